@@ -1,0 +1,100 @@
+"""Kernel machines against scikit-learn and scikit-learn-intelex: time, memory, and true optimality."""
+
+import logging
+import sys
+import warnings
+from argparse import Namespace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+
+from .cases import CASES
+from .measure import (
+    heading,
+    in_fresh_process,
+    mean_ratio,
+    peak_megabytes,
+    reset_peak_memory,
+    row,
+    timed,
+    times,
+)
+from .truth import true_gap_and_dual
+
+ENTRANTS = ("widemargin", "scikit-learn", "intelex-64", "intelex-32")
+_MODULES = {"widemargin": "widemargin", "scikit-learn": "sklearn.svm"}
+TOL = 1e-3
+PREDICTED_ROWS = 16_000
+
+
+def measure(folder: Path, name: str, entrant: str) -> dict[str, float]:
+    warnings.simplefilter("ignore", FutureWarning)
+    logging.disable(logging.WARNING)
+    case = CASES[name]
+    data = case.load(folder)
+    dtype = np.float32 if entrant == "intelex-32" else np.float64
+    X, y = data.X.astype(dtype, copy=False), data.y
+    X_test, y_test = data.X_test[:PREDICTED_ROWS].astype(dtype), data.y_test[:PREDICTED_ROWS]
+    del data
+    estimator = getattr(import_module(_MODULES.get(entrant, "sklearnex.svm")), case.estimator)
+    parameters = {"tol": TOL, "cache_size": 2000, **case.parameters}
+    sample = np.random.default_rng(0).permutation(len(y))[:2500]
+    estimator(**parameters).fit(X[sample], y[sample]).predict(X_test[:100])
+
+    reset_peak_memory()
+    fit_seconds, model = timed(lambda: estimator(**parameters).fit(X, y))
+    peak = peak_megabytes()
+    predict_seconds, predicted = timed(lambda: model.predict(X_test))
+    gap, dual = true_gap_and_dual(model, X if dtype == np.float64 else case.load(folder).X, y)
+    score = (r2_score if case.estimator.endswith("SVR") else accuracy_score)(y_test, predicted)
+    return {
+        "fit": fit_seconds,
+        "predict": predict_seconds,
+        "peak": peak,
+        "gap": gap,
+        "dual": dual,
+        "score": score,
+    }
+
+
+def speedup(entrants: dict[str, dict[str, float]], what: str) -> float:
+    """Against the fastest peer, even one that missed its tolerance. Our time counts only if we did not."""
+    peers = [result[what] for name, result in entrants.items() if name != "widemargin"]
+    ours = entrants.get("widemargin")
+    return min(peers) / ours[what] if peers and ours and ours["gap"] <= TOL else 0.0
+
+
+def run(options: Namespace) -> dict[str, Any]:
+    names = options.cases or [name for name, case in CASES.items() if not case.is_long]
+    entrants = [name for name in options.entrants if name in _MODULES or find_spec("sklearnex")]
+    results: dict[str, Any] = {}
+    for name in names:
+        results[name] = {}
+        for entrant in entrants:
+            if not (entrant == "scikit-learn" and CASES[name].is_long):
+                results[name][entrant] = in_fresh_process(measure, options.data, name, entrant)
+                print(name, entrant, results[name][entrant], file=sys.stderr)
+    report(results, entrants)
+    return results
+
+
+def report(results: dict[str, Any], entrants: list[str]) -> None:
+    def cells(result: dict[str, Any], form: str) -> list[str]:
+        return [form.format(**result[entrant]) if entrant in result else "not run" for entrant in entrants]
+
+    for what, title in (("fit", "Fit, in seconds"), ("predict", "Predict, in seconds")):
+        heading(title, "Case", *entrants, "Against the fastest peer")
+        for name, result in results.items():
+            row(name, *cells(result, f"{{{what}:.3g}}"), times(speedup(result, what)))
+        row("Geometric mean", *[""] * len(entrants), mean_ratio(speedup(r, what) for r in results.values()))
+    for title, form in (
+        ("True KKT gap, and dual objective", "{gap:.2g}, {dual:.8g}"),
+        ("Test score, and peak memory in MB", "{score:.4f}, {peak:.0f}"),
+    ):
+        heading(title, "Case", *entrants)
+        for name, result in results.items():
+            row(name, *cells(result, form))

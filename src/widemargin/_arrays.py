@@ -1,0 +1,55 @@
+"""The array types that every layer speaks of, and row access that works on all of them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+# A float64 array or a CSR matrix, one sample to a row.
+Matrix: TypeAlias = Any
+# A Matrix or, for a user's own kernel, a data frame or a sequence of objects.
+Samples: TypeAlias = Any
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def count_rows(X: Samples) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Samples, rows: Indices) -> Samples:
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X[rows]
+
+
+def to_dense(X: Matrix) -> Floats:
+    return X.toarray() if sp.issparse(X) else X
+
+
+def squared_lengths(X: Matrix) -> Floats:
+    if sp.issparse(X):
+        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+    return np.einsum("ij,ij->i", X, X)
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Scale each row to length one. A row of zeros stays as it is."""
+    lengths = np.sqrt(squared_lengths(X))
+    lengths[lengths == 0] = 1.0
+    if not sp.issparse(X):
+        return X / lengths[:, None]
+    return sp.csr_array((X.data / np.repeat(lengths, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut range(count) into consecutive slices of at most `size`."""
+    size = max(1, size)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

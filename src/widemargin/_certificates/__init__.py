@@ -1,0 +1,1 @@
+"""The certificate, from multipliers and float64 scores."""

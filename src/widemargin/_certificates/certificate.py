@@ -1,0 +1,89 @@
+"""The evidence that a fit is, or is not, the optimum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+# From best to worst. A combined certificate takes the worst status of its parts.
+STATUSES = (
+    "optimal",
+    "stationary",
+    "not_optimal",
+    "stalled",
+    "max_iter",
+    "max_time",
+    "callback",
+    "infeasible",
+)
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How close a model is to the optimum of its problem.
+
+    Attributes
+    ----------
+    status : str
+        ``"optimal"``; ``"stationary"`` (the KKT conditions hold, but the kernel is indefinite); why the
+        fit stopped early (``"max_iter"``, ``"max_time"``, ``"callback"``, ``"stalled"``); or, from
+        `certify`, ``"not_optimal"`` or ``"infeasible"``.
+    primal, dual : float
+        The objectives. The optimum lies between them.
+    kkt_violation : float
+        The largest violation of the optimality conditions, in the units of the decision function.
+    tol : float
+        The tolerance that ``status`` was judged by.
+    problem : str
+        The problem that the certificate covers.
+    classes : tuple or None
+        The classes of a binary problem.
+    """
+
+    status: str
+    primal: float
+    dual: float
+    kkt_violation: float
+    tol: float
+    problem: str
+    classes: tuple[Any, ...] | None = None
+    _parts: tuple["Certificate", ...] = field(default=(), repr=False)
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the model is the optimum, to within ``tol``."""
+        return self.status == "optimal"
+
+    @property
+    def gap(self) -> float:
+        """The duality gap, ``primal - dual``."""
+        return self.primal - self.dual
+
+    @property
+    def pairs(self) -> tuple["Certificate", ...]:
+        """Each binary problem's own certificate, in the order of ``intercept_``."""
+        return self._parts or (self,)
+
+    def __str__(self) -> str:
+        scope = f", {len(self._parts)} binary problems" if self._parts else ""
+        return (
+            f"{self.status}: {self.problem}{scope}\n"
+            f"  primal         {self.primal:.10g}\n"
+            f"  dual           {self.dual:.10g}\n"
+            f"  gap            {self.gap:.3g}\n"
+            f"  KKT violation  {self.kkt_violation:.3g} (tol {self.tol:g})"
+        )
+
+
+def combine(parts: Sequence[Certificate]) -> Certificate:
+    """Summed objectives, and the worst violation and status."""
+    if len(parts) == 1:
+        return parts[0]
+    return Certificate(
+        status=max((part.status for part in parts), key=STATUSES.index),
+        primal=sum(part.primal for part in parts),
+        dual=sum(part.dual for part in parts),
+        kkt_violation=max(part.kkt_violation for part in parts),
+        tol=parts[0].tol,
+        problem=parts[0].problem,
+        _parts=tuple(parts),
+    )

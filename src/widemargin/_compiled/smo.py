@@ -1,0 +1,139 @@
+"""Sequential minimal optimisation inside one working set.
+
+Each step raises the variable with the largest residual and lowers, by as much, the partner that gains
+most to second order (Fan, Chen and Lin, 2005). `barrier[2 * g]` is 0 where a variable of group g may
+rise and -inf elsewhere; `barrier[2 * g + 1]` is 0 where it may fall and +inf elsewhere. Adding them to
+the residuals keeps both searches free of branches.
+"""
+
+import numpy as np
+from numba import types
+
+from .._arrays import Array, Floats, Indices
+from .jit import compiled
+from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, vectorised
+
+# A step that leaves less than this share of a variable's room takes it to its bound, so that rounding
+# never leaves a support vector with a multiplier of 1e-17.
+SNAP = 1e-14
+
+
+class _ArgMax:
+    """The largest value offered in a loop over vectors, and its index. The last of equals wins."""
+
+    def __init__(self, code: Code, memory: Memory) -> None:
+        self._lanes = code.lanes(memory.element)
+        self._best = Register(code.constant(memory.element, -np.inf, self._lanes))
+        self._here = Register(code.lane_numbers(memory.element))
+        self._where = Register(self._here.value)
+
+    def offer(self, values: Value) -> None:
+        best, here = self._best.value, self._here.value
+        self._where.value = (values >= best).choose(here, self._where.value)
+        self._best.value = values.at_least(best)
+        self._here.value = here + self._lanes
+
+    def result(self) -> tuple[Value, Value]:
+        best = self._best.value.folded(Value.at_least)
+        where = (self._best.value >= best).choose(self._where.value, 0).folded(Value.at_least)
+        return where.to(INDEX), best.to(FLOAT64)
+
+
+@vectorised(types.Tuple((types.int64, types.float64)))
+def _shift_and_find_riser(
+    code: Code, residual: Memory, block: Memory, i: Value, j: Value, step: Value, barrier: Memory, side: Value
+) -> tuple[Value, Value]:
+    """Apply the last step to the residuals; return the highest that may rise, and its value."""
+    lanes, search = code.lanes(block.element), _ArgMax(code, block)
+    raised, lowered, may_rise = block.row(i), block.row(j), barrier.row(side)
+    factor = step.to(block.element).spread(lanes)
+    with code.loop(0, residual.shape[0], lanes) as k:
+        change = lowered.load(k, lanes) - raised.load(k, lanes)
+        residual[k] = shifted = change.times_plus(factor, residual.load(k, lanes))
+        search.offer(shifted + may_rise.load(k, lanes))
+    return search.result()
+
+
+@vectorised(types.Tuple((types.int64, types.float64)))
+def _find_partner(
+    code: Code, residual: Memory, block: Memory, diagonal: Memory, i: Value, barrier: Memory, side: Value
+) -> tuple[Value, Value]:
+    """Return the best variable to lower against i, and the gap between i and the lowest that may fall."""
+    lanes, search = code.lanes(block.element), _ArgMax(code, block)
+    row, may_fall = block.row(i), barrier.row(side)
+    high, own = residual[i].spread(lanes), diagonal[i].spread(lanes)
+    flattest = _flattest(own)
+    widest = Register(code.constant(block.element, 0, lanes))
+    with code.loop(0, residual.shape[0], lanes) as k:
+        slope = (high - (residual.load(k, lanes) + may_fall.load(k, lanes))).at_least(0.0)
+        curvature = row.load(k, lanes).times_plus(-2.0, own + diagonal.load(k, lanes)).at_least(flattest)
+        search.offer(slope * slope / curvature)
+        widest.value = slope.at_least(widest.value)
+    return search.result()[0], widest.value.folded(Value.at_least).to(FLOAT64)
+
+
+def _flattest(own: Value) -> Value:
+    """The least curvature that rounding lets us tell from none, beside a diagonal entry."""
+    return abs(own).times_plus(*((1e-6, 1e-20) if own.element == FLOAT32 else (1e-15, 1e-100)))
+
+
+@vectorised(types.float64)
+def _least_curvature(code: Code, diagonal: Memory, i: Value) -> Value:
+    return _flattest(diagonal[i]).to(FLOAT64)
+
+
+@compiled
+def solve_block(
+    block: Array,
+    start_residual: Floats,
+    beta: Floats,
+    lower: Floats,
+    upper: Floats,
+    group: Indices,
+    goal: float,
+    most_steps: int,
+    scratch: Array,
+) -> tuple[int, bool]:
+    """Move `beta` until the block's KKT gap is at most `goal`, or for `most_steps`.
+
+    `scratch` has the block's dtype and width, and two rows plus two per group. Returns the steps
+    taken, and whether a direction of negative curvature was met.
+    """
+    residual, diagonal, barrier = scratch[0], scratch[1], scratch[2:]
+    groups = len(barrier) // 2
+    for k in range(len(residual)):
+        residual[k] = diagonal[k] = 0
+        for g in range(groups):
+            barrier[2 * g, k], barrier[2 * g + 1, k] = -np.inf, np.inf
+        if k < len(beta):
+            residual[k], diagonal[k] = start_residual[k], block[k, k]
+            barrier[2 * group[k], k] = 0 if beta[k] < upper[k] else -np.inf
+            barrier[2 * group[k] + 1, k] = 0 if beta[k] > lower[k] else np.inf
+    i = j = g = steps = settled = 0
+    step = 0.0
+    indefinite = False
+    # The groups take turns, until all in a row have nothing to do.
+    while settled < groups and steps < most_steps:
+        g = g + 1 if g + 1 < groups else 0
+        riser, high = _shift_and_find_riser(residual, block, i, j, step, barrier, 2 * g)
+        step = gap = 0.0
+        if high > -np.inf:
+            partner, gap = _find_partner(residual, block, diagonal, riser, barrier, 2 * g + 1)
+        if not gap > goal or partner >= len(beta):
+            settled += 1
+            continue
+        i, j, settled = riser, partner, 0
+        size = np.float64(diagonal[i]) + diagonal[j]
+        curvature = size - 2.0 * block[i, j]
+        indefinite |= curvature < -1e-5 * abs(size)
+        room_up, room_down = upper[i] - beta[i], beta[j] - lower[j]
+        step = (high - residual[j]) / max(curvature, _least_curvature(diagonal, i))
+        step = min(step, room_up, room_down)
+        beta[i] = upper[i] if step >= room_up * (1 - SNAP) else beta[i] + step
+        beta[j] = lower[j] if step >= room_down * (1 - SNAP) else beta[j] - step
+        barrier[2 * g, i] = 0 if beta[i] < upper[i] else -np.inf
+        barrier[2 * g + 1, j] = 0 if beta[j] > lower[j] else np.inf
+        barrier[2 * g + 1, i] = 0 if beta[i] > lower[i] else np.inf
+        barrier[2 * g, j] = 0 if beta[j] < upper[j] else -np.inf
+        steps += 1
+    return steps, indefinite

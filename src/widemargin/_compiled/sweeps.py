@@ -1,0 +1,171 @@
+"""Sweep rows against columns, tile by tile, and either store the kernel values or sum them.
+
+With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two things:
+
+- given `slots`, store[slots[j], i] = K[i, j]. The store's width is a multiple of PANEL;
+- otherwise out[s * outputs + o, i] += the sum of K[i, j] * coef[o, j] over bounds[s] <= j < bounds[s + 1].
+
+The dtype of `store` sets the precision of the kernel values. Threads that call a sweep with the same
+`ticket` share its panels, from the ticket's value up to `stop`.
+"""
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices
+from . import tiles
+from .jit import compiled, helper
+from .tiles import PANEL, TILE
+from .vectors import alignment_gap, next_ticket
+
+# The forms of kernel. The last two sum differences, not products, and need dense rows.
+PRODUCT, GAUSSIAN, POLYNOMIAL, SIGMOID, SQUARED_DECAY, ABSOLUTE_DECAY = range(6)
+
+
+@helper
+def aligned_zeros(size: int, like: Array) -> Array:
+    buffer = np.empty(size + 16, like.dtype)
+    for index in range(len(buffer)):
+        buffer[index] = 0
+    return buffer[alignment_gap(buffer) :]
+
+
+@compiled
+def dense_sweep(
+    X: Floats,
+    centre: Floats,
+    scale: float,
+    row_terms: Floats,
+    rows: Indices,
+    columns: Array,
+    column_terms: Floats,
+    form: int,
+    gamma: float,
+    coef0: float,
+    degree: int,
+    bounds: Indices,
+    coef: Floats,
+    out: Floats,
+    store: Array,
+    slots: Indices,
+    ticket: Indices,
+    stop: int,
+) -> None:
+    """Sweep rows of X against `columns`, which are already centred, scaled and of the store's dtype."""
+    panel = aligned_zeros(X.shape[1] * PANEL, store)
+    tile, terms = aligned_zeros(TILE * PANEL, store), aligned_zeros(PANEL, store)
+    sums = aligned_zeros(len(coef) * PANEL, out)
+    while True:
+        offset = next_ticket(ticket) * PANEL
+        if offset >= stop:
+            return
+        used = min(PANEL, stop - offset)
+        for lane in range(used):
+            tiles.pack_dense(X, rows[offset + lane], centre, scale, panel, lane)
+            terms[lane] = row_terms[rows[offset + lane]]
+        for segment in range(len(bounds) - 1):
+            for first in range(bounds[segment], bounds[segment + 1], TILE):
+                count = min(TILE, bounds[segment + 1] - first)
+                if form == SQUARED_DECAY:
+                    tiles.dense_squared_distances(panel, used, columns, first, count, tile)
+                elif form == ABSOLUTE_DECAY:
+                    tiles.dense_absolute_distances(panel, used, columns, first, count, tile)
+                else:
+                    tiles.dense_products(panel, used, columns, first, count, tile)
+                _apply_kernel(tile, count, terms, column_terms, first, form, gamma, coef0, degree)
+                if len(slots):
+                    tiles.store_tile(tile, count, store, slots, first, offset)
+                else:
+                    tiles.add_weighted(tile, count, coef, first, sums)
+            tiles.drain_sums(sums, len(coef), out, segment * len(coef), offset, used)
+
+
+@compiled
+def sparse_sweep(
+    starts: Indices,
+    features: Array,
+    values: Floats,
+    n_features: int,
+    most_lines: int,
+    row_terms: Floats,
+    rows: Indices,
+    column_starts: Indices,
+    column_features: Array,
+    column_values: Floats,
+    columns: Indices,
+    column_terms: Floats,
+    form: int,
+    gamma: float,
+    coef0: float,
+    degree: int,
+    bounds: Indices,
+    coef: Floats,
+    out: Floats,
+    store: Array,
+    slots: Indices,
+    ticket: Indices,
+    stop: int,
+) -> None:
+    """Sweep rows of one CSR matrix against rows of another.
+
+    The panel gets a line for each feature that its rows use, at most `most_lines`. All other features
+    share line 0, which is zero, so the cost follows the non-zeros however wide the matrix is.
+    """
+    panel = np.empty((most_lines + 2) * PANEL, store.dtype)
+    panel = panel[alignment_gap(panel) :]
+    tiles.clear_line(panel, 0)
+    line_of = aligned_zeros(n_features, features)
+    tile, terms = aligned_zeros(TILE * PANEL, store), aligned_zeros(PANEL, store)
+    sums = aligned_zeros(len(coef) * PANEL, out)
+    feature_of = np.empty(most_lines + 1, features.dtype)
+    while True:
+        offset = next_ticket(ticket) * PANEL
+        if offset >= stop:
+            return
+        used, lines = min(PANEL, stop - offset), 1
+        for lane in range(used):
+            row = rows[offset + lane]
+            terms[lane] = row_terms[row]
+            for entry in range(starts[row], starts[row + 1]):
+                feature = features[entry]
+                if line_of[feature] == 0:
+                    tiles.clear_line(panel, lines)
+                    line_of[feature], feature_of[lines] = lines, feature
+                    lines += 1
+                panel[line_of[feature] * PANEL + lane] = values[entry]
+        for segment in range(len(bounds) - 1):
+            for first in range(bounds[segment], bounds[segment + 1], TILE):
+                count = min(TILE, bounds[segment + 1] - first)
+                tiles.sparse_products(
+                    panel, line_of, used, column_starts, column_features, column_values,
+                    columns, first, count, tile,
+                )  # fmt: skip
+                _apply_kernel(tile, count, terms, column_terms, first, form, gamma, coef0, degree)
+                if len(slots):
+                    tiles.store_tile(tile, count, store, slots, first, offset)
+                else:
+                    tiles.add_weighted(tile, count, coef, first, sums)
+            tiles.drain_sums(sums, len(coef), out, segment * len(coef), offset, used)
+        for line in range(1, lines):
+            line_of[feature_of[line]] = 0
+
+
+@helper
+def _apply_kernel(
+    tile: Array,
+    count: int,
+    row_terms: Array,
+    column_terms: Floats,
+    first: int,
+    form: int,
+    gamma: float,
+    coef0: float,
+    degree: int,
+) -> None:
+    if form == GAUSSIAN:
+        tiles.gaussian(tile, count, row_terms, column_terms, first)
+    elif form == POLYNOMIAL:
+        tiles.power(tile, count, gamma, coef0, degree)
+    elif form == SIGMOID:
+        tiles.hyperbolic_tangent(tile, count, gamma, coef0)
+    elif form != PRODUCT:
+        tiles.decay(tile, count, gamma)

@@ -1,0 +1,220 @@
+"""The steps that make one tile of kernel values and use it.
+
+A *panel* holds PANEL rows of data, transposed so that each row has a vector lane. A *tile* holds their
+kernel values against up to TILE columns, as tile[column, lane], and stays in the first-level cache.
+Every lane sees the same operations in the same order, so a row's result never depends on its
+neighbours or on the number of threads.
+"""
+
+import math
+from collections.abc import Callable
+
+from llvmlite import ir
+from numpy.polynomial import Chebyshev, Polynomial
+
+from .vectors import FLOAT32, FLOAT64, Code, Memory, Register, Value, bit_width, vectorised
+
+PANEL = 64
+TILE = 48
+_COLUMNS_AT_ONCE = 6
+
+
+def _strip(code: Code, panel: Memory) -> tuple[int, int]:
+    """Lanes per vector, and vectors per strip of a dense panel: as many as the registers can sum."""
+    return code.lanes(panel.element), 4 if code.vector_bits == 512 else 2
+
+
+@vectorised()
+def pack_dense(
+    code: Code, X: Memory, row: Value, centre: Memory, scale: Value, panel: Memory, lane: Value
+) -> None:
+    """Put (X[row] - centre) * scale in a lane of a panel, laid out as [strip, feature, lane in strip]."""
+    lanes, vectors = _strip(code, panel)
+    width, features, source = lanes * vectors, X.shape[1], X.row(row)
+    strip_start = lane / width * width
+    target = panel.after(strip_start * features + (lane - strip_start))
+    with code.loop(0, features) as feature:
+        target[feature * width] = (source[feature] - centre[feature]) * scale
+
+
+def _dense_sums(add_term: Callable[[Value, Value, Value], Value]) -> Callable[..., None]:
+    """Make the step that sums a term over the features, for each lane and each of some columns."""
+
+    def fill_tile(
+        code: Code, panel: Memory, used: Value, columns: Memory, first: Value, count: Value, tile: Memory
+    ) -> None:
+        lanes, vectors = _strip(code, panel)
+        features, zero = columns.shape[1], code.constant(panel.element, 0, lanes)
+        with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count, _COLUMNS_AT_ONCE) as column:
+            strip = panel.after(lane * features)
+            # Past the end, the last column is repeated into tile rows that nobody reads.
+            sources = [columns.row(first + (column + k).at_most(count - 1)) for k in range(_COLUMNS_AT_ONCE)]
+            sums = [[Register(zero) for _ in range(vectors)] for _ in sources]
+            with code.loop(0, features) as feature:
+                parts = [strip.load((feature * vectors + v) * lanes, lanes) for v in range(vectors)]
+                for source, totals in zip(sources, sums, strict=True):
+                    value = source[feature].spread(lanes)
+                    for part, total in zip(parts, totals, strict=True):
+                        total.value = add_term(part, value, total.value)
+            for k, totals in enumerate(sums):
+                for v, total in enumerate(totals):
+                    tile[(column + k) * PANEL + lane + v * lanes] = total.value
+
+    return vectorised()(fill_tile)
+
+
+dense_products = _dense_sums(lambda x, z, total: x.times_plus(z, total))
+dense_squared_distances = _dense_sums(lambda x, z, total: (x - z).times_plus(x - z, total))
+dense_absolute_distances = _dense_sums(lambda x, z, total: total + abs(x - z))
+
+
+@vectorised()
+def clear_line(code: Code, panel: Memory, line: Value) -> None:
+    lanes = code.lanes(panel.element)
+    for lane in range(0, PANEL, lanes):
+        panel[line * PANEL + lane] = code.constant(panel.element, 0, lanes)
+
+
+@vectorised()
+def sparse_products(
+    code: Code,
+    panel: Memory,
+    line_of: Memory,
+    used: Value,
+    starts: Memory,
+    features: Memory,
+    values: Memory,
+    columns: Memory,
+    first: Value,
+    count: Value,
+    tile: Memory,
+) -> None:
+    """Dot products of CSR rows with a panel that keeps feature f at panel[line_of[f], lane]."""
+    lanes = code.lanes(panel.element)
+    vectors = min(8, PANEL // lanes)
+    with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count) as column:
+        source = columns[first + column]
+        sums = [Register(code.constant(panel.element, 0, lanes)) for _ in range(vectors)]
+        with code.loop(starts[source], starts[source + 1]) as entry:
+            line = panel.after(lane + lane.like(line_of[features[entry]]) * PANEL)
+            value = values[entry].to(panel.element).spread(lanes)
+            for v, total in enumerate(sums):
+                total.value = line.load(v * lanes, lanes).times_plus(value, total.value)
+        for v, total in enumerate(sums):
+            tile[column * PANEL + lane + v * lanes] = total.value
+
+
+def _exp2(x: Value) -> Value:
+    """2**x for x <= 0, to about two units in the last place. Tiny results and NaN become zero."""
+    single = x.element == FLOAT32
+    # The cut-offs keep later products clear of subnormal numbers, which are slow.
+    degree, fraction_bits, cutoff = (6, 23, -60.0) if single else (12, 52, -900.0)
+    # Adding this rounds x to a whole number, and leaves that number in the low bits.
+    rounder = 1.5 * 2.0**fraction_bits
+    shifted = x + rounder
+    rest = x - (shifted - rounder)
+    power = x.like(0.0)
+    for index, coefficient in enumerate(reversed(_exp2_series(degree))):
+        power = power.times_plus(rest, coefficient) if index else x.like(coefficient)
+    integer = ir.IntType(bit_width(x.element))
+    scaled = power.reinterpreted(integer) + (shifted.reinterpreted(integer) << fraction_bits)
+    return (x > cutoff).choose(scaled.reinterpreted(x.element), 0.0)
+
+
+def _exp2_series(degree: int) -> list[float]:
+    """Coefficients for 2**x on [-1/2, 1/2]: a long Taylor series, economised, and exact at zero."""
+    slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 18)])
+    short = slope.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(degree).convert(kind=Polynomial)
+    return [1.0, *map(float, short.coef)]
+
+
+def _transform(
+    code: Code, tile: Memory, count: Value, function: Callable[[Value, Value, Value], Value]
+) -> None:
+    """Replace each vector of the tile by function(vector, column, lane)."""
+    lanes = code.lanes(tile.element)
+    with code.loop(0, count) as column, code.loop(0, PANEL, lanes) as lane:
+        index = column * PANEL + lane
+        tile[index] = function(tile.load(index, lanes), column, lane)
+
+
+@vectorised()
+def gaussian(
+    code: Code, tile: Memory, count: Value, row_terms: Memory, column_terms: Memory, first: Value
+) -> None:
+    """2**(x.z - |x|^2/2 - |z|^2/2), from the dot products and the two halved lengths."""
+
+    def kernel(product: Value, column: Value, lane: Value) -> Value:
+        terms = row_terms.load(lane, product.lanes) + column_terms[first + column]
+        return _exp2(product + terms)
+
+    _transform(code, tile, count, kernel)
+
+
+@vectorised()
+def decay(code: Code, tile: Memory, count: Value, rate: Value) -> None:
+    _transform(code, tile, count, lambda distance, *_: _exp2(distance * (rate * -math.log2(math.e))))
+
+
+@vectorised()
+def hyperbolic_tangent(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value) -> None:
+    def kernel(product: Value, *_: Value) -> Value:
+        argument = product.times_plus(gamma, coef0)
+        tail = _exp2(abs(argument) * (-2 * math.log2(math.e)))
+        return ((tail.like(1.0) - tail) / (tail + 1.0)).with_sign_of(argument)
+
+    _transform(code, tile, count, kernel)
+
+
+@vectorised()
+def power(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value, degree: Value) -> None:
+    lanes = code.lanes(tile.element)
+    with code.loop(0, count * PANEL, 4 * lanes) as index:
+        bases = [tile.load(index + v * lanes, lanes).times_plus(gamma, coef0) for v in range(4)]
+        results = [Register(base.like(1.0)) for base in bases]
+        with code.loop(0, degree):
+            for base, result in zip(bases, results, strict=True):
+                result.value = result.value * base
+        for v, result in enumerate(results):
+            tile[index + v * lanes] = result.value
+
+
+@vectorised()
+def add_weighted(code: Code, tile: Memory, count: Value, coef: Memory, first: Value, sums: Memory) -> None:
+    """sums[output, lane] += coef[output, first:first + count] @ tile[:count, lane], in float64."""
+    lanes = code.lanes(FLOAT64)
+    with code.loop(0, coef.shape[0]) as output, code.loop(0, PANEL, 8 * lanes) as lane:
+        weights, target = coef.row(output).after(first), sums.after(output * PANEL + lane)
+        totals = [Register(target.load(v * lanes, lanes)) for v in range(8)]
+        with code.loop(0, count) as column:
+            weight = weights[column].spread(lanes)
+            for v, total in enumerate(totals):
+                values = tile.load(column * PANEL + lane + v * lanes, lanes).to(FLOAT64)
+                total.value = values.times_plus(weight, total.value)
+        for v, total in enumerate(totals):
+            target[v * lanes] = total.value
+
+
+@vectorised()
+def store_tile(
+    code: Code, tile: Memory, count: Value, store: Memory, slots: Memory, first: Value, offset: Value
+) -> None:
+    """store[slots[first + column], offset:offset + PANEL] = tile[column]."""
+    lanes = code.lanes(tile.element)
+    with code.loop(0, count) as column:
+        target = store.row(slots[first + column]).after(offset)
+        for lane in range(0, PANEL, lanes):
+            target[lane] = tile.load(column * PANEL + lane, lanes)
+
+
+@vectorised()
+def drain_sums(
+    code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value
+) -> None:
+    """out[top:top + outputs, offset:offset + used] += sums, and clear the sums."""
+    with code.loop(0, outputs) as output:
+        target = out.row(top + output).after(offset)
+        with code.loop(0, used) as lane:
+            target[lane] = target[lane] + sums[output * PANEL + lane]
+        with code.loop(0, PANEL) as lane:
+            sums[output * PANEL + lane] = code.constant(FLOAT64, 0)

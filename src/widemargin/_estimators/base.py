@@ -1,0 +1,99 @@
+"""What every estimator does around a fit: check parameters, report progress, warn, and fail cleanly."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from .._certificates.certificate import Certificate
+from .._progress import ConvergenceBar
+from .._solvers.watch import Listener, Progress, Watch
+from .._threads import Team, thread_count
+from .parameters import Rule, check_parameters
+
+
+class Estimator(BaseEstimator):
+    _own_rules: ClassVar[Mapping[str, Rule]] = {}
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "intercept_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. "
+                "Call 'fit' with appropriate arguments before using this estimator."
+            )
+
+    def _team(self) -> Team:
+        return Team(thread_count(self.n_jobs))
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Check the parameters. If the fit then fails or is interrupted, the model stays as it was."""
+        check_parameters(self, self._own_rules)
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+
+class CertifiedEstimator(Estimator):
+    tol: float
+    max_iter: int
+    max_time: float | None
+    callback: Listener | None
+    verbose: bool | int
+    certificate_: Certificate
+
+    @contextmanager
+    def _watching(self, problems: int) -> Iterator[Watch]:
+        """The watch for a fit, which must set `certificate_` before it leaves."""
+        if not self.verbose:
+            yield Watch(self.max_time, self.callback, None)
+            return
+        bar = ConvergenceBar(type(self).__name__, problems, self.tol)
+
+        def draw(progress: Progress) -> None:
+            bar.update(
+                progress.classes, progress.kkt_violation, f"KKT violation {progress.kkt_violation:.2g}"
+            )
+
+        outcome = "interrupted"
+        try:
+            yield Watch(self.max_time, self.callback, draw)
+            outcome = self.certificate_.status
+        finally:
+            bar.close(outcome, outcome in ("optimal", "stationary"))
+
+    def _warn_if_unfinished(self) -> None:
+        certificate = self.certificate_
+        if certificate.status in ("optimal", "stationary"):
+            return
+        scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
+        cause = {
+            "max_iter": f"Solver terminated early (max_iter={self.max_iter}). {scale}, or raise max_iter.",
+            "max_time": f"Solver terminated early (max_time={self.max_time}). {scale}, or raise max_time.",
+            "callback": "Solver terminated early, because the callback asked it to.",
+        }.get(
+            certificate.status,
+            f"Solver stalled: float64 cannot reach tol on this problem. {scale}, or lower C, or raise tol.",
+        )
+        warnings.warn(
+            f"{cause} The model is not certified optimal: its KKT violation is {certificate.kkt_violation:.3g} "
+            f"and its duality gap {certificate.gap:.3g}, for tol={self.tol:g}.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

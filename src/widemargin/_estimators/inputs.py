@@ -1,0 +1,93 @@
+"""Check X and y. Plain, finite arrays skip scikit-learn's checks, which cost more than a small fit."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from .._arrays import Array, Matrix, Samples, count_rows
+from .._problems.weights import class_weights, row_weights
+from .._training.one_vs_one import Labelled
+
+
+def _is_plain(X: Any) -> bool:
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype != np.float64 or X.size == 0:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(X.sum()))
+
+
+def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
+    """A finite float64 array or CSR matrix. `reset` records its columns; otherwise they must match."""
+    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    if sp.issparse(X):
+        X = X.tocsr() if X.ndim == 2 else X  # some formats cannot be checked for NaN
+    with np.errstate(over="ignore", invalid="ignore"):
+        return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=reset)
+
+
+def kernel_function_rows(estimator: Any, X: Any, reset: bool) -> Samples:
+    """What a user's kernel is handed: numbers as a matrix, and frames or other objects as they came."""
+    if not (hasattr(X, "shape") or hasattr(X, "__len__")) or isinstance(X, str):
+        raise TypeError(f"X must be an array, a data frame or a sequence of samples; got {type(X).__name__}.")
+    if hasattr(X, "iloc"):
+        samples = validate_data(estimator, X, skip_check_array=True, reset=reset) if X.ndim == 2 else X
+    elif sp.issparse(X) or _is_table_of_numbers(X):
+        samples = validate_data(
+            estimator, X, accept_sparse="csr", dtype=None, ensure_all_finite=False, reset=reset
+        )
+    else:
+        samples = X if isinstance(X, np.ndarray) else list(X)
+    if count_rows(samples) == 0:
+        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
+    return samples
+
+
+def _is_table_of_numbers(X: Any) -> bool:
+    try:
+        array = np.asarray(X)
+    except ValueError:  # ragged
+        return False
+    return array.ndim == 2 and array.dtype.kind in "biuf"
+
+
+def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if not (dtype is None and type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        y = check_array(
+            column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y", ensure_min_samples=0
+        )
+    if len(y) != rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[rows, len(y)]}. "
+            "X and y have incompatible shapes."
+        )
+    return y
+
+
+def labelled(estimator: Any, y: Any, rows: int, sample_weight: Any) -> tuple[Labelled, Array, Array]:
+    """The classes and total weights, the sample weights alone, and each class's factor.
+
+    A class with no weight is left out, as it would be if its rows were.
+    """
+    y = targets(estimator, y, rows)
+    if y.dtype.kind not in "biuU":
+        check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class")
+    weights = row_weights(sample_weight, rows)
+    factors = class_weights(estimator.class_weight, classes, labels, weights)
+    total = weights * factors[labels]
+    is_present = np.bincount(labels, total, len(classes)) > 0
+    if np.count_nonzero(is_present) < 2:
+        raise ValueError("Invalid input - all samples with positive weights belong to the same class.")
+    labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]
+    return Labelled(classes[is_present], labels, total), weights, factors[is_present]

@@ -1,0 +1,122 @@
+"""One-against-one classification, for either formulation of the binary problem."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from .._arrays import Array, Floats, Indices, count_rows
+from .._problems.dual import DualProblem
+from .._problems.pairs import count_votes, first_class_sign, one_against_rest
+from .._training.calibration import calibrate, probabilities
+from .._training.one_vs_one import assemble, train_pairs
+from .inputs import labelled
+from .kernel_input import fit_kernel, kernel_rows
+from .kernel_svm import KernelSVM
+
+
+class KernelClassifier(ClassifierMixin, KernelSVM):
+    probability: bool
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    classes_: Array
+
+    def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, and certify it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+            Labels of any type.
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 counts as the row twice. A negative weight counts as zero.
+        """
+        with self._fitting():
+            X = kernel_rows(self, self.kernel, X, reset=True)
+            data, sample_weights, self.class_weight_ = labelled(self, y, count_rows(X), sample_weight)
+            previous = self._previous_terms()
+            if previous is not None and not np.array_equal(self.classes_, data.classes):
+                previous = None
+            with self._watching(len(data.pairs)) as watch:
+                job = self._job(*fit_kernel(self, X, sample_weights), watch)
+                fits = train_pairs(job, data, self._formulate, previous)
+                self._adopt(job, X, *assemble(data, fits), fits)
+                self.classes_ = data.classes
+                self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
+                self.probA_, self.probB_ = np.empty(0), np.empty(0)
+                if self._wants_probabilities():
+                    seed = check_random_state(self.random_state).randint(2**31 - 1)
+                    self.probA_, self.probB_ = calibrate(job, data, self._formulate, fits, seed)
+        self._warn_if_unfinished()
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Score each row.
+
+        Returns
+        -------
+        scores : array
+            For two classes, of shape (n_samples,) and positive for ``classes_[1]``. Otherwise of shape
+            (n_samples, n_classes), or (n_samples, n_pairs) with ``decision_function_shape="ovo"``.
+        """
+
+        def answer(scores: Floats) -> Floats:
+            if len(self.classes_) == 2:
+                return scores[0]
+            return (
+                scores
+                if self.decision_function_shape == "ovo"
+                else one_against_rest(scores, len(self.classes_))
+            ).T
+
+        return self._from_scores(X, answer)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the most votes, for each row."""
+        self._require_fit()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return self.classes_[self._from_scores(X, self._winners)]
+
+    def _winners(self, scores: Floats) -> Indices:
+        count = len(self.classes_)
+        if count == 2:
+            return (scores[0] >= 0).astype(np.intp)
+        return (
+            one_against_rest(scores, count) if self.break_ties else count_votes(scores > 0, count)
+        ).argmax(axis=0)
+
+    def _wants_probabilities(self) -> bool:
+        # "deprecated" is scikit-learn's default, which arrives with a copy of its get_params().
+        return self.probability != "deprecated" and bool(self.probability)
+
+    def _offers_probabilities(self) -> bool:
+        if not self._wants_probabilities():
+            raise AttributeError("predict_proba is not available when probability=False")
+        return True
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Class probabilities, of shape (n_samples, n_classes). Needs ``probability=True``."""
+        self._require_fit()
+        if not len(self.probA_):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        count = len(self.classes_)
+        sign = first_class_sign(count)
+        return self._from_scores(
+            X, lambda scores: probabilities(sign * scores, self.probA_, self.probB_, count)
+        )
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))

@@ -1,0 +1,1 @@
+"""Kernel values in blocks, and their products with coefficients."""

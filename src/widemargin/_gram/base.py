@@ -1,0 +1,68 @@
+"""What a solver may ask of the kernel matrix. No implementation holds that matrix whole."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices
+from .._compiled.tiles import PANEL
+from .._threads import Team
+
+
+class Gram(ABC):
+    """K[i, j] for training rows i and j."""
+
+    dtype: Any = np.float64
+    # The time for one kernel value, in units of one multiply-add of a dense product.
+    cost: float
+    # sqrt(|K[i, i]|), which bounds the size of row i's values and hence their rounding.
+    lengths: Floats
+    # Whether several threads may use it at once.
+    is_thread_safe = True
+    # For a linear kernel, the point that was subtracted from every row, if any.
+    origin: Floats | None = None
+
+    @abstractmethod
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+        """store[slots[j], i] = K[rows[i], columns[j]], in a store from `new_store`."""
+
+    @abstractmethod
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+        """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], summed in float64."""
+
+    def rough(self) -> "RoughGram | None":
+        """The same matrix in float32, if that is quicker and its error can be bounded."""
+        return None
+
+    def new_store(self, slots: int, rows: int) -> Array:
+        """Zeroed room for `slots` columns of `rows` values."""
+        return aligned(slots, padded_width(rows), self.dtype)
+
+    def block(self, rows: Indices, team: Team) -> Array:
+        """K[rows, rows] transposed, as a store."""
+        store = self.new_store(len(rows), len(rows))
+        self.fill(rows, rows, store, np.arange(len(rows)), team)
+        return store
+
+
+class RoughGram(Gram):
+    """A kernel matrix with positive entries, in float32."""
+
+    dtype = np.float32
+
+    @abstractmethod
+    def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
+        """Bound the error of (K beta)[rows], given mass = (K |beta|)[rows] and total = sum |beta|."""
+
+
+def padded_width(rows: int) -> int:
+    """A whole number of panels; an odd number, since columns a power of two apart collide in the cache."""
+    return (-(-rows // PANEL) | (rows > 8 * PANEL)) * PANEL
+
+
+def aligned(height: int, width: int, dtype: Any) -> Array:
+    """A zeroed matrix that starts on a cache line, so that no vector load straddles two."""
+    buffer = np.zeros(height * width + 16, dtype)
+    gap = -buffer.__array_interface__["data"][0] % 64 // buffer.itemsize
+    return buffer[gap : gap + height * width].reshape(height, width)

@@ -1,0 +1,60 @@
+"""A kernel matrix that Python supplies block by block: a user's function, or a precomputed matrix."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices, spans
+from .._threads import Team
+from .base import Gram
+
+_FEWEST_VALUES = 2**12
+_MOST_VALUES = 2**20
+_COLUMNS_PER_BLOCK = 512
+_DIAGONAL_BLOCK = 16
+
+
+def values_per_block(cache_bytes: float) -> int:
+    """Leave room for the temporaries that a kernel function makes beside its result."""
+    return int(np.clip(cache_bytes / 64, _FEWEST_VALUES, _MOST_VALUES))
+
+
+def blocks(rows: int, columns: int, most_values: int) -> Iterator[tuple[slice, slice]]:
+    """Cover rows x columns with blocks. Their columns depend on no row, so neither do their sums."""
+    for across in spans(columns, min(_COLUMNS_PER_BLOCK, most_values // 64)):
+        for down in spans(rows, most_values // (across.stop - across.start)):
+            yield down, across
+
+
+def add_block(values: Floats, coef: Floats, out: Floats) -> None:
+    """out += coef @ values.T, without BLAS, whose rounding varies with its threads and the block's shape."""
+    out += np.einsum("oj,ij->oi", np.ascontiguousarray(coef), np.ascontiguousarray(values))
+
+
+class BlockwiseGram(Gram):
+    cost = 1000.0
+
+    def __init__(
+        self,
+        values: Callable[[Indices, Indices], Floats],
+        count: int,
+        cache_bytes: float,
+        is_thread_safe: bool,
+    ) -> None:
+        self._values, self._most_values = values, values_per_block(cache_bytes)
+        self.is_thread_safe = is_thread_safe
+        diagonal = [
+            values(part, part).diagonal()
+            for part in np.array_split(np.arange(count), -(-count // _DIAGONAL_BLOCK))
+        ]
+        self.lengths = np.sqrt(np.abs(np.concatenate(diagonal)))
+
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+        for down, across in blocks(len(rows), len(columns), self._most_values):
+            team.check()
+            store[slots[across], down] = self._values(rows[down], columns[across]).T
+
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+        for down, across in blocks(len(rows), len(columns), self._most_values):
+            team.check()
+            add_block(self._values(rows[down], columns[across]), coef[:, across], out[:, down])

@@ -1,0 +1,33 @@
+"""Choose how the training kernel matrix is computed."""
+
+import numpy as np
+
+from .._arrays import Floats, Indices, Samples, count_rows, take_rows
+from ..kernels import Linear
+from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
+from .base import Gram
+from .blockwise import BlockwiseGram
+from .tiled import TiledGram
+from .tiling import tile
+
+NOT_FINITE = (
+    "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
+    "The input data may contain large values; scale it, or lower gamma or degree."
+)
+
+
+def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool) -> Gram:
+    """X is arranged, for a built-in kernel. With `may_centre`, a linear kernel's origin moves to the mean."""
+
+    def values(rows: Indices, columns: Indices) -> Floats:
+        if isinstance(kernel, Precomputed):
+            return X[np.ix_(rows, columns)]
+        return checked_values(kernel, take_rows(X, rows), take_rows(X, columns))
+
+    tiled = tile(kernel, X, may_centre and type(kernel) is Linear) if is_builtin(kernel) else None
+    # Nothing says that a user's function may be called from two threads.
+    is_ours = is_builtin(kernel) or isinstance(kernel, Precomputed)
+    gram = TiledGram(*tiled) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_ours)
+    if not gram.lengths.max() < 1e150:
+        raise ValueError(NOT_FINITE)
+    return gram

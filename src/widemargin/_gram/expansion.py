@@ -1,0 +1,91 @@
+"""A fitted model's kernel sums on new rows.
+
+Nothing here depends on the batch: the layout and the precision are chosen from the support vectors
+alone, so a row's score is the same whatever rows come with it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._arrays import Floats, Indices, Samples, count_rows, spans, take_rows
+from .._threads import Team
+from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
+from .blockwise import add_block, blocks, values_per_block
+from .layout import arrange
+from .tiled import TiledGram
+from .tiling import Columns, Tiling, tile
+
+_FEWEST_VECTORS_FOR_FLOAT32 = 1000
+# Float32 is used if it stays within this share of tol on a spread of the support vectors themselves.
+_PROBE_ROWS, _PROBE_ERROR = 256, 0.04
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """sums[s * outputs + o] is the sum of coef[o, j] * K(x, vectors[j]) over bounds[s] <= j < bounds[s + 1]."""
+
+    kernel: FittedKernel
+    vectors: Samples
+    support: Indices  # the vectors' row numbers in the training data
+    coef: Floats
+    bounds: Indices
+    tol: float
+    cache_bytes: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tiled"}
+
+    @property
+    def height(self) -> int:
+        return (len(self.bounds) - 1) * len(self.coef)
+
+    def sums(self, X: Samples, team: Team) -> Floats:
+        if self._tiled is not None:
+            return self._tiled_sums(X, *self._tiled, team)
+        out = np.zeros((len(self.bounds) - 1, len(self.coef), count_rows(X)))
+        for sums, start, stop in zip(out, self.bounds[:-1], self.bounds[1:], strict=True):
+            for down, across in blocks(count_rows(X), stop - start, values_per_block(self.cache_bytes)):
+                chosen = np.arange(start + across.start, start + across.stop)
+                values = self.values(take_rows(X, np.arange(down.start, down.stop)), chosen)
+                add_block(values, self.coef[:, chosen], sums[:, down])
+        return out.reshape(self.height, -1)
+
+    def values(self, X: Samples, chosen: Indices) -> Floats:
+        """The kernel values of X against some of the vectors, by the kernel's plain definition."""
+        if isinstance(self.kernel, Precomputed):
+            return X[:, self.support[chosen]]
+        return checked_values(self.kernel, X, take_rows(self.vectors, chosen))
+
+    def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, team: Team) -> Floats:
+        out = np.zeros((self.height, X.shape[0]))
+        tiling.add(tiling.operand(X), np.arange(X.shape[0]), columns, self.bounds, self.coef, out, team)
+        return out
+
+    @cached_property
+    def _tiled(self) -> tuple[Tiling, Columns] | None:
+        count = len(self.support)
+        tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) and count else None
+        if tiled is None:
+            return None
+        tiling, operand = tiled
+        exact = tiling.columns(operand, np.arange(count), np.float64)
+        if count < _FEWEST_VECTORS_FOR_FLOAT32 or TiledGram(tiling, operand).rough() is None:
+            return tiling, exact
+        rough = tiling.columns(operand, np.arange(count), np.float32)
+        probe = self.vectors[np.linspace(0, count - 1, _PROBE_ROWS).astype(np.intp)]
+        errors = self._tiled_sums(probe, tiling, rough, Team(1)) - self._tiled_sums(
+            probe, tiling, exact, Team(1)
+        )
+        return tiling, rough if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
+
+
+def batches(X: Samples, height: int) -> list[slice]:
+    """Rows to score at a time, so that their sums and any dense copy of them take bounded memory."""
+    width = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
+    if sp.issparse(X):
+        width = min(width, 2**14)
+    return spans(count_rows(X), max(64, 2**22 // (height + width)))

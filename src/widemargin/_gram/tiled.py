@@ -1,0 +1,63 @@
+"""The kernel matrix of a built-in kernel, computed on demand by the compiled tiles."""
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices, spans
+from .._compiled import sweeps
+from .._threads import Team
+from .base import Gram, RoughGram
+from .tiling import DenseTiling, Operand, Tiling
+
+# Scaled squared lengths up to this leave float32 kernel values right to about four digits.
+_LONGEST_IN_FLOAT32 = 4e3
+# Columns are swept in batches whose data stays in the outer caches.
+_WORK_PER_BATCH = 2**19
+_UNIT_ROUNDOFF = 2.0**-24
+
+
+class TiledGram(Gram):
+    def __init__(self, tiling: Tiling, operand: Operand) -> None:
+        self._tiling, self._operand = tiling, operand
+        self.cost = operand.cost
+        if tiling.form == sweeps.PRODUCT:
+            self.lengths = np.sqrt(operand.lengths)
+            if isinstance(tiling, DenseTiling) and tiling.centre.any():
+                self.origin = tiling.centre
+        elif tiling.form == sweeps.POLYNOMIAL:
+            with np.errstate(over="ignore"):
+                self.lengths = np.sqrt((tiling.gamma * operand.lengths + abs(tiling.coef0)) ** tiling.degree)
+        else:
+            self.lengths = np.where(np.isfinite(operand.lengths), 1.0, np.inf)
+
+    def _batches(self, count: int) -> list[slice]:
+        return spans(count, max(256, int(_WORK_PER_BATCH / self.cost)))
+
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+        for part in self._batches(len(columns)):
+            batch = self._tiling.columns(self._operand, columns[part], self.dtype)
+            self._tiling.fill(self._operand, rows, batch, store, slots[part], team)
+
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+        for part in self._batches(len(columns)):
+            batch = self._tiling.columns(self._operand, columns[part], self.dtype)
+            self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, team)
+
+    def rough(self) -> RoughGram | None:
+        if self._tiling.form == sweeps.GAUSSIAN and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32:
+            return RoughTiledGram(self._tiling, self._operand)
+        return None
+
+
+class RoughTiledGram(TiledGram, RoughGram):
+    """The Gaussian kernel as 2**(x.z - |x|^2/2 - |z|^2/2) in float32, on scaled rows."""
+
+    def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
+        # A worst-case bound. A value above 2**-40 has |z| <= |x| + sqrt(80); smaller ones count in full.
+        lengths = self._operand.lengths
+        own = np.sqrt(lengths[rows])
+        other = np.minimum(np.sqrt(lengths.max()), own + np.sqrt(80.0))
+        # The product rounds both factors and each partial sum; the halved lengths round three times more.
+        terms = self._tiling.terms_per_product(self._operand, rows)
+        exponent_error = _UNIT_ROUNDOFF * ((terms + 3) * own * other + 1.5 * (own**2 + other**2))
+        relative = np.expm1(np.log(2.0) * exponent_error) + 4 * _UNIT_ROUNDOFF
+        return relative / np.maximum(1 - relative, 1e-9) * np.abs(mass) + 2.0**-39 * total

@@ -1,0 +1,1 @@
+"""The one dual problem, and each formulation's translation to it."""

@@ -1,0 +1,27 @@
+"""A linear kernel's model as a weight vector."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._arrays import Floats, Matrix
+
+
+def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
+    """The sum of coef[j] * vectors[j].
+
+    Coefficients that sum to zero do so only to rounding, and far from the origin that residue would
+    swamp the weights. So they are applied to the vectors' distances from their mean.
+    """
+    total = coef.sum()
+    is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
+    if sp.issparse(vectors):
+        weights = vectors.T @ coef
+        return weights - total * np.asarray(vectors.mean(axis=0)).ravel() if is_balanced else weights
+    return np.einsum("j,jk->k", coef, vectors - vectors.mean(axis=0) if is_balanced else vectors)
+
+
+def linear_scores(X: Matrix, weights: Floats) -> Floats:
+    """scores[decision, row]. Without BLAS, whose rounding would make a row's score depend on its batch."""
+    if sp.issparse(X):
+        return np.array([X @ line for line in weights])
+    return np.einsum("dk,ik->di", weights, np.ascontiguousarray(X))

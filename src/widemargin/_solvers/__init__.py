@@ -1,0 +1,1 @@
+"""Optimisation algorithms, one to a file."""

@@ -1,0 +1,150 @@
+"""Solve the dual in `_problems.dual` to a KKT gap that holds in float64.
+
+Large problems descend in float32 first. Then comes the *finish*: every score whose error bound could
+reach the margin is recomputed in float64, and the descent goes on in float64 if the gap is still too wide.
+"""
+
+import numpy as np
+
+from .._arrays import EPSILON, Floats, Indices
+from .._gram.base import Gram, RoughGram
+from .._problems.dual import DualProblem
+from .._threads import Team
+from .decomposition import WHOLE, Descent, Tally
+from .shrinking import ActiveSet
+from .solution import Settings, Solution
+from .watch import Reporter
+
+_FLOAT32_EPSILON = 2.0**-23
+# An error this far below `tol` is not worth recomputing.
+_NEGLIGIBLE = 1e-4
+# Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
+_CHEAP_WORK = 5e7
+_MOST_FINISHES = 8
+
+
+def solve(
+    problem: DualProblem,
+    gram: Gram,
+    settings: Settings,
+    reporter: Reporter,
+    team: Team,
+    guess: Floats | None = None,
+) -> Solution:
+    return _Solve(problem, gram, settings, reporter, team, guess).run()
+
+
+class _Solve:
+    def __init__(
+        self, problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
+    ) -> None:  # fmt: skip
+        self.problem, self.gram, self.settings, self.reporter, self.team = (
+            problem,
+            gram,
+            settings,
+            reporter,
+            team,
+        )
+        self.beta = problem.start.copy() if guess is None else problem.nearest_feasible(guess)
+        self.scores = np.zeros(len(problem.rows))
+        self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
+        self.lengths = gram.lengths[problem.rows]
+        self.longest = float(self.lengths.max())
+        self.variable_lengths = self.lengths[problem.position]
+        self.tally = Tally()
+
+    def run(self) -> Solution:
+        rough = self.gram.rough() if len(self.beta) > WHOLE else None
+        if rough is not None:
+            status = self._descend_roughly(rough)
+            status = "converged" if status == "stalled" else status  # float64 may yet get further
+            self._finish()
+        else:
+            if self.beta.any():
+                self._recompute(np.arange(len(self.scores)))
+            status = "converged"
+        for _ in range(_MOST_FINISHES):
+            if status != "converged":
+                break
+            status = self._descend_exactly()
+            if not self._finish():
+                break
+        # When rounding alone could take the gap past tol, a small gap proves nothing.
+        if status in ("converged", "stalled"):
+            status = "converged" if self._gap() + self._noise(EPSILON) <= self.settings.tol else "stalled"
+        return Solution(self.beta, self.scores, status, self.tally.steps, self.tally.met_negative_curvature)
+
+    def _dual(self, scores: Floats) -> float:
+        return float((self.beta * (self.problem.target - 0.5 * scores[self.problem.position])).sum())
+
+    def _gap(self) -> float:
+        limits = self.problem.offset_limits(self.beta, self.problem.residuals(self.scores))
+        return max(floor - ceiling for floor, ceiling in limits)
+
+    def _noise(self, epsilon: float) -> float:
+        """The typical rounding error of a freshly computed KKT gap."""
+        weighted = self.beta * self.variable_lengths
+        return 2 * epsilon * (self.longest * float(np.sqrt(np.square(weighted).sum())) + 1)
+
+    def _goal(self) -> float:
+        """Just inside `tol`, so that any float64 recomputation agrees; or the noise, if that is larger."""
+        noise = self._noise(EPSILON)
+        return max(self.settings.tol * (1 - 2 * _NEGLIGIBLE) - 2 * noise, noise)
+
+    def _descend_roughly(self, rough: RoughGram) -> str:
+        rows, tol = self.problem.rows, self.settings.tol
+        scores = np.zeros((2, len(rows)))
+        active = ActiveSet(self.problem, self.beta, scores, rough, self.settings.cache_bytes, self.team)
+        moved, coef = active.changes(self.problem.position, np.zeros_like(self.beta), self.beta)
+        if len(moved):
+            active.view.add(moved, coef, scores)
+        self.tally.dual = self._dual(scores[0])
+
+        def goal() -> float:
+            # Aim a little inside tol, so that the finish often has nothing left to do.
+            return max(0.9 * tol, self._noise(_FLOAT32_EPSILON))
+
+        status = Descent(active, self.settings, self.reporter, self.tally).run(goal)
+        self.scores = scores[0].copy()
+        self.errors = rough.error_bounds(rows, scores[1], float(np.abs(self.beta).sum()))
+        return status
+
+    def _descend_exactly(self) -> str:
+        self.tally.traffic, self.tally.dual = 0.0, self._dual(self.scores)
+        active = ActiveSet(
+            self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.team
+        )
+        status = Descent(active, self.settings, self.reporter, self.tally).run(self._goal)
+        drift = 8 * EPSILON * self.tally.traffic
+        if drift * self.longest > _NEGLIGIBLE * self.settings.tol:
+            self.errors += drift * self.lengths
+        return status
+
+    def _finish(self) -> bool:
+        """Recompute scores until none that bears on the gap or the offsets is in doubt. Say if any was."""
+        problem, beta, has_recomputed = self.problem, self.beta, False
+        while self.errors.any():
+            residual, error = problem.residuals(self.scores), self.errors[problem.position]
+            doubtful = np.zeros(len(beta), bool)
+            for group, limits in zip(problem.groups, problem.offset_limits(beta, residual), strict=True):
+                could_rise = (beta[group] < problem.upper[group]) & (
+                    residual[group] + error[group] >= min(limits)
+                )
+                could_fall = (beta[group] > problem.lower[group]) & (
+                    residual[group] - error[group] <= max(limits)
+                )
+                doubtful[group] = could_rise | could_fall
+            if np.count_nonzero(beta) ** 2 * self.gram.cost <= _CHEAP_WORK:
+                doubtful |= beta != 0
+            places = np.unique(problem.position[doubtful & (error > 0)])
+            if not len(places):
+                break
+            self._recompute(places)
+            has_recomputed = True
+        return has_recomputed
+
+    def _recompute(self, places: Indices) -> None:
+        rows, coef = self.problem.rows, self.problem.row_coefficients(self.beta)
+        support, fresh = coef.nonzero()[0], np.zeros((1, len(places)))
+        self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.team)
+        self.scores[places], self.errors[places] = fresh[0], 0.0

@@ -1,0 +1,65 @@
+"""The one place where a running solver reports its progress and learns that it must stop."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What ``callback`` receives after each round. The figures are the solver's running estimates."""
+
+    iteration: int
+    elapsed: float
+    kkt_violation: float
+    primal: float
+    dual: float
+    classes: tuple[Any, Any] | None
+
+
+Listener = Callable[[Progress], object]
+
+
+class Watch:
+    """Shared by all the problems of one fit, so that a stop ends every one of them."""
+
+    def __init__(self, max_time: float | None, callback: Listener | None, draw: Listener | None) -> None:
+        self._started, self._max_time = time.perf_counter(), max_time
+        self._listeners = [listener for listener in (draw, callback) if listener is not None]
+        self._lock, self.has_callback = threading.Lock(), callback is not None
+        self._was_asked_to_stop = False
+
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._started
+
+    def reason_to_stop(self) -> str | None:
+        if self._was_asked_to_stop:
+            return "callback"
+        return "max_time" if self._max_time is not None and self.elapsed() >= self._max_time else None
+
+    def report(self, describe: Callable[[], Progress]) -> None:
+        """`describe` is called only if somebody listens."""
+        if self._listeners:
+            progress = describe()
+            with self._lock:
+                for listener in self._listeners:
+                    if not self._was_asked_to_stop and listener(progress):
+                        self._was_asked_to_stop = True
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """One problem's line to the watch."""
+
+    watch: Watch
+    classes: tuple[Any, Any] | None = None
+    # Calibration folds obey the limits but are not the model, so listeners do not hear of them.
+    is_silent: bool = False
+
+    def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
+        if not self.is_silent:
+            self.watch.report(
+                lambda: Progress(steps, self.watch.elapsed(), violation, *objectives(), self.classes)
+            )

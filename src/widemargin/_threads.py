@@ -1,0 +1,104 @@
+"""Threads for loops that release the GIL.
+
+Numba's own `parallel=True` is unsafe after a fork and under concurrent calls, so work runs on one
+process-wide pool. The calling thread always works too, so a busy pool slows a fit but cannot block it.
+"""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 512
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="widemargin")
+
+
+if hasattr(os, "register_at_fork"):
+    # A child inherits the pool's bookkeeping but none of its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@cache
+def _machine_cores() -> int:
+    from joblib import cpu_count  # knows affinity masks and container quotas
+
+    return int(cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Translate `n_jobs`: None and -1 are all usable cores, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, _MOST_THREADS)
+    cores = _machine_cores()
+    # joblib's workers are told their share of the machine through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdigit() and int(share) > 0:
+        cores = min(cores, int(share))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+class Team:
+    """A number of threads that work on one job, and stop together if one of them fails."""
+
+    def __init__(self, size: int, cancelled: threading.Event | None = None) -> None:
+        self.size = size
+        self._cancelled = cancelled
+
+    def check(self) -> None:
+        """Leave the job if another thread has failed or been interrupted."""
+        if self._cancelled is not None and self._cancelled.is_set():
+            raise CancelledError
+
+    def share(self, work: Callable[[], object], most: int) -> None:
+        """Run `work` on up to `most` threads at once. Each call must take pieces until none is left."""
+        self.check()
+        helpers = [_pool().submit(work) for _ in range(min(self.size, most) - 1)]
+        try:
+            work()
+        finally:
+            started = [helper for helper in helpers if not helper.cancel()]
+        for helper in started:
+            helper.result()
+
+    def map(
+        self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], at_once: int
+    ) -> list[Result]:
+        """Run `task` on every item, `at_once` at a time, dividing the threads between them."""
+        lanes = min(at_once, self.size, len(items))
+        if lanes <= 1:
+            return [task(item, self) for item in items]
+        cancelled = self._cancelled or threading.Event()
+        part = Team(self.size // lanes, cancelled)
+        tickets = itertools.count()
+        results: dict[int, Result] = {}
+        failures: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                while (index := next(tickets)) < len(items):
+                    part.check()
+                    results[index] = task(items[index], part)
+            except BaseException as failure:
+                failures.append(failure)
+                cancelled.set()
+
+        helpers = [_pool().submit(work) for _ in range(lanes - 1)]
+        try:
+            work()
+            wait([helper for helper in helpers if not helper.cancel()])
+        except BaseException:
+            cancelled.set()
+            raise
+        if failures:
+            raise failures[0]
+        return [results[index] for index in range(len(items))]

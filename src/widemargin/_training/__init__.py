@@ -1,0 +1,1 @@
+"""From validated data to a model: split into binary problems, solve, calibrate."""

@@ -1,0 +1,96 @@
+"""One fit's kernel, limits and threads, and the solving of single problems under them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._arrays import Floats, Indices
+from .._certificates.certificate import Certificate
+from .._certificates.kernel import Claim, curvature_sample, has_negative_curvature, judge
+from .._gram.active import cache_bytes_wanted
+from .._gram.base import Gram
+from .._gram.build import NOT_FINITE
+from .._problems.dual import DualProblem
+from .._solvers.kernel_solver import solve
+from .._solvers.solution import Settings, Solution
+from .._solvers.watch import Reporter, Watch
+from .._threads import Team
+from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Smaller problems spend their time in Python, where threads only get in each other's way.
+_FEWEST_ROWS_FOR_THREADS = 400
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One solved problem."""
+
+    rows: Indices  # the training rows whose coefficient is not zero
+    coef: Floats
+    intercept: float
+    steps: int
+    certificate: Certificate
+
+
+@dataclass(frozen=True)
+class Job:
+    gram: Gram
+    settings: Settings
+    watch: Watch
+    team: Team
+    description: str
+    kernel: FittedKernel
+
+    def solve(
+        self, problem: DualProblem, team: Team, guess: Floats | None, classes: tuple[Any, Any] | None, is_silent: bool = False
+    ) -> Fit:  # fmt: skip
+        reporter = Reporter(self.watch, classes, is_silent)
+        with np.errstate(over="ignore", invalid="ignore"):
+            solution = solve(problem, self.gram, self.settings, reporter, team, guess)
+            beta, scores = solution.beta, solution.scores
+            offsets = problem.offsets(beta, problem.residuals(scores))
+            is_concave = self._is_indefinite(problem, solution, team)
+            otherwise = "not_optimal" if solution.status == "converged" else solution.status
+            claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise)
+            certificate = judge(problem, beta, scores, offsets, claim)
+        if not problem.is_boxed and solution.status == "stalled" and not np.isfinite(certificate.gap):
+            raise ValueError(
+                f"With C=inf the classes must be separable, but {classes[0]!r} and {classes[1]!r} cannot be "
+                "separated by this kernel in float64. Use a finite C."
+                if classes
+                else "With C=inf the model must fit every row, and this kernel cannot in float64. Use a finite C."
+            )
+        if not (np.isfinite(beta).all() and np.isfinite(offsets).all()):
+            raise ValueError(NOT_FINITE)
+        coef = problem.row_coefficients(beta)
+        support = coef.nonzero()[0]
+        return Fit(problem.rows[support], coef[support], float(offsets[0]), solution.steps, certificate)
+
+    def _is_indefinite(self, problem: DualProblem, solution: Solution, team: Team) -> bool:
+        if is_builtin(self.kernel):
+            return is_indefinite(self.kernel)
+        sample = curvature_sample(problem, solution.beta)
+        return solution.met_negative_curvature or has_negative_curvature(
+            self.gram.block(sample, team)[:, : len(sample)]
+        )
+
+    def map(
+        self, task: Callable[[Item, Team], Result], items: Sequence[Item], sizes: Sequence[int]
+    ) -> list[Result]:
+        """Run tasks that each solve problems of the given number of rows, several at once if that pays.
+
+        Every problem may use the whole cache, or its result would depend on the threads. So only as
+        many run at once as the cache can hold.
+        """
+        largest, at_once = max(sizes), 1
+        # One problem that dwarfs the rest does better with all the threads to itself.
+        is_balanced = largest**2 * min(self.team.size, len(items)) <= 1.5 * sum(size**2 for size in sizes)
+        if self.gram.is_thread_safe and largest >= _FEWEST_ROWS_FOR_THREADS and is_balanced:
+            wanted = cache_bytes_wanted(self.gram, largest, self.settings.cache_bytes)
+            at_once = int(self.settings.cache_bytes // max(1, wanted))
+        return self.team.map(task, items, at_once)
