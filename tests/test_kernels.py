@@ -1,0 +1,71 @@
+"""The kernel objects, and the compiled tiles against them."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from samples import blobs, mostly_zeros
+from sklearn.metrics import pairwise as reference
+
+from widemargin import kernels
+from widemargin._gram.build import build_gram
+from widemargin._gram.layout import arrange
+from widemargin._threads import Team
+
+PAIRS = [
+    (kernels.Linear(), reference.linear_kernel),
+    (kernels.Cosine(), reference.cosine_similarity),
+    (kernels.RBF(0.3), lambda X, Z: reference.rbf_kernel(X, Z, 0.3)),
+    (kernels.Laplacian(0.2), lambda X, Z: reference.laplacian_kernel(X, Z, 0.2)),
+    (kernels.Polynomial(5, 0.1, -1), lambda X, Z: reference.polynomial_kernel(X, Z, 5, 0.1, -1)),
+    (kernels.Sigmoid(0.5, 1), lambda X, Z: reference.sigmoid_kernel(X, Z, 0.5, 1)),
+]
+
+
+@pytest.mark.parametrize(("kernel", "expected"), PAIRS)
+def test_definitions(kernel, expected):
+    X = mostly_zeros(40, 10, 0.5)[0]
+    for left, right in ((X, X[:7]), (sp.csr_array(X), X[:7]), (sp.csc_matrix(X), sp.coo_array(X[:7]))):
+        assert_allclose(kernel(left, right), expected(X, X[:7]), atol=1e-13)
+
+
+@pytest.mark.parametrize("X", [blobs(203, 1)[0], blobs(131, 37)[0], mostly_zeros(301)[0], mostly_zeros(200, 900, 0.004)[0]])
+@pytest.mark.parametrize(("kernel", "expected"), PAIRS)
+def test_tiles_agree_with_the_definitions(kernel, expected, X):
+    gram, rows, K = build_gram(kernel, arrange(X), 1e8, False), np.arange(len(X)), expected(X, X)
+    assert_allclose(gram.block(rows, Team(2))[:, : len(X)], K, rtol=1e-12, atol=1e-13)
+    coef, out = np.random.default_rng(0).normal(size=(3, 50)), np.ones((3, len(X) - 5))
+    gram.add(rows[5:], rows[:50], coef, out, Team(2))
+    assert_allclose(out, 1 + coef @ K[:50, 5:], rtol=1e-11, atol=1e-11)
+
+
+@pytest.mark.parametrize("gamma", [1e-4, 0.05, 1, 10])
+@pytest.mark.parametrize("X", [blobs(400, 2)[0], blobs(400, 40)[0].repeat(2, axis=0), mostly_zeros()[0]])
+def test_float32_errors_stay_within_their_bound(gamma, X):
+    rough, rows = build_gram(kernels.RBF(gamma), arrange(X), 1e8, False).rough(), np.arange(len(X))
+    K = kernels.RBF(gamma)(X)
+    errors = np.abs(rough.block(rows, Team(1))[:, : len(X)].T - K).sum(axis=1)  # the worst case over signs
+    assert errors.max() > 0
+    assert (errors <= rough.error_bounds(rows, K.sum(axis=1), len(X))).all()
+
+
+def test_sigma_and_the_default_gamma():
+    assert kernels.RBF(sigma=2) == kernels.RBF(0.125) and kernels.RBF(0.125).sigma == 2
+    assert_allclose(kernels.RBF()([[0, 0], [1, 1]])[0, 1], np.exp(-1))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: kernels.RBF(1, sigma=1), "not both"),
+        (lambda: kernels.RBF(sigma=0), "sigma must be"),
+        (lambda: kernels.Laplacian(-1), "gamma must be"),
+        (lambda: kernels.Polynomial(1.5), "degree must be"),
+        (lambda: kernels.Sigmoid(coef0=np.nan), "coef0 must be"),
+        (lambda: kernels.Linear()([[1, 2]], [[1]]), "features"),
+        (lambda: kernels.pairwise(lambda x, z: x * z)(np.ones((2, 2))), "one number"),
+    ],
+)
+def test_bad_arguments(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
