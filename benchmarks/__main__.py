@@ -17,9 +17,7 @@ SUITES = ("kernel", "overheads", "answers")
 def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    processor = next(
-        (line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine()
-    )
+    processor = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())
     versions = []
     for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"):
         try:
@@ -33,12 +31,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="the folder of data sets")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
-    parser.add_argument(
-        "--cases", nargs="+", choices=CASES, help="for the kernel suite; default: all but the long"
-    )
-    parser.add_argument(
-        "--entrants", nargs="+", choices=ENTRANTS, default=ENTRANTS, help="for the kernel suite"
-    )
+    parser.add_argument("--cases", nargs="+", choices=CASES, help="for the kernel suite; default: all but the long")
+    parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=ENTRANTS, help="for the kernel suite")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the measurements here")
     options = parser.parse_args()
     if not options.data.is_dir():

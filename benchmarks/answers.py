@@ -27,6 +27,9 @@ def run(options: Namespace) -> dict[str, bool]:
     for name, scaling, parameters, known in _KNOWN:
         data = load(options.data, name, scaling)
         model = SVC(**{"gamma": "auto", **parameters}).fit(data.X, data.y)
+        # LIBSVM stopped at tol, so a row that scores within tol of zero may have fallen either way.
+        is_clear = np.abs(model.decision_function(data.X_test)) > model.tol
+        surely_right = int((model.predict(data.X_test) == data.y_test)[is_clear].sum())
         found = {
             "right": int((model.predict(data.X_test) == data.y_test).sum()),
             "dual": model.certificate_.dual,
@@ -34,13 +37,14 @@ def run(options: Namespace) -> dict[str, bool]:
             "vectors": len(model.support_),
             "bound": int((np.abs(model.dual_coef_) == model.C).sum()),
         }
-        title = ", ".join(
-            [name, "scaled" if scaling else "raw", *(f"{k}={v}" for k, v in parameters.items())]
-        )
+        title = ", ".join([name, "scaled" if scaling else "raw", *(f"{k}={v}" for k, v in parameters.items())])
         for figure, expected in known.items():
             row(title, figure, str(expected), f"{found[figure]:.7g}")
             # The figures are quoted to three decimals, from a solver that stopped at tol=0.001.
-            results[f"{title}: {figure}"] = bool(abs(found[figure] - expected) <= 1e-3)
+            agrees = abs(found[figure] - expected) <= 1e-3
+            if figure == "right":
+                agrees = surely_right <= expected <= surely_right + np.count_nonzero(~is_clear)
+            results[f"{title}: {figure}"] = bool(agrees)
     if wrong := [name for name, agrees in results.items() if not agrees]:
         raise SystemExit(f"These differ from LIBSVM's: {wrong}")
     return results

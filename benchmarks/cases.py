@@ -55,9 +55,7 @@ class Case:
     def load(self, folder: Path) -> Data:
         data = load(folder, self.source, self.scaling, self.sparse)
         y, y_test = (
-            np.where(np.isin(labels, self.positive), 1.0, -1.0)
-            if self.positive
-            else labels / self.target_unit
+            np.where(np.isin(labels, self.positive), 1.0, -1.0) if self.positive else labels / self.target_unit
             for labels in (data.y, data.y_test)
         )
         X = data.X if self.rows is None else data.X[: self.rows].copy()

@@ -13,16 +13,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from .cases import CASES
-from .measure import (
-    heading,
-    in_fresh_process,
-    mean_ratio,
-    peak_megabytes,
-    reset_peak_memory,
-    row,
-    timed,
-    times,
-)
+from .measure import heading, in_fresh_process, mean_ratio, peak_megabytes, reset_peak_memory, row, timed, times
 from .truth import true_gap_and_dual
 
 ENTRANTS = ("widemargin", "scikit-learn", "intelex-64", "intelex-32")
@@ -51,14 +42,7 @@ def measure(folder: Path, name: str, entrant: str) -> dict[str, float]:
     predict_seconds, predicted = timed(lambda: model.predict(X_test))
     gap, dual = true_gap_and_dual(model, X if dtype == np.float64 else case.load(folder).X, y)
     score = (r2_score if case.estimator.endswith("SVR") else accuracy_score)(y_test, predicted)
-    return {
-        "fit": fit_seconds,
-        "predict": predict_seconds,
-        "peak": peak,
-        "gap": gap,
-        "dual": dual,
-        "score": score,
-    }
+    return {"fit": fit_seconds, "predict": predict_seconds, "peak": peak, "gap": gap, "dual": dual, "score": score}
 
 
 def speedup(entrants: dict[str, dict[str, float]], what: str) -> float:

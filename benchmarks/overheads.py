@@ -49,21 +49,14 @@ def run(options: Namespace) -> dict[str, float]:
     models = [widemargin.SVC().fit(X, y), svm.SVC().fit(X, y)]
     results = {}
     heading("Small work, in milliseconds", "Work", "widemargin", "scikit-learn", "Our time over theirs")
-    for name, work in (
-        ("Fit on iris", lambda m: m.fit(X, y)),
-        ("Predict one row", lambda m: m.predict(X[:1])),
-    ):
+    for name, work in (("Fit on iris", lambda m: m.fit(X, y)), ("Predict one row", lambda m: m.predict(X[:1]))):
         # Taking turns spreads any change in the machine's speed over both.
-        turns = [
-            [timeit.timeit(lambda m=m, work=work: work(m), number=20) * 50 for m in models] for _ in range(31)
-        ]
+        turns = [[timeit.timeit(lambda m=m, work=work: work(m), number=20) * 50 for m in models] for _ in range(31)]
         ours, theirs = (statistics.median(column) for column in zip(*turns, strict=True))
         results[name] = ours / theirs
         row(name, ours, theirs, times(ours / theirs))
 
-    heading(
-        "First fit, in seconds beyond importing scikit-learn", "Data", "After install", "In a later process"
-    )
+    heading("First fit, in seconds beyond importing scikit-learn", "Data", "After install", "In a later process")
     for name, data in _FIRST_DATA.items():
         with tempfile.TemporaryDirectory() as cache:
             results[f"first fit, {name}"] = cold = first_fit_seconds(data, cache)

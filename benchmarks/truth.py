@@ -13,9 +13,7 @@ def kernel_sums(model: Any, X: Any, rows: np.ndarray, support: np.ndarray, coef:
     settings = {"gamma": gamma, "degree": model.degree, "coef0": model.coef0}
     vectors, sums = X[support[coef != 0]], []
     for start in range(0, len(rows), 512):
-        values = pairwise_kernels(
-            X[rows[start : start + 512]], vectors, model.kernel, filter_params=True, **settings
-        )
+        values = pairwise_kernels(X[rows[start : start + 512]], vectors, model.kernel, filter_params=True, **settings)
         sums.append(values @ coef[coef != 0])
     return np.concatenate(sums)
 
@@ -28,9 +26,7 @@ def kkt_gap(residual: np.ndarray, beta: np.ndarray, lower: np.ndarray, upper: np
 
 def true_gap_and_dual(model: Any, X: Any, y: np.ndarray) -> tuple[float, float]:
     """The worst gap and the summed objective over a classifier's pairs."""
-    coef = np.asarray(
-        model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_, float
-    )
+    coef = np.asarray(model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_, float)
     support, classes = np.asarray(model.support_).astype(int), np.unique(y)
     gaps, dual = [], 0.0
     for i, j in combinations(range(len(classes)), 2):
@@ -40,8 +36,6 @@ def true_gap_and_dual(model: Any, X: Any, y: np.ndarray) -> tuple[float, float]:
             by_row[support[y[support] == label]] = sign * np.abs(coef[line, y[support] == label])
         beta, signs = by_row[rows], np.where(y[rows] == classes[i], 1.0, -1.0)
         scores = kernel_sums(model, X, rows, rows, beta)
-        gaps.append(
-            kkt_gap(signs - scores, beta, np.minimum(signs, 0) * model.C, np.maximum(signs, 0) * model.C)
-        )
+        gaps.append(kkt_gap(signs - scores, beta, np.minimum(signs, 0) * model.C, np.maximum(signs, 0) * model.C))
         dual += beta @ (signs - scores / 2)
     return max(gaps), float(dual)

@@ -46,7 +46,25 @@ def test_bad_data_is_named_and_leaves_the_model_as_it_was(arguments, message):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("C", 0), ("C", np.nan), ("C", "1"), ("kernel", "rfb"), ("gamma", -1), ("gamma", np.inf), ("degree", 1.5), ("tol", 0), ("cache_size", -1), ("max_iter", -2), ("n_jobs", 0), ("max_time", -1), ("callback", 3), ("class_weight", "auto"), ("decision_function_shape", "x"), ("probability", "yes"), ("random_state", -1)],
+    [
+        ("C", 0),
+        ("C", np.nan),
+        ("C", "1"),
+        ("kernel", "rfb"),
+        ("gamma", -1),
+        ("gamma", np.inf),
+        ("degree", 1.5),
+        ("tol", 0),
+        ("cache_size", -1),
+        ("max_iter", -2),
+        ("n_jobs", 0),
+        ("max_time", -1),
+        ("callback", 3),
+        ("class_weight", "auto"),
+        ("decision_function_shape", "x"),
+        ("probability", "yes"),
+        ("random_state", -1),
+    ],
 )
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=f"The '{name}' parameter of SVC must be .* Got {value!r} instead"):

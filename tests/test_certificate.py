@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from samples import blobs, mostly_zeros
+from samples import blobs, dense, mostly_zeros
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
@@ -22,12 +22,16 @@ def model():
 def by_hand(model, X, y):
     """The primal, the dual and the KKT gap of a binary RBF model, from their definitions."""
     signs, beta = np.where(y == 1, 1.0, -1.0), np.zeros(len(y))
-    beta[model.support_] = model.dual_coef_[0]
+    beta[model.support_] = dense(model.dual_coef_)[0]
     scores, alpha = np.exp(-model.gamma * cdist(X, X, "sqeuclidean")) @ beta, np.abs(beta)
     primal = beta @ scores / 2 + model.C * np.maximum(0, 1 - signs * (scores + model.intercept_)).sum()
     may_rise = np.where(signs > 0, alpha < model.C, alpha > 0)
     may_fall = np.where(signs > 0, alpha > 0, alpha < model.C)
-    return primal, alpha.sum() - beta @ scores / 2, (signs - scores)[may_rise].max() - (signs - scores)[may_fall].min()
+    return (
+        primal,
+        alpha.sum() - beta @ scores / 2,
+        (signs - scores)[may_rise].max() - (signs - scores)[may_fall].min(),
+    )
 
 
 @pytest.mark.parametrize("rows", [200, 2500])

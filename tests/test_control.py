@@ -1,6 +1,7 @@
 """Threads, processes, limits, callbacks and interruption."""
 
 import _thread
+import itertools
 import multiprocessing
 import os
 import pickle
@@ -69,7 +70,11 @@ def test_grid_search_in_processes_and_pickling():
 
 @pytest.mark.parametrize(
     ("settings", "status"),
-    [({"max_iter": 300}, "max_iter"), ({"max_time": 0}, "max_time"), ({"callback": lambda p: p.iteration > 500}, "callback")],
+    [
+        ({"max_iter": 300}, "max_iter"),
+        ({"max_time": 0}, "max_time"),
+        ({"callback": lambda p: p.iteration > 500}, "callback"),
+    ],
 )
 def test_an_early_stop_warns_and_has_a_true_certificate(settings, status):
     with pytest.warns(ConvergenceWarning, match=status):
@@ -85,7 +90,7 @@ def test_the_callback_sees_the_gap_close(rows):
     seen = []
     certificate = SVC(callback=seen.append).fit(X[:rows], y[:rows]).certificate_
     assert len(seen) > 2 and seen[0].classes == (0, 1)
-    assert all(earlier.iteration < later.iteration for earlier, later in zip(seen, seen[1:], strict=False))
+    assert all(earlier.iteration < later.iteration for earlier, later in itertools.pairwise(seen))
     assert_allclose([seen[-1].primal, seen[-1].dual], [certificate.primal, certificate.dual], rtol=1e-5)
 
 

@@ -29,7 +29,9 @@ def test_definitions(kernel, expected):
         assert_allclose(kernel(left, right), expected(X, X[:7]), atol=1e-13)
 
 
-@pytest.mark.parametrize("X", [blobs(203, 1)[0], blobs(131, 37)[0], mostly_zeros(301)[0], mostly_zeros(200, 900, 0.004)[0]])
+@pytest.mark.parametrize(
+    "X", [blobs(203, 1)[0], blobs(131, 37)[0], mostly_zeros(301)[0], mostly_zeros(200, 900, 0.004)[0]]
+)
 @pytest.mark.parametrize(("kernel", "expected"), PAIRS)
 def test_tiles_agree_with_the_definitions(kernel, expected, X):
     gram, rows, K = build_gram(kernel, arrange(X), 1e8, False), np.arange(len(X)), expected(X, X)

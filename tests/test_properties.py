@@ -98,7 +98,9 @@ def test_weak_duality_at_every_stage(data):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "cosine", "laplacian"])
-@pytest.mark.parametrize("data", [blobs(200, 5, 12), blobs(2500, 6, spread=2), mostly_zeros(2000)], ids=["classes", "large", "sparse"])  # fmt: skip
+@pytest.mark.parametrize(
+    "data", [blobs(200, 5, 12), blobs(2500, 6, spread=2), mostly_zeros(2000)], ids=["classes", "large", "sparse"]
+)
 def test_a_rows_score_does_not_depend_on_its_batch(kernel, data):
     X, y = data
     model = SVC(kernel=kernel, C=0.3).fit(X, y)

@@ -97,7 +97,18 @@ def test_fitted_attributes_are_scikit_learns(classes, container):
     X, y = blobs(100, 5, classes)
     settings = {"kernel": "linear", "tol": 1e-8, "class_weight": {1: 2}, "decision_function_shape": "ovo"}
     model, peer = (kind(**settings).fit(container(X), y) for kind in (SVC, svm.SVC))
-    for name in ("classes_", "class_weight_", "support_", "n_support_", "support_vectors_", "dual_coef_", "intercept_", "coef_", "fit_status_", "shape_fit_"):  # fmt: skip
+    for name in (
+        "classes_",
+        "class_weight_",
+        "support_",
+        "n_support_",
+        "support_vectors_",
+        "dual_coef_",
+        "intercept_",
+        "coef_",
+        "fit_status_",
+        "shape_fit_",
+    ):
         ours, theirs = getattr(model, name), getattr(peer, name)
         assert type(ours) is type(theirs), name
         assert_allclose(dense(ours), dense(theirs), atol=2e-3, err_msg=name)
@@ -114,7 +125,9 @@ def test_ties_are_broken_as_in_scikit_learn():
         assert_array_equal(answer, svm.SVC(break_ties=ties, tol=1e-8).fit(X, y).predict(grid))
 
 
-@pytest.mark.parametrize("names", [["b", "a", "c"], [-3.0, 8.0, 1.0], np.array(["x", "yy", "z"], object), [True, False]])
+@pytest.mark.parametrize(
+    "names", [["b", "a", "c"], [-3.0, 8.0, 1.0], np.array(["x", "yy", "z"], object), [True, False]]
+)
 def test_any_label_type(names):
     X, y = blobs(classes=len(names), spread=0.05)
     labels = np.asarray(names)[y]

@@ -12,10 +12,7 @@ __version__ = "0.1.0"
 __all__ = ["SVC", "certify", "kernels"]
 
 # Names load on first use, because importing scikit-learn takes seconds.
-_HOMES = {
-    "SVC": "._estimators.svc",
-    "certify": "._inspection.certify",
-}
+_HOMES = {"SVC": "._estimators.svc", "certify": "._inspection.certify"}
 
 
 def __getattr__(name: str) -> object:

@@ -28,9 +28,7 @@ class ProgressBar:
 
     def _draw(self, share: float, note: str) -> None:
         filled, seconds = int(_WIDTH * share), time.perf_counter() - self._started
-        line = (
-            f"{self._title} [{'#' * filled}{'-' * (_WIDTH - filled)}] {share:4.0%} {seconds:5.1f} s  {note}"
-        )
+        line = f"{self._title} [{'#' * filled}{'-' * (_WIDTH - filled)}] {share:4.0%} {seconds:5.1f} s  {note}"
         if self._is_terminal:
             columns = shutil.get_terminal_size().columns - 1
             print(f"\r{line[:columns]:{columns}}", end="", file=self._stream, flush=True)

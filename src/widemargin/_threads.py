@@ -70,9 +70,7 @@ class Team:
         for helper in started:
             helper.result()
 
-    def map(
-        self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], at_once: int
-    ) -> list[Result]:
+    def map(self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], at_once: int) -> list[Result]:
         """Run `task` on every item, `at_once` at a time, dividing the threads between them."""
         lanes = min(at_once, self.size, len(items))
         if lanes <= 1:

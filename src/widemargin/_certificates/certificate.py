@@ -5,16 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # From best to worst. A combined certificate takes the worst status of its parts.
-STATUSES = (
-    "optimal",
-    "stationary",
-    "not_optimal",
-    "stalled",
-    "max_iter",
-    "max_time",
-    "callback",
-    "infeasible",
-)
+STATUSES = ("optimal", "stationary", "not_optimal", "stalled", "max_iter", "max_time", "callback", "infeasible")
 
 
 @dataclass(frozen=True)

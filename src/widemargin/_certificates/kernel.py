@@ -34,9 +34,7 @@ def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, c
         problem.groups, offsets.tolist(), problem.offset_limits(beta, residual), strict=True
     ):
         excess[group] -= offset
-        violation = max(
-            violation, floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling)
-        )
+        violation = max(violation, floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
         surplus = float((beta[group] - problem.start[group]).sum())
         missed, drift = max(missed, abs(surplus)), drift + offset * surplus
     products, size = beta * scores[problem.position], float(np.abs(beta).sum())
@@ -56,9 +54,7 @@ def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, c
     return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
 
 
-def primal_objective(
-    dual: float, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats
-) -> float:
+def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats) -> float:
     """The primal objective, from the dual one and each variable's residual less its offset.
 
     The duality gap is a sum of one term per variable, none negative, and zero where the variable's

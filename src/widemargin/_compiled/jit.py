@@ -10,9 +10,7 @@ from numba import njit
 
 # Numba's disk cache watches only the file that defines a function, not the helpers that it calls.
 # Naming each cache entry after all of this folder's source makes any edit invalidate it.
-_SOURCE_DIGEST = zlib.crc32(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
+_SOURCE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -58,14 +58,7 @@ def _solve_transposed(R: Floats, count: int, x: Floats) -> None:
 
 @helper
 def _admit(
-    block: Floats,
-    group: Indices,
-    constant: float,
-    R: Floats,
-    free: Indices,
-    count: int,
-    new: int,
-    column: Floats,
+    block: Floats, group: Indices, constant: float, R: Floats, free: Indices, count: int, new: int, column: Floats
 ) -> None:
     for k in range(count):
         column[k] = block[new, free[k]] + constant * (group[free[k]] == group[new])
@@ -121,13 +114,7 @@ def _project_out(x: Floats, normal: Floats, count: int) -> None:
 
 @helper
 def _survey(
-    residual: Floats,
-    beta: Floats,
-    lower: Floats,
-    upper: Floats,
-    group: Indices,
-    is_free: Floats,
-    offsets: Floats,
+    residual: Floats, beta: Floats, lower: Floats, upper: Floats, group: Indices, is_free: Floats, offsets: Floats
 ) -> tuple[float, float, int, float]:
     """Set the offsets. Return the KKT gap, the free residuals' spread, and the worst bound variable."""
     gap = spread = violation = 0.0

@@ -40,9 +40,7 @@ def measure_pulls(
 
 
 @compiled
-def mark_strongest(
-    pulls: Floats, group_bounds: Indices, quota: int, chosen: Mask, keys: Floats, heap: Indices
-) -> None:
+def mark_strongest(pulls: Floats, group_bounds: Indices, quota: int, chosen: Mask, keys: Floats, heap: Indices) -> None:
     """Add to `chosen` the `quota` strongest pulls not yet in it, for each group and direction."""
     for group in range(len(group_bounds) - 1):
         for direction in range(2):

@@ -11,14 +11,7 @@ _SLOTS_AT_ONCE = 4
 
 @vectorised()
 def _add_columns(
-    code: Code,
-    store: Memory,
-    slots: Memory,
-    coef: Memory,
-    first: Value,
-    out: Memory,
-    start: Value,
-    stop: Value,
+    code: Code, store: Memory, slots: Memory, coef: Memory, first: Value, out: Memory, start: Value, stop: Value
 ) -> None:
     sources = [store.row(slots[first + k]) for k in range(_SLOTS_AT_ONCE)]
     lanes = code.lanes(FLOAT64)
@@ -66,9 +59,7 @@ def gather_stored(
 
 
 @vectorised()
-def _gather(
-    code: Code, store: Memory, slot: Value, positions: Memory, target: Memory, target_slot: Value
-) -> None:
+def _gather(code: Code, store: Memory, slot: Value, positions: Memory, target: Memory, target_slot: Value) -> None:
     source, destination = store.row(slot), target.row(target_slot)
     with code.loop(0, positions.shape[0]) as index:
         destination[index] = source[positions[index]]

@@ -25,9 +25,7 @@ def _strip(code: Code, panel: Memory) -> tuple[int, int]:
 
 
 @vectorised()
-def pack_dense(
-    code: Code, X: Memory, row: Value, centre: Memory, scale: Value, panel: Memory, lane: Value
-) -> None:
+def pack_dense(code: Code, X: Memory, row: Value, centre: Memory, scale: Value, panel: Memory, lane: Value) -> None:
     """Put (X[row] - centre) * scale in a lane of a panel, laid out as [strip, feature, lane in strip]."""
     lanes, vectors = _strip(code, panel)
     width, features, source = lanes * vectors, X.shape[1], X.row(row)
@@ -128,9 +126,7 @@ def _exp2_series(degree: int) -> list[float]:
     return [1.0, *map(float, short.coef)]
 
 
-def _transform(
-    code: Code, tile: Memory, count: Value, function: Callable[[Value, Value, Value], Value]
-) -> None:
+def _transform(code: Code, tile: Memory, count: Value, function: Callable[[Value, Value, Value], Value]) -> None:
     """Replace each vector of the tile by function(vector, column, lane)."""
     lanes = code.lanes(tile.element)
     with code.loop(0, count) as column, code.loop(0, PANEL, lanes) as lane:
@@ -139,9 +135,7 @@ def _transform(
 
 
 @vectorised()
-def gaussian(
-    code: Code, tile: Memory, count: Value, row_terms: Memory, column_terms: Memory, first: Value
-) -> None:
+def gaussian(code: Code, tile: Memory, count: Value, row_terms: Memory, column_terms: Memory, first: Value) -> None:
     """2**(x.z - |x|^2/2 - |z|^2/2), from the dot products and the two halved lengths."""
 
     def kernel(product: Value, column: Value, lane: Value) -> Value:
@@ -208,9 +202,7 @@ def store_tile(
 
 
 @vectorised()
-def drain_sums(
-    code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value
-) -> None:
+def drain_sums(code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value) -> None:
     """out[top:top + outputs, offset:offset + used] += sums, and clear the sums."""
     with code.loop(0, outputs) as output:
         target = out.row(top + output).after(offset)

@@ -45,8 +45,7 @@ class Estimator(BaseEstimator):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
 
@@ -67,9 +66,7 @@ class CertifiedEstimator(Estimator):
         bar = ConvergenceBar(type(self).__name__, problems, self.tol)
 
         def draw(progress: Progress) -> None:
-            bar.update(
-                progress.classes, progress.kkt_violation, f"KKT violation {progress.kkt_violation:.2g}"
-            )
+            bar.update(progress.classes, progress.kkt_violation, f"KKT violation {progress.kkt_violation:.2g}")
 
         outcome = "interrupted"
         try:

@@ -39,9 +39,7 @@ def kernel_function_rows(estimator: Any, X: Any, reset: bool) -> Samples:
     if hasattr(X, "iloc"):
         samples = validate_data(estimator, X, skip_check_array=True, reset=reset) if X.ndim == 2 else X
     elif sp.issparse(X) or _is_table_of_numbers(X):
-        samples = validate_data(
-            estimator, X, accept_sparse="csr", dtype=None, ensure_all_finite=False, reset=reset
-        )
+        samples = validate_data(estimator, X, accept_sparse="csr", dtype=None, ensure_all_finite=False, reset=reset)
     else:
         samples = X if isinstance(X, np.ndarray) else list(X)
     if count_rows(samples) == 0:
@@ -61,9 +59,7 @@ def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     if not (dtype is None and type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
-        y = check_array(
-            column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y", ensure_min_samples=0
-        )
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y", ensure_min_samples=0)
     if len(y) != rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {[rows, len(y)]}. "

@@ -72,11 +72,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         def answer(scores: Floats) -> Floats:
             if len(self.classes_) == 2:
                 return scores[0]
-            return (
-                scores
-                if self.decision_function_shape == "ovo"
-                else one_against_rest(scores, len(self.classes_))
-            ).T
+            return (scores if self.decision_function_shape == "ovo" else one_against_rest(scores, len(self.classes_))).T
 
         return self._from_scores(X, answer)
 
@@ -91,9 +87,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         count = len(self.classes_)
         if count == 2:
             return (scores[0] >= 0).astype(np.intp)
-        return (
-            one_against_rest(scores, count) if self.break_ties else count_votes(scores > 0, count)
-        ).argmax(axis=0)
+        return (one_against_rest(scores, count) if self.break_ties else count_votes(scores > 0, count)).argmax(axis=0)
 
     def _wants_probabilities(self) -> bool:
         # "deprecated" is scikit-learn's default, which arrives with a copy of its get_params().
@@ -112,9 +106,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         count = len(self.classes_)
         sign = first_class_sign(count)
-        return self._from_scores(
-            X, lambda scores: probabilities(sign * scores, self.probA_, self.probB_, count)
-        )
+        return self._from_scores(X, lambda scores: probabilities(sign * scores, self.probA_, self.probB_, count))
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

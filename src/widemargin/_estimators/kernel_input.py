@@ -29,9 +29,7 @@ def kernel_rows(estimator: Any, kernel: Any, X: Any, reset: bool) -> Samples:
         raise TypeError("Sparse precomputed kernels are not supported.")
     X = numeric_rows(estimator, X, reset)
     if reset and X.shape[0] != X.shape[1]:
-        raise ValueError(
-            f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix."
-        )
+        raise ValueError(f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix.")
     return X
 
 

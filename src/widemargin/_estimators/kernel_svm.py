@@ -47,16 +47,14 @@ class KernelSVM(CertifiedEstimator):
         self._require_fit()
         if not self._machine.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._machine.weights.view()
+        weights: Any = self._machine.weights.view()
         if sp.issparse(self.support_vectors_):
             weights = _sparse_like_sklearn(weights)
-        (weights.data if sp.issparse(weights) else weights).flags.writeable = False  # type: ignore[attr-defined]
+        (weights.data if sp.issparse(weights) else weights).flags.writeable = False
         return weights
 
     def _job(self, kernel: FittedKernel, arranged: Samples, watch: Watch, may_centre: bool = True) -> Job:
-        settings = Settings(
-            float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * _MEGABYTE
-        )
+        settings = Settings(float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * _MEGABYTE)
         gram = build_gram(kernel, arranged, settings.cache_bytes, may_centre)
         description = f"{self._formulation_name} with {describe(kernel)}"
         return Job(gram, settings, watch, self._team(), description, kernel)
@@ -90,9 +88,5 @@ class KernelSVM(CertifiedEstimator):
         machine, team = self._machine, self._team()
         X = kernel_rows(self, machine.expansion.kernel, X, reset=False)
         parts = batches(X, machine.expansion.height)
-        pieces = (
-            [X] if len(parts) == 1 else (take_rows(X, np.arange(part.start, part.stop)) for part in parts)
-        )
-        return np.concatenate(
-            [answer(machine.sums(piece, team) + self.intercept_[:, None]) for piece in pieces]
-        )
+        pieces = [X] if len(parts) == 1 else (take_rows(X, np.arange(part.start, part.stop)) for part in parts)
+        return np.concatenate([answer(machine.sums(piece, team) + self.intercept_[:, None]) for piece in pieces])

@@ -21,9 +21,7 @@ class Rule:
     accepts: Callable[[Any], bool]
 
     def __or__(self, other: "Rule") -> "Rule":
-        return Rule(
-            f"{self.description} or {other.description}", lambda x: self.accepts(x) or other.accepts(x)
-        )
+        return Rule(f"{self.description} or {other.description}", lambda x: self.accepts(x) or other.accepts(x))
 
 
 def number(brackets: str, low: float, high: float = math.inf) -> Rule:
@@ -32,9 +30,7 @@ def number(brackets: str, low: float, high: float = math.inf) -> Rule:
     def accepts(x: Any) -> bool:
         if not isinstance(x, Real):
             return False
-        return (
-            low < float(x) < high or (x == low and brackets[0] == "[") or (x == high and brackets[1] == "]")
-        )
+        return low < float(x) < high or (x == low and brackets[0] == "[") or (x == high and brackets[1] == "]")
 
     return Rule(f"a float in the range {brackets[0]}{float(low)}, {float(high)}{brackets[1]}", accepts)
 
@@ -85,5 +81,6 @@ def check_parameters(estimator: object, own_rules: Mapping[str, Rule]) -> None:
         rule = own_rules.get(name) or _RULES.get(name)
         if rule is not None and not rule.accepts(value):
             raise InvalidParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.description}. Got {value!r} instead."
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.description}. "
+                f"Got {value!r} instead."
             )

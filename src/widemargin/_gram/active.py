@@ -81,9 +81,7 @@ class CachedGram(ActiveGram):
     def block(self, places: Indices) -> Array:
         block, slots = self.gram.new_store(len(places), len(places)), self._slot[places]
         cached, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        gather = partial(
-            stored.gather_stored, self._store, slots[cached], places, block, cached, np.zeros(1, np.intp)
-        )
+        gather = partial(stored.gather_stored, self._store, slots[cached], places, block, cached, np.zeros(1, np.intp))
         self.team.share(gather, 8 * len(cached) * len(places) // _VALUES_PER_THREAD)
         self.gram.fill(self.rows[places], self.rows[places[missing]], block, missing, self.team)
         return block

@@ -35,17 +35,12 @@ class BlockwiseGram(Gram):
     cost = 1000.0
 
     def __init__(
-        self,
-        values: Callable[[Indices, Indices], Floats],
-        count: int,
-        cache_bytes: float,
-        is_thread_safe: bool,
+        self, values: Callable[[Indices, Indices], Floats], count: int, cache_bytes: float, is_thread_safe: bool
     ) -> None:
         self._values, self._most_values = values, values_per_block(cache_bytes)
         self.is_thread_safe = is_thread_safe
         diagonal = [
-            values(part, part).diagonal()
-            for part in np.array_split(np.arange(count), -(-count // _DIAGONAL_BLOCK))
+            values(part, part).diagonal() for part in np.array_split(np.arange(count), -(-count // _DIAGONAL_BLOCK))
         ]
         self.lengths = np.sqrt(np.abs(np.concatenate(diagonal)))
 

@@ -77,9 +77,7 @@ class Expansion:
             return tiling, exact
         rough = tiling.columns(operand, np.arange(count), np.float32)
         probe = self.vectors[np.linspace(0, count - 1, _PROBE_ROWS).astype(np.intp)]
-        errors = self._tiled_sums(probe, tiling, rough, Team(1)) - self._tiled_sums(
-            probe, tiling, exact, Team(1)
-        )
+        errors = self._tiled_sums(probe, tiling, rough, Team(1)) - self._tiled_sums(probe, tiling, exact, Team(1))
         return tiling, rough if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
 
 

@@ -45,11 +45,7 @@ def as_sparse(X: Matrix, nonzeros: int | None = None) -> Matrix:
     from .._compiled.rows import compress_rows
 
     nonzeros = _count_nonzeros(X) if nonzeros is None else nonzeros
-    starts, features, values = (
-        np.empty(len(X) + 1, np.intp),
-        np.empty(nonzeros + 1, np.int32),
-        np.empty(nonzeros + 1),
-    )
+    starts, features, values = (np.empty(len(X) + 1, np.intp), np.empty(nonzeros + 1, np.int32), np.empty(nonzeros + 1))
     compress_rows(read_only(as_dense(X)), starts, features, values)
     index = np.int32 if nonzeros < 2**31 else np.int64
     return sp.csr_array((values[:-1], features[:-1], starts.astype(index)), shape=X.shape)

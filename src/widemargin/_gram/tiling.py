@@ -76,21 +76,17 @@ class Tiling(ABC):
     @abstractmethod
     def _compiled_sweep() -> Callable[..., None]: ...
 
-    def fill(
-        self, operand: Operand, rows: Indices, columns: Columns, store: Array, slots: Indices, team: Team
-    ) -> None:
+    def fill(self, operand: Operand, rows: Indices, columns: Columns, store: Array, slots: Indices, team: Team) -> None:
         bounds = np.array([0, columns.count])
         self._sweep(operand, rows, columns, (bounds, _NO_NUMBERS, _NO_NUMBERS, store, slots), team)
 
     def add(
         self, operand: Operand, rows: Indices, columns: Columns, bounds: Indices, coef: Floats, out: Floats, team: Team
-    ) -> None:  # fmt: skip
+    ) -> None:
         sink = (bounds, np.ascontiguousarray(coef), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
         self._sweep(operand, rows, columns, sink, team)
 
-    def _sweep(
-        self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], team: Team
-    ) -> None:
+    def _sweep(self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], team: Team) -> None:
         shape = (self.form, self.gamma, self.coef0, self.degree)
         sweep = partial(self._compiled_sweep(), *operand.data, rows, *columns.data, *shape, *sink)
         # Packing a row costs about as much as sweeping it against a few columns.
@@ -152,22 +148,11 @@ class SparseTiling(Tiling):
             places = np.searchsorted(self.features, features)
             features = np.where(np.append(self.features, -1)[places] == features, places, width - 1)
         most_lines = min(width, PANEL * int(counts.max(initial=0)))
-        data = (
-            starts,
-            read_only(np.ascontiguousarray(features, np.int32)),
-            values,
-            width,
-            most_lines,
-            -0.5 * lengths,
-        )
-        return Operand(
-            data, lengths, _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL
-        )
+        data = (starts, read_only(np.ascontiguousarray(features, np.int32)), values, width, most_lines, -0.5 * lengths)
+        return Operand(data, lengths, _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL)
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
-        return Columns(
-            (*operand.data[:3], chosen, operand.data[-1][chosen]), len(chosen), dtype, operand.cost
-        )
+        return Columns((*operand.data[:3], chosen, operand.data[-1][chosen]), len(chosen), dtype, operand.cost)
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
         starts = operand.data[0]

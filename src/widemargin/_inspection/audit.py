@@ -19,14 +19,7 @@ from .._problems.linear import weight_vector
 from .._problems.pairs import class_pairs, first_class_sign, pair_terms
 from .._problems.weights import row_weights
 from ..kernels import Linear
-from ..kernels._choice import (
-    FittedKernel,
-    Precomputed,
-    checked_values,
-    choose_kernel,
-    is_builtin,
-    is_user_function,
-)
+from ..kernels._choice import FittedKernel, Precomputed, checked_values, choose_kernel, is_builtin, is_user_function
 
 _BLOCK = 1024
 _OTHER_DATA = "X, y and sample_weight must be the ones that the model was fitted on"
@@ -49,9 +42,7 @@ class Audit:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
         check_is_fitted(model)
         if not all(hasattr(model, name) for name in ("dual_coef_", "support_", "kernel", "C", "classes_")):
-            raise TypeError(
-                f"Expected a fitted SVC, from widemargin or scikit-learn; got {type(model).__name__}."
-            )
+            raise TypeError(f"Expected a fitted SVC, from widemargin or scikit-learn; got {type(model).__name__}.")
         self.model, self.name = model, "C-SVC"
         self.X = _training_rows(model, X)
         self.kernel = _fitted_kernel(model, self.X)
@@ -81,17 +72,10 @@ class Audit:
             weights = self.weights[rows] * np.repeat(model.class_weight_[[i, j]], sizes)
             problem = c_classification(rows, np.repeat([sign, -sign], sizes), float(model.C) * weights)
             places, coef = pair_terms(dual_coef, bounds, i, j)
-            yield self._reading(
-                problem, self.support[places], coef, float(intercept), (classes[i], classes[j])
-            )
+            yield self._reading(problem, self.support[places], coef, float(intercept), (classes[i], classes[j]))
 
     def _reading(
-        self,
-        problem: DualProblem,
-        support: Indices,
-        coef: Floats,
-        intercept: float,
-        classes: tuple[Any, ...] | None,
+        self, problem: DualProblem, support: Indices, coef: Floats, intercept: float, classes: tuple[Any, ...] | None
     ) -> Reading:
         by_row = np.bincount(support, coef, count_rows(self.X)).astype(np.float64)
         beta = by_row[problem.rows]
@@ -100,9 +84,7 @@ class Audit:
         for bound in (problem.lower, problem.upper):
             beta = np.where(np.isfinite(bound) & (np.abs(beta - bound) <= 1e-14 * np.abs(bound)), bound, beta)
         scores, shift = self._scores(problem.rows, support[coef != 0], coef[coef != 0])
-        return Reading(
-            problem, beta, scores, np.array([intercept + shift]), classes, float(np.abs(by_row).max())
-        )
+        return Reading(problem, beta, scores, np.array([intercept + shift]), classes, float(np.abs(by_row).max()))
 
     def _scores(self, rows: Indices, support: Indices, coef: Floats) -> tuple[Floats, float]:
         """K[rows, support] @ coef less a constant, and that constant, which belongs with the intercept."""

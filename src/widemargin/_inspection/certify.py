@@ -39,7 +39,5 @@ def judge_reading(audit: Audit, reading: Reading) -> Certificate:
     with np.errstate(over="ignore", invalid="ignore"):
         certificate = judge(reading.problem, reading.beta, reading.scores, reading.offsets, claim)
     if reading.stray:
-        return replace(
-            certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, reading.stray)
-        )
+        return replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, reading.stray))
     return certificate

@@ -34,9 +34,7 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
         return np.ones(len(classes))
     if isinstance(class_weight, str):
         totals = np.bincount(labels, weights, len(classes))
-        return np.divide(
-            totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(classes)), where=totals > 0
-        )
+        return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(classes)), where=totals > 0)
     names = classes.tolist()
     missing = [name for name in names if name not in class_weight]
     if missing and any(key not in names for key in class_weight):

@@ -42,10 +42,6 @@ class Block:
         residual = self.residual - np.einsum("j,ji->i", self.beta - start, self.kernel[:, :size])
         diagonal = np.abs(self.kernel.diagonal())
         constant = float(np.median(diagonal)) or float(diagonal.max()) or 1.0
-        room = (
-            np.zeros((size, size + 8)),
-            np.empty(size, np.intp),
-            np.zeros((4 + self.group_count, size + 2)),
-        )
+        room = (np.zeros((size, size + 8)), np.empty(size, np.intp), np.zeros((4 + self.group_count, size + 2)))
         box = (self.beta, self.lower, self.upper, self.group)
         return newton_steps(self.kernel, residual, *box, goal, most_steps, _NEWTON_WORK, constant, *room)

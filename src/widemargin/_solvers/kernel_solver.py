@@ -24,12 +24,7 @@ _MOST_FINISHES = 8
 
 
 def solve(
-    problem: DualProblem,
-    gram: Gram,
-    settings: Settings,
-    reporter: Reporter,
-    team: Team,
-    guess: Floats | None = None,
+    problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None = None
 ) -> Solution:
     return _Solve(problem, gram, settings, reporter, team, guess).run()
 
@@ -37,14 +32,8 @@ def solve(
 class _Solve:
     def __init__(
         self, problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
-    ) -> None:  # fmt: skip
-        self.problem, self.gram, self.settings, self.reporter, self.team = (
-            problem,
-            gram,
-            settings,
-            reporter,
-            team,
-        )
+    ) -> None:
+        self.problem, self.gram, self.settings, self.reporter, self.team = (problem, gram, settings, reporter, team)
         self.beta = problem.start.copy() if guess is None else problem.nearest_feasible(guess)
         self.scores = np.zeros(len(problem.rows))
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
@@ -111,9 +100,7 @@ class _Solve:
 
     def _descend_exactly(self) -> str:
         self.tally.traffic, self.tally.dual = 0.0, self._dual(self.scores)
-        active = ActiveSet(
-            self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.team
-        )
+        active = ActiveSet(self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.team)
         status = Descent(active, self.settings, self.reporter, self.tally).run(self._goal)
         drift = 8 * EPSILON * self.tally.traffic
         if drift * self.longest > _NEGLIGIBLE * self.settings.tol:
@@ -127,12 +114,8 @@ class _Solve:
             residual, error = problem.residuals(self.scores), self.errors[problem.position]
             doubtful = np.zeros(len(beta), bool)
             for group, limits in zip(problem.groups, problem.offset_limits(beta, residual), strict=True):
-                could_rise = (beta[group] < problem.upper[group]) & (
-                    residual[group] + error[group] >= min(limits)
-                )
-                could_fall = (beta[group] > problem.lower[group]) & (
-                    residual[group] - error[group] <= max(limits)
-                )
+                could_rise = (beta[group] < problem.upper[group]) & (residual[group] + error[group] >= min(limits))
+                could_fall = (beta[group] > problem.lower[group]) & (residual[group] - error[group] <= max(limits))
                 doubtful[group] = could_rise | could_fall
             if np.count_nonzero(beta) ** 2 * self.gram.cost <= _CHEAP_WORK:
                 doubtful |= beta != 0

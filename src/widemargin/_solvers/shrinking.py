@@ -74,9 +74,7 @@ class ActiveSet:
         chosen = np.zeros(len(self.beta), bool)
         chosen[kept] = True
         quota = (size - len(kept)) // self.strongest.size
-        mark_strongest(
-            self.pulls, self.group_bounds, quota, chosen, np.empty(quota + 1), np.empty(quota, np.intp)
-        )
+        mark_strongest(self.pulls, self.group_bounds, quota, chosen, np.empty(quota + 1), np.empty(quota, np.intp))
         return np.flatnonzero(chosen)
 
     def groups_of(self, chosen: Indices) -> Indices:
@@ -105,9 +103,7 @@ class ActiveSet:
         ):
             up, down = self.pulls[:, start:stop]
             inset = 0.5 * (1 - reach) * max(most_up + most_down, 0.0) - margin
-            stays[start:stop] = (up >= min(inset - most_down, most_up)) | (
-                down >= min(inset - most_up, most_down)
-            )
+            stays[start:stop] = (up >= min(inset - most_down, most_up)) | (down >= min(inset - most_up, most_down))
         return stays
 
     def shrink(self, stays: Mask) -> None:

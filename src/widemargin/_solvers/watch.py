@@ -60,6 +60,4 @@ class Reporter:
 
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
         if not self.is_silent:
-            self.watch.report(
-                lambda: Progress(steps, self.watch.elapsed(), violation, *objectives(), self.classes)
-            )
+            self.watch.report(lambda: Progress(steps, self.watch.elapsed(), violation, *objectives(), self.classes))

@@ -16,9 +16,7 @@ _FOLDS = 5
 _LEAST_PROBABILITY = 1e-7
 
 
-def calibrate(
-    job: Job, data: Labelled, formulate: Formulation, fits: list[Fit], seed: int
-) -> tuple[Floats, Floats]:
+def calibrate(job: Job, data: Labelled, formulate: Formulation, fits: list[Fit], seed: int) -> tuple[Floats, Floats]:
     """Each pair's A and B."""
 
     def one_pair(index: int, team: Team) -> tuple[float, float]:
@@ -67,9 +65,7 @@ def fit_sigmoid(scores: Floats, is_first: np.ndarray, weights: Floats) -> tuple[
     for _ in range(100):
         fitted = expit(-(point[0] * design[0] + point[1]))
         gradient = (design * (weights * (targets - fitted))).sum(axis=1)
-        hessian = np.einsum("ak,bk->ab", design * (weights * fitted * (1 - fitted)), design) + 1e-14 * np.eye(
-            2
-        )
+        hessian = np.einsum("ak,bk->ab", design * (weights * fitted * (1 - fitted)), design) + 1e-14 * np.eye(2)
         step = -np.linalg.solve(hessian, gradient)
         promised, current, length = float(gradient @ step), loss(point), 1.0
         if promised > -1e-14:

@@ -47,8 +47,13 @@ class Job:
     kernel: FittedKernel
 
     def solve(
-        self, problem: DualProblem, team: Team, guess: Floats | None, classes: tuple[Any, Any] | None, is_silent: bool = False
-    ) -> Fit:  # fmt: skip
+        self,
+        problem: DualProblem,
+        team: Team,
+        guess: Floats | None,
+        classes: tuple[Any, Any] | None,
+        is_silent: bool = False,
+    ) -> Fit:
         reporter = Reporter(self.watch, classes, is_silent)
         with np.errstate(over="ignore", invalid="ignore"):
             solution = solve(problem, self.gram, self.settings, reporter, team, guess)
@@ -79,9 +84,7 @@ class Job:
             self.gram.block(sample, team)[:, : len(sample)]
         )
 
-    def map(
-        self, task: Callable[[Item, Team], Result], items: Sequence[Item], sizes: Sequence[int]
-    ) -> list[Result]:
+    def map(self, task: Callable[[Item, Team], Result], items: Sequence[Item], sizes: Sequence[int]) -> list[Result]:
         """Run tasks that each solve problems of the given number of rows, several at once if that pays.
 
         Every problem may use the whole cache, or its result would depend on the threads. So only as

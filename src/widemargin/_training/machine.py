@@ -39,8 +39,5 @@ class Machine:
         vectors, coef, bounds = self.expansion.vectors, self.expansion.coef, self.expansion.bounds
         terms = [pair_terms(coef, bounds, *pair) for pair in class_pairs(len(bounds) - 1)]
         return np.array(
-            [
-                weight_vector(vectors[places], part)
-                for places, part in terms or [(np.arange(bounds[1]), coef[0])]
-            ]
+            [weight_vector(vectors[places], part) for places, part in terms or [(np.arange(bounds[1]), coef[0])]]
         )

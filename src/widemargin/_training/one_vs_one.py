@@ -26,9 +26,7 @@ class Labelled:
 
     @cached_property
     def _members(self) -> list[Indices]:
-        return [
-            np.flatnonzero((self.labels == label) & (self.weights > 0)) for label in range(len(self.classes))
-        ]
+        return [np.flatnonzero((self.labels == label) & (self.weights > 0)) for label in range(len(self.classes))]
 
     @property
     def pairs(self) -> tuple[tuple[int, int], ...]:

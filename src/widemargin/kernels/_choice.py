@@ -44,10 +44,7 @@ def choose_kernel(kernel: Any, degree: int, coef0: float, gamma: Callable[[], fl
     if isinstance(kernel, str):
         if kernel == "precomputed":
             return Precomputed()
-        settings = {
-            "poly": {"degree": int(degree), "coef0": float(coef0)},
-            "sigmoid": {"coef0": float(coef0)},
-        }
+        settings = {"poly": {"degree": int(degree), "coef0": float(coef0)}, "sigmoid": {"coef0": float(coef0)}}
         kernel = BUILTIN[kernel](**settings.get(kernel, {}))
     if is_builtin(kernel) and getattr(kernel, "gamma", 0.0) is None:
         return replace(kernel, gamma=gamma())
@@ -76,9 +73,7 @@ def checked_values(kernel: Callable[[Samples, Samples], Any], X: Samples, Z: Sam
         raise ValueError(f"The kernel must return real numbers; it returned dtype {values.dtype}.")
     if not np.isfinite(values).all():
         found = "NaN" if np.isnan(values).any() else "infinity"
-        raise ValueError(
-            f"The kernel's result contains {found}. Check the kernel function, and X for {found}."
-        )
+        raise ValueError(f"The kernel's result contains {found}. Check the kernel function, and X for {found}.")
     return values.astype(np.float64, copy=False)
 
 
