@@ -1,0 +1,37 @@
+"""The four KKT conditions, one by one."""
+
+from dataclasses import dataclass
+
+from .._text import table
+
+NAMES = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The largest violation of each KKT condition.
+
+    Attributes
+    ----------
+    stationarity, primal_feasibility, dual_feasibility, complementary_slackness : float
+    failed : tuple of str
+        The names of the conditions that are violated by more than the tolerance.
+    """
+
+    stationarity: float
+    primal_feasibility: float
+    dual_feasibility: float
+    complementary_slackness: float
+    failed: tuple[str, ...]
+
+    @property
+    def satisfied(self) -> bool:
+        """Whether all four hold. For a convex problem, that proves the optimum."""
+        return not self.failed
+
+    def __str__(self) -> str:
+        lines = [
+            (name.replace("_", " "), f"{getattr(self, name):.2g}", "FAILS" if name in self.failed else "holds")
+            for name in NAMES
+        ]
+        return table([("KKT condition", "violation", ""), *lines])

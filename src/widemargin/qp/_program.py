@@ -1,0 +1,96 @@
+"""A quadratic program's arrays, checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from .._arrays import Floats, Matrix
+
+
+@dataclass(frozen=True)
+class Program:
+    P: Matrix
+    q: Floats
+    G: Matrix
+    h: Floats
+    A: Matrix
+    b: Floats
+
+    def objective(self, x: Floats) -> float:
+        return float(x @ (0.5 * (self.P @ x) + self.q))
+
+
+def read_program(P: Any, q: Any, G: Any, h: Any, A: Any, b: Any) -> Program:
+    q = vector("q", q)
+    if not len(q):
+        raise ValueError("q is empty: the problem needs at least one variable.")
+    P = _matrix("P", P, len(q), len(q), "q")
+    # Some solvers take one triangle for the whole of P, so an asymmetric P could mean either of two problems.
+    if abs(P - P.T).max() > 1e-6 * abs(P).max():
+        raise ValueError("P must be symmetric. Give both of its triangles, or (P + P.T) / 2 for the same x'Px.")
+    P = sp.csc_array((P + P.T) / 2)
+    if not _is_semidefinite(P):
+        raise ValueError(
+            "The problem is not convex: P has a negative eigenvalue, so the KKT conditions would not prove a minimum."
+        )
+    return Program(P, q, *_constraints("G", G, "h", h, len(q)), *_constraints("A", A, "b", b, len(q)))
+
+
+def vector(name: str, values: Any, length: int | None = None) -> Floats:
+    array = _numbers(name, values)
+    if sum(size > 1 for size in array.shape) > 1 or length not in (None, array.size):
+        wanted = "a vector" if length is None else f"a vector of length {length}"
+        raise ValueError(f"{name} must be {wanted}; got shape {array.shape}.")
+    return array.ravel()
+
+
+def _numbers(name: str, values: Any) -> Floats:
+    if values is None:
+        raise ValueError(f"{name} must hold numbers; got None. Give zeros for a term that is absent.")
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they must be real, not complex")
+        array = np.array(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers only: {error}") from None
+    if not np.isfinite(array).all():
+        remedy = " Leave out a constraint that has no limit." if name == "h" else ""
+        raise ValueError(f"{name} contains NaN or infinity.{remedy}")
+    return array
+
+
+def _matrix(name: str, values: Any, rows: int, columns: int, partner: str) -> Matrix:
+    matrix = values if sp.issparse(values) else _numbers(name, values)
+    if matrix.ndim < 2:
+        matrix = matrix.reshape((1, -1) if 0 not in matrix.shape else (0, columns))
+    if matrix.shape != (rows, columns):
+        raise ValueError(f"{name} must have shape {(rows, columns)} to match {partner}; got {matrix.shape}.")
+    matrix = sp.csc_array(matrix)
+    _numbers(name, matrix.data)
+    return matrix.astype(np.float64)
+
+
+def _constraints(left_name: str, left: Any, right_name: str, right: Any, columns: int) -> tuple[Matrix, Floats]:
+    if (left is None) != (right is None):
+        raise ValueError(f"Give both {left_name} and {right_name}, or neither.")
+    if left is None:
+        return sp.csc_array((0, columns)), np.empty(0)
+    right = vector(right_name, right)
+    return _matrix(left_name, left, len(right), columns, f"{right_name} and q"), right
+
+
+def _is_semidefinite(P: Matrix) -> bool:
+    """Scale to a unit diagonal, add a little for rounding, and see whether elimination keeps its pivots positive."""
+    diagonal = P.diagonal()
+    if (diagonal < 0).any() or abs(P[:, np.flatnonzero(diagonal == 0)]).sum() > 0:
+        return False
+    unit = sp.diags_array(np.where(diagonal > 0, diagonal, 1.0) ** -0.5)
+    shifted = sp.csc_array(unit @ P @ unit + 1e-9 * sp.eye_array(len(diagonal)))
+    try:
+        factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    except RuntimeError:  # a pivot of exactly zero
+        return False
+    return bool((factors.U.diagonal() > 0).all())
