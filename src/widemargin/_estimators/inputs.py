@@ -87,3 +87,34 @@ def labelled(estimator: Any, y: Any, rows: int, sample_weight: Any) -> tuple[Lab
         raise ValueError("Invalid input - all samples with positive weights belong to the same class.")
     labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]
     return Labelled(classes[is_present], labels, total), weights, factors[is_present]
+
+
+def streamed_labels(
+    estimator: Any, y: Any, rows: int, sample_weight: Any, classes: Any
+) -> tuple[Labelled, Array, Array]:
+    """As `labelled`, for a batch of a stream, which may lack some of the classes."""
+    known = getattr(estimator, "classes_", None)
+    if classes is None and known is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    if classes is not None:
+        classes = np.unique(targets(estimator, classes, len(classes)))
+        if known is not None and not np.array_equal(classes, known):
+            raise ValueError(f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {known!r}")
+        check_classification_targets(classes)
+    classes = classes if known is None else known
+    if len(classes) < 2:
+        raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class")
+    if isinstance(estimator.class_weight, str):
+        raise ValueError(
+            "class_weight 'balanced' is not supported for partial_fit, which never sees all of y. Give a dict."
+        )
+    seen, which = np.unique(targets(estimator, y, rows), return_inverse=True)
+    places = {name: place for place, name in enumerate(classes.tolist())}
+    if strangers := [name for name in seen.tolist() if name not in places]:
+        raise ValueError(f"y holds the labels {strangers[:10]}, which are not among classes={list(places)}.")
+    labels = np.array([places[name] for name in seen.tolist()], np.intp)[which]
+    weights = row_weights(sample_weight, rows)
+    factors = class_weights(estimator.class_weight, classes, labels, weights)
+    if not factors[labels][weights > 0].any():
+        raise ValueError("Invalid input - class_weight gives every row of this batch a weight of zero.")
+    return Labelled(classes, labels, weights * factors[labels]), weights, factors

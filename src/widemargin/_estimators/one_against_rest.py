@@ -1,0 +1,24 @@
+"""Prediction for classifiers that have one decision per class, or a single one for two classes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .._arrays import Array, Floats
+from .base import Estimator
+
+
+class OneAgainstRest(ClassifierMixin, Estimator):
+    classes_: Array
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores of shape (n_samples, n_classes); for two classes (n_samples,), positive for ``classes_[1]``."""
+        return self._from_scores(X, lambda scores: scores[0] if len(scores) == 1 else scores.T)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score, for each row."""
+        winners = self._from_scores(
+            X, lambda scores: (scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)
+        )
+        return self.classes_[winners]

@@ -1,0 +1,117 @@
+"""The linear perceptron, in primal and dual form."""
+
+from typing import Any
+
+from .._arrays import MEGABYTE, Floats, Matrix
+from .._problems.perceptron import Lesson
+from .._training.linear_perceptron import LinearStream, choose_form, train_linear
+from .._training.passes import Plan, Record
+from .._training.trace import Trace
+from .inputs import numeric_rows
+from .linear_model import LinearModel
+from .perceptron_base import BasePerceptron
+
+
+class Perceptron(LinearModel, BasePerceptron):
+    """Rosenblatt's perceptron. A row with ``y * f(x) <= 0`` is a mistake, and moves the model toward it.
+
+    Parameters
+    ----------
+    eta0 : float, default=1.0
+        The size of an update. From a zero start it scales the model and changes nothing else.
+    max_iter : int, default=1000
+        The most passes over the rows.
+    shuffle : bool, default=True
+        Whether each pass of `fit` takes the rows in a new random order.
+    random_state : int, RandomState or None, default=0
+    keep : "last", "best" or "average", default="last"
+        Which state predicts: the final one, the one with the fewest training errors at the end of a pass
+        (the pocket), or the mean over all steps.
+    form : "auto", "primal" or "dual", default="auto"
+        Whether to update w, or each row's alpha on the Gram matrix. Both make the same updates. "auto"
+        takes the dual for few, long rows. `partial_fit` is always primal.
+    fit_intercept : bool, default=True
+    class_weight : dict or "balanced", default=None
+        A factor on each class's updates.
+    trace : bool, default=False
+        Whether to keep every update in ``trace_``.
+    cache_size : float, default=200
+        Megabytes for the dual form's Gram rows.
+    n_jobs : int, default=None
+        Threads; None or -1 for all usable cores. The result does not depend on it.
+    verbose : bool, default=False
+        Whether to draw a progress bar on standard error.
+
+    Attributes
+    ----------
+    coef_, intercept_ : arrays of shape (n_decisions, n_features) and (n_decisions,)
+        Two classes are one decision; more are one each, against the rest.
+    update_counts_ : array of shape (n_samples,), or (n_classes, n_samples) for more than two classes
+    mistakes_ : array of shape (n_iter_,), or (n_classes, n_iter_)
+    n_updates_, n_iter_ : int
+    converged_ : bool
+        Whether the last pass was clean.
+    support_, support_vectors_, dual_coef_ : arrays
+        The rows that have a vote in the kept state, and alpha times their sign, of shape (n_decisions, n_SV).
+    form_ : "primal" or "dual"
+    trace_ : Trace or None
+        ``trace_.replay(step)`` gives ``alpha``, ``w`` and ``b`` after that many updates.
+    classes_, class_weight_, n_features_in_, feature_names_in_
+
+    After `partial_fit`, whatever is per row or per pass covers the last batch only, so memory stays constant.
+
+    Examples
+    --------
+    >>> model = Perceptron(shuffle=False).fit([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
+    >>> model.coef_, model.intercept_, model.update_counts_
+    (array([[1., 1.]]), array([-3.]), array([2, 0, 5]))
+    """
+
+    _stream: LinearStream
+
+    def __init__(
+        self,
+        *,
+        eta0: float = 1.0,
+        max_iter: int = 1000,
+        shuffle: bool = True,
+        random_state: Any = 0,
+        keep: str = "last",
+        form: str = "auto",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        trace: bool = False,
+        cache_size: float = 200,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.eta0 = eta0
+        self.max_iter = max_iter
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.keep = keep
+        self.form = form
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.trace = trace
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _training_rows(self, X: Any, is_first: bool) -> Matrix:
+        return numeric_rows(self, X, reset=is_first)
+
+    def _train(
+        self, X: Matrix, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
+    ) -> tuple[Record, Trace | None]:
+        cache_bytes = self.cache_size * MEGABYTE
+        self.form_ = "primal" if plan.is_streamed else self.form
+        if self.form_ == "auto":
+            self.form_ = choose_form(X, cache_bytes) if plan.most_passes > 1 else "primal"
+        before = None if is_first else self._stream
+        result = train_linear(X, lesson, plan, self.form_, before, cache_bytes, self._team())
+        self._stream = result.stream
+        weights = result.stream.weights.kept(self.keep, result.stream.clock.steps)
+        self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
+        self._adopt_dual(X, result.votes)
+        return result.record, result.trace

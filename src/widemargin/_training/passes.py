@@ -1,0 +1,102 @@
+"""Run either form of the perceptron for some passes, keeping its counts, its pocket and its trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Floats, Indices, Mask
+from .._problems.perceptron import OVERFLOW
+from .._solvers.dual_perceptron import DualPerceptron
+from .._solvers.primal_perceptron import PrimalPerceptron
+from .trace import Trace
+
+Learner = PrimalPerceptron | DualPerceptron
+
+
+@dataclass(frozen=True)
+class Plan:
+    most_passes: int
+    random: np.random.RandomState | None  # None presents the rows in order
+    keep: str
+    is_traced: bool
+    # Hears of each pass's number and mistakes.
+    report: Callable[[int, int], None]
+    is_streamed: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    counts: Indices  # [decision, row]
+    mistakes: Indices  # [decision, pass]
+    converged: bool
+    # The pass, row, decision and dropped row of each update, if traced.
+    updates: Indices | None
+
+
+def run_passes(learner: Learner, plan: Plan) -> Record:
+    """Train until every decision has had a clean pass, or the passes run out."""
+    lesson, decisions = learner.lesson, np.arange(len(learner.clock.steps))
+    rows = np.flatnonzero(lesson.rates)
+    counts, mistakes, updates = np.zeros(learner.votes.last.shape, np.intp), [], []
+    pocket = _Pocket(learner, rows) if plan.keep == "best" else None
+    for number in range(plan.most_passes):
+        order = rows if plan.random is None else plan.random.permutation(rows)
+        wrong, dropped = learner.learn(order, decisions)
+        if not learner.clock.traffic.max() * learner.longest < np.inf:  # no score is larger than this
+            raise ValueError(OVERFLOW)
+        learner.clock.steps[decisions] += len(order)
+        counts[:, order] += wrong
+        mistakes.append(wrong.sum(axis=1))
+        if plan.is_traced:
+            updates.append(_updates(number, order, wrong, dropped))
+        if pocket is not None:
+            pocket.offer(decisions)
+        plan.report(number + 1, int(mistakes[-1].sum()))
+        if not mistakes[-1].any():
+            break
+        # Under a budget, another decision's update can undo one that was settled.
+        decisions = decisions if learner.forgets else np.flatnonzero(mistakes[-1])
+    if pocket is None:  # so that a stream can change to keep="best"
+        for running in learner.running:
+            running.best[:] = running.last
+    return Record(counts, np.array(mistakes).T, not mistakes[-1].any(), np.hstack(updates) if updates else None)
+
+
+def _updates(number: int, order: Indices, wrong: Mask, dropped: Indices | None) -> Indices:
+    place, decision = wrong.T.nonzero()
+    # A row that updates several decisions drops another once, after the last of them.
+    is_last = np.diff(place, append=-1) != 0
+    drops = np.full(len(place), -1) if dropped is None else np.where(is_last, dropped[place], -1)
+    return np.array([np.full(len(place), number), order[place], decision, drops])
+
+
+class _Pocket:
+    """Keeps each decision's state with the least weight of mistakes; of equals, the latest."""
+
+    def __init__(self, learner: Learner, rows: Indices) -> None:
+        self._learner, self._rows = learner, rows
+        # A stream's pocket is judged afresh on each batch.
+        self._least = self._errors(np.arange(len(learner.clock.steps)), of_pocket=True)
+
+    def _errors(self, decisions: Indices, of_pocket: bool) -> Floats:
+        wrong = self._learner.mistakes(self._rows, decisions, of_pocket)
+        return (wrong * self._learner.lesson.rates[self._rows]).sum(axis=1)
+
+    def offer(self, decisions: Indices) -> None:
+        errors = self._errors(decisions, of_pocket=False)
+        # Equal weights summed in another order differ by rounding.
+        better = decisions[errors[decisions] <= self._least[decisions] * (1 + 1e-12)]
+        self._least[better] = errors[better]
+        for running in self._learner.running:
+            running.best[better] = running.last[better]
+
+
+def build_trace(learner: Learner, updates: Indices, numbers: Indices, start_votes: Floats) -> Trace:
+    """`numbers` are the learner's rows as the user counts them, in rising order."""
+    passes, rows, decisions, dropped = updates
+    lesson = learner.lesson
+    changes = np.where(lesson.labels[rows] == lesson.positives[decisions], 1, -1) * lesson.rates[rows]
+    voters = np.union1d(rows, np.flatnonzero(start_votes.any(axis=0)))
+    events = (passes, numbers[rows], decisions, changes, np.where(dropped >= 0, numbers[dropped], -1))
+    return Trace(*events, int(numbers[-1]) + 1, lesson.bias, numbers[voters], start_votes[:, voters])
