@@ -1,0 +1,12 @@
+"""Matplotlib figures of a model, its training and its decisions.
+
+Each function draws on ``ax``, or on a new figure, and never calls ``show``.
+"""
+
+from ._animation import animate
+from ._boundary import decision_boundary
+from ._explanation import explanation
+from ._objectives import objectives
+from ._updates import alphas, mistakes
+
+__all__ = ["alphas", "animate", "decision_boundary", "explanation", "mistakes", "objectives"]

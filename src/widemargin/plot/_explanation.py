@@ -1,0 +1,72 @@
+"""One score, taken apart into bars."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._inspection.explanation import Explanation
+from ._style import BLUE, GREY, INK, ORANGE, axes, check_count, literal
+
+Bar = tuple[str, float]
+
+
+def explanation(e: Explanation, *, features: bool = False, top: int | None = None, ax: Axes | None = None) -> Axes:
+    """Draw one explanation as bars that add up to its score, which is the last bar.
+
+    Parameters
+    ----------
+    e : Explanation
+        One item of what `widemargin.explain` returns.
+    features : bool, default=False
+        Whether to draw the features' parts of a linear model's score, instead of the training rows' parts.
+    top : int, default=None
+        How many parts get a bar of their own. By default, all the rows that ``e`` lists, or ten features.
+    ax : Axes, default=None
+
+    Returns
+    -------
+    ax : Axes
+    """
+    if not isinstance(e, Explanation):
+        raise TypeError(f"e must be one explanation, such as explain(model, X)[0]; got {type(e).__name__}.")
+    if top is not None:
+        check_count("top", top)
+    parts, rest = _feature_bars(e, top or 10) if features else _row_bars(e, top)
+    extras = [rest, ("intercept", e.intercept)] if rest[1] else [("intercept", e.intercept)]
+    names, values = zip(*parts, *extras, ("score", e.score), strict=True)
+    # The two classes have the colours that they have in decision_boundary.
+    colours = [*(ORANGE if value > 0 else BLUE for _, value in parts), *[GREY] * len(extras), INK]
+    places = np.append(np.arange(len(names) - 1), len(names) - 0.5)
+
+    ax = axes(ax, height=min(1.3 + 0.28 * len(names), 40.0))
+    bars = ax.barh(places, values, color=colours)
+    ax.bar_label(bars, [f"{value:+.3g}".replace("-", "\N{MINUS SIGN}") for value in values], padding=3, size="small")
+    ax.axvline(0, color=INK, linewidth=0.8)
+    ax.axhline(places[-1] - 0.75, color=GREY, linewidth=0.8)
+    ax.set_yticks(places, names)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.22)
+    ax.set(ylim=(places[-1] + 0.7, -0.7), xlabel=_direction(e), title=f"Predicted: {literal(e.prediction)}")
+    return ax
+
+
+def _row_bars(e: Explanation, top: int | None) -> tuple[list[Bar], Bar]:
+    classes = [""] * len(e.rows) if e.labels is None else [f" ({literal(label)})" for label in e.labels]
+    bars = [(f"row {row}{name}", part) for row, name, part in zip(e.rows, classes, e.contributions, strict=True)]
+    shown = bars[:top]
+    return shown, ("other rows", e.remainder + np.sum(e.contributions[len(shown) :]))
+
+
+def _feature_bars(e: Explanation, top: int) -> tuple[list[Bar], Bar]:
+    parts = e.feature_contributions
+    if parts is None or e.feature_names is None:
+        raise ValueError("features=True needs a linear model: a kernel's score has no part for each feature.")
+    order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)]
+    bars = [(literal(e.feature_names[column]), parts[column]) for column in order[:top]]
+    return bars, ("other features", parts[order[top:]].sum())
+
+
+def _direction(e: Explanation) -> str:
+    if e.classes is None:
+        return "part of the score"
+    positive, negative = e.classes
+    return f"← {'the rest' if negative is None else literal(negative)}     part of the score     {literal(positive)} →"

@@ -1,0 +1,120 @@
+"""Rows of two columns as points of a plane, and what is drawn on it: rows, marks, regions and level lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_array, column_or_1d
+
+from .._arrays import Array, Floats, Indices, Samples, to_dense
+from ._style import GREY, INK, colour, literal, shape
+
+_PADDING = 0.12
+
+
+@dataclass(frozen=True)
+class Grid:
+    across: Floats
+    up: Floats
+    # Its points, in the kind of table that the model was given.
+    rows: Samples
+
+    def surface(self, values: Array) -> tuple[Floats, Floats, Array]:
+        return self.across, self.up, np.reshape(values, (len(self.up), len(self.across)))
+
+
+class Plane:
+    def __init__(self, X: Samples, unnamed: str = "feature") -> None:
+        self.points = to_dense(check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X"))
+        self._frame = X if hasattr(X, "columns") else None
+        self._names = [f"{unnamed} 0", f"{unnamed} 1"] if self._frame is None else list(X.columns)
+        self._limits = _limits(self.points)
+        # The area of a row's marker, in square points.
+        self._area = float(np.clip(400 / len(self.points) ** 0.5, 6, 60))
+
+    def include_origin(self) -> None:
+        """Widen the view to the origin, unless that would leave the rows less than half of it."""
+        wider = _limits(np.vstack([self.points, [0.0, 0.0]]))
+        if (np.diff(wider) <= 2 * np.diff(self._limits)).all():
+            self._limits = wider
+
+    def grid(self, steps: int) -> Grid:
+        across, up = (np.linspace(low, high, steps) for low, high in self._limits)
+        rows = np.column_stack([part.ravel() for part in np.meshgrid(across, up)])
+        if self._frame is not None:
+            rows = type(self._frame)(dict(zip(self._names, rows.T, strict=True)))
+        return Grid(across, up, rows)
+
+    def label(self, ax: Axes) -> None:
+        across, up = map(literal, self._names)
+        ax.set(xlim=self._limits[0], ylim=self._limits[1], xlabel=across, ylabel=up)
+
+    def class_places(self, y: Any, classes: Array) -> Indices:
+        """Each row's place in `classes`, or -1 for a label that the model does not know."""
+        labels = column_or_1d(y).tolist()
+        if len(labels) != len(self.points):
+            raise ValueError(f"X has {len(self.points)} rows but y has {len(labels)}.")
+        known = {name: place for place, name in enumerate(classes.tolist())}
+        places = np.array([known.get(name, -1) for name in labels], np.intp)
+        if (places < 0).all():
+            raise ValueError(f"y holds none of the model's classes {list(known)}; it starts {labels[:3]}.")
+        return places
+
+    def draw_rows(self, ax: Axes, places: Indices, classes: Array) -> None:
+        """Rows at place -1 have no class."""
+        looks = [(place, literal(name), colour(place), shape(place)) for place, name in enumerate(classes)]
+        for place, name, fill, marker in [*looks, (-1, "other rows" if (places >= 0).any() else "rows", GREY, "o")]:
+            if len(points := self.points[places == place]):
+                ax.scatter(*points.T, self._area, fill, marker=marker, ec="white", lw=0.4, zorder=3, label=name)
+
+    def mark(self, ax: Axes, rows: Array, marker: str, label: str, **style: Any) -> Artist:
+        """Outline some of the rows: the more there are, the more thinly, so that they hide nothing."""
+        area, width = (2.0 if marker == "s" else 2.8) * self._area + 15, float(np.clip(5 / len(rows) ** 0.5, 0.15, 1))
+        look = {"s": area, "facecolors": "none", "edgecolors": INK, "linewidths": width, "zorder": 2.5, **style}
+        return ax.scatter(*self.points[rows].T, marker=marker, label=label, **look)
+
+
+def _limits(points: Floats) -> Floats:
+    low, high = points.min(axis=0), points.max(axis=0)
+    padding = _PADDING * np.where(high > low, high - low, np.maximum(np.abs(high), 1.0))
+    return np.column_stack([low - padding, high + padding])
+
+
+def draw_regions(ax: Axes, grid: Grid, leads: Floats) -> list[Artist]:
+    """Tint and outline each class's region, which is where its line of `leads` is positive."""
+    drawn = [
+        ax.contourf(*grid.surface(lead), [0, lead.max()], colors=[colour(place)], alpha=0.16)
+        for place, lead in enumerate(leads)
+        if lead.max() > 0
+    ]
+    # The last region's edge is made of the others' edges.
+    return drawn + [lines for lead in leads[:-1] for lines in draw_levels(ax, grid, lead, [0.0], "solid")]
+
+
+def draw_levels(ax: Axes, grid: Grid, values: Floats, levels: Sequence[float], style: str) -> list[Artist]:
+    """The lines on which `values` equals one of the levels, if there are any in view."""
+    crossed = [level for level in levels if values.min() < level < values.max()]
+    if not crossed:
+        return []
+    look = {"colors": INK, "linestyles": style, "linewidths": _width(style), "zorder": 4}
+    return [ax.contour(*grid.surface(values), crossed, **look)]
+
+
+def name_levels(ax: Axes, label: str, style: str) -> None:
+    """Give level lines an entry in the legend, which they cannot make themselves."""
+    ax.plot([], [], color=INK, linestyle=style, linewidth=_width(style), label=label)
+
+
+def _width(style: str) -> float:
+    return 1.4 if style == "solid" else 0.9
+
+
+def score_leads(scores: Floats) -> Floats:
+    """By how much each class beats the best of the others, from one score per row, or one per class and row."""
+    if scores.ndim == 1:
+        return np.array([-scores, scores])
+    second, best = np.sort(scores, axis=0)[-2:]
+    return scores - np.where(scores == best, second, best)

@@ -1,0 +1,61 @@
+"""A fitted model together with rows that can be drawn in a plane."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._arrays import Indices, Samples, count_rows, take_rows, to_dense
+from .._inspection.pipelines import unwrap
+from ._plane import Plane
+
+
+class Scene:
+    """The plane is that of X or, if a pipeline reduces X to two columns, that of its last step's input."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        check_is_fitted(model)
+        self.estimator, self.inputs = unwrap(model, X)
+        if getattr(self.estimator, "kernel", None) == "precomputed":
+            raise ValueError(
+                "A model with kernel='precomputed' cannot score the points between the rows, so its boundary "
+                "cannot be drawn. Give the kernel as a function."
+            )
+        if _has_two_columns(X) and (self.estimator is model or _is_finite_table(X)):
+            self.model, self.plane = model, Plane(X)
+        elif _has_two_columns(self.inputs):
+            self.model, self.plane = self.estimator, Plane(self.inputs, "transformed feature")
+        else:
+            raise ValueError(
+                f"X must have two columns of numbers to be drawn; got shape {np.shape(X)}. Fit the model on two "
+                "columns, or in a pipeline that ends with two, such as make_pipeline(PCA(2), SVC())."
+            )
+
+    def transform(self, rows: Samples) -> Samples:
+        """Points of the plane, as the estimator sees them."""
+        return unwrap(self.model, rows)[1]
+
+    def support(self) -> Indices | None:
+        """The support vectors' row numbers, or None if these are not the rows that the model was fitted on."""
+        estimator, count = self.estimator, count_rows(self.inputs)
+        support = getattr(estimator, "support_", None)
+        if support is None or support.max(initial=0) >= count or getattr(estimator, "shape_fit_", [count])[0] != count:
+            return None
+        found, stored = (
+            np.asarray(to_dense(rows), np.float64)
+            for rows in (take_rows(self.inputs, support), estimator.support_vectors_)
+        )
+        # A transformer's transform and fit_transform may round differently.
+        allowance = 1e-6 * np.abs(stored - stored[:1]).max(initial=0.0)
+        return support if found.shape == stored.shape and np.allclose(found, stored, 1e-12, allowance) else None
+
+
+def _has_two_columns(X: Any) -> bool:
+    return np.shape(X)[1:] == (2,)
+
+
+def _is_finite_table(X: Any) -> bool:
+    try:
+        return bool(np.isfinite(np.asarray(to_dense(X), np.float64)).all())
+    except (TypeError, ValueError):
+        return False
