@@ -16,6 +16,7 @@ Matrix: TypeAlias = Any
 Samples: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+MEGABYTE = 2**20
 
 
 def count_rows(X: Samples) -> int:
@@ -53,3 +54,13 @@ def spans(count: int, size: int) -> list[slice]:
     """Cut range(count) into consecutive slices of at most `size`."""
     size = max(1, size)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def join_rows(first: Samples, second: Samples) -> Samples:
+    if sp.issparse(first) or sp.issparse(second):
+        return sp.vstack([sp.csr_array(first), sp.csr_array(second)], format="csr")
+    if hasattr(first, "iloc"):
+        import pandas
+
+        return pandas.concat([first, second])
+    return np.concatenate([first, second]) if isinstance(first, np.ndarray) else [*first, *second]

@@ -7,34 +7,14 @@ other singular direction the ridge gives a very long step, which the nearest bou
 """
 
 import numpy as np
-from numba import types
 
 from .._arrays import Floats, Indices
+from .algebra import add_multiple, dot
 from .jit import compiled, helper
 from .smo import SNAP
-from .vectors import FLOAT64, Code, Memory, Register, Value, vectorised
+from .vectors import Code, Memory, Value, vectorised
 
 _RIDGE = 1e-14
-# A fixed vector length keeps the order of a sum the same on every processor.
-_LANES = 16
-
-
-@vectorised(types.float64)
-def _dot(code: Code, x: Memory, z: Memory, start: Value, stop: Value) -> Value:
-    whole = start + (stop - start) / _LANES * _LANES
-    totals = Register(code.constant(FLOAT64, 0, _LANES))
-    with code.loop(start, whole, _LANES) as k:
-        totals.value = x.load(k, _LANES).times_plus(z.load(k, _LANES), totals.value)
-    total = Register(totals.value.folded(Value.__add__))
-    with code.loop(whole, stop) as k:
-        total.value = x[k].times_plus(z[k], total.value)
-    return total.value
-
-
-@vectorised()
-def _add_multiple(code: Code, target: Memory, factor: Value, x: Memory, start: Value, stop: Value) -> None:
-    with code.loop(start, stop) as k:
-        target[k] = x[k].times_plus(factor, target[k])
 
 
 @vectorised()
@@ -53,7 +33,7 @@ def _close_gap(code: Code, x: Memory, start: Value, stop: Value) -> None:
 def _solve_transposed(R: Floats, count: int, x: Floats) -> None:
     for k in range(count):
         x[k] /= R[k, k]
-        _add_multiple(x, -x[k], R[k], k + 1, count)
+        add_multiple(x, -x[k], R[k], k + 1, count)
 
 
 @helper
@@ -66,7 +46,7 @@ def _admit(
     own = abs(block[new, new]) + constant
     for k in range(count):
         R[k, count] = column[k]
-    R[count, count] = np.sqrt(max(own - _dot(column, column, 0, count), 0.0) + _RIDGE * own)
+    R[count, count] = np.sqrt(max(own - dot(column, column, 0, count), 0.0) + _RIDGE * own)
     free[count] = new
 
 
@@ -93,7 +73,7 @@ def _direction(R: Floats, free: Indices, count: int, group: Indices, pull: Float
             _project_out(normal, normals[earlier], count)
         _project_out(pull, normal, count)
     for k in range(count - 1, -1, -1):
-        pull[k] = (pull[k] - _dot(R[k], pull, k + 1, count)) / R[k, k]
+        pull[k] = (pull[k] - dot(R[k], pull, k + 1, count)) / R[k, k]
     for g in range(len(normals)):  # remove what rounding left of each sum
         total, largest = 0.0, -1
         for k in range(count):
@@ -107,9 +87,9 @@ def _direction(R: Floats, free: Indices, count: int, group: Indices, pull: Float
 
 @helper
 def _project_out(x: Floats, normal: Floats, count: int) -> None:
-    size = _dot(normal, normal, 0, count)
+    size = dot(normal, normal, 0, count)
     if size > 0:
-        _add_multiple(x, -_dot(x, normal, 0, count) / size, normal, 0, count)
+        add_multiple(x, -dot(x, normal, 0, count) / size, normal, 0, count)
 
 
 @helper
@@ -180,7 +160,7 @@ def newton_steps(
         for k in range(size):
             change[k] = 0.0
         for k in range(count):
-            _add_multiple(change, step[k], block[free[k]], 0, size)
+            add_multiple(change, step[k], block[free[k]], 0, size)
         slope = curvature = longest = 0.0
         for k in range(count):
             slope += step[k] * (residual[free[k]] - offsets[group[free[k]]])
@@ -196,7 +176,7 @@ def newton_steps(
         for k in range(count):
             if step[k] != 0:
                 length = min(length, ((upper if step[k] > 0 else lower)[free[k]] - beta[free[k]]) / step[k])
-        _add_multiple(residual, -length, change, 0, size)
+        add_multiple(residual, -length, change, 0, size)
         has_arrived = True
         for k in range(count - 1, -1, -1):
             variable = free[k]

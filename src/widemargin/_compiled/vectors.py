@@ -207,6 +207,10 @@ class Code:
         with cgutils.for_range_slice(self.builder, *limits) as (index, _):
             yield Value(self.builder, index)
 
+    def when(self, condition: Value) -> Any:
+        """A context whose code runs only if the condition holds."""
+        return self.builder.if_then(condition.raw)
+
 
 def vectorised(returns: Any = types.void) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make `body(code, *arguments)` callable from compiled code as `body(*arguments)`."""

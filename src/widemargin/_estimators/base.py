@@ -1,23 +1,29 @@
 """What every estimator does around a fit: check parameters, report progress, warn, and fail cleanly."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from .._arrays import Array, Floats, Samples, take_rows
 from .._certificates.certificate import Certificate
+from .._gram.expansion import batches
 from .._progress import ConvergenceBar
 from .._solvers.watch import Listener, Progress, Watch
 from .._threads import Team, thread_count
+from .inputs import numeric_rows
 from .parameters import Rule, check_parameters
 
 
 class Estimator(BaseEstimator):
     _own_rules: ClassVar[Mapping[str, Rule]] = {}
     n_jobs: int | None
+    intercept_: Any
+    _machine: Any  # a Machine, or a property that makes one
 
     def __sklearn_is_fitted__(self) -> bool:
         return "intercept_" in vars(self)
@@ -36,6 +42,20 @@ class Estimator(BaseEstimator):
 
     def _team(self) -> Team:
         return Team(thread_count(self.n_jobs))
+
+    def _new_rows(self, X: Any) -> Samples:
+        return numeric_rows(self, X, reset=False)
+
+    def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
+        """Apply `answer` to scores[decision, row], a batch of rows at a time, and join its results."""
+        self._require_fit()
+        machine, team = self._machine, self._team()
+        X = self._new_rows(X)
+        parts = batches(X, machine.expansion.height)
+        pieces = [X] if len(parts) == 1 else (take_rows(X, np.arange(part.start, part.stop)) for part in parts)
+        return np.concatenate(
+            [answer(machine.sums(piece, team) + np.reshape(self.intercept_, (-1, 1))) for piece in pieces]
+        )
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from .._problems.pairs import count_votes, first_class_sign, one_against_rest
 from .._training.calibration import calibrate, probabilities
 from .._training.one_vs_one import assemble, train_pairs
 from .inputs import labelled
-from .kernel_input import fit_kernel, kernel_rows
+from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
 
 

@@ -73,6 +73,14 @@ _RULES = {
     "warm_start": BOOLEAN,
     "max_time": number("[]", 0) | NONE,
     "callback": CALLABLE | NONE,
+    "solver": option("auto", "qp"),
+    "eta0": POSITIVE,
+    "shuffle": BOOLEAN,
+    "keep": option("last", "best", "average"),
+    "form": option("auto", "primal", "dual"),
+    "fit_intercept": BOOLEAN,
+    "trace": BOOLEAN,
+    "budget": integer(1) | NONE,
 }
 
 

@@ -54,6 +54,9 @@ class SVC(KernelClassifier):
     callback : callable, default=None
         Called after each round with an object that has ``iteration``, ``elapsed``, ``kkt_violation``,
         ``primal``, ``dual`` and ``classes``. A true result stops the fit.
+    solver : "auto" or "qp", default="auto"
+        "qp" hands the textbook dual to a general solver, for up to 2,000 rows per pair of classes. It is
+        slow, has no rounds to report, and starts afresh every time.
 
     Attributes
     ----------
@@ -105,6 +108,7 @@ class SVC(KernelClassifier):
         warm_start: bool = False,
         max_time: float | None = None,
         callback: Listener | None = None,
+        solver: str = "auto",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -125,6 +129,7 @@ class SVC(KernelClassifier):
         self.warm_start = warm_start
         self.max_time = max_time
         self.callback = callback
+        self.solver = solver
 
     def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
         return c_classification(rows, signs, float(self.C) * weights)

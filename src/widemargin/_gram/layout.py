@@ -6,7 +6,7 @@ The same numbers therefore take the same path, and give the same model, however 
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Matrix, spans, to_dense
+from .._arrays import Array, Floats, Indices, Matrix, spans, to_dense
 
 # Below this share of non-zeros, sparse tiles beat dense ones.
 _SPARSE_BELOW = 0.33
@@ -51,7 +51,7 @@ def as_sparse(X: Matrix, nonzeros: int | None = None) -> Matrix:
     return sp.csr_array((values[:-1], features[:-1], starts.astype(index)), shape=X.shape)
 
 
-def read_only(array: Floats) -> Floats:
+def read_only(array: Array) -> Array:
     """Numba compiles anew for read-only arrays, so user data always goes in as one."""
     view = array.view(np.ndarray)
     view.flags.writeable = False
@@ -72,3 +72,13 @@ def variance(X: Matrix, weights: Floats) -> float:
             deviations = X[part] - mean
             total += (weights[part] * np.einsum("ij,ij->i", deviations, deviations)).sum()
         return float(total / cells)
+
+
+def flat_rows(X: Matrix) -> tuple[Indices, Array, Floats]:
+    """X in the form that `_compiled.algebra` takes."""
+    if sp.issparse(X):
+        X = as_sparse(X)
+        features = np.ascontiguousarray(X.indices, np.int32)
+        return X.indptr.astype(np.intp), read_only(features), read_only(np.ascontiguousarray(X.data))
+    starts = np.arange(len(X) + 1) * X.shape[1]
+    return starts, read_only(np.empty(0, np.int32)), read_only(as_dense(X).reshape(-1))

@@ -41,6 +41,8 @@ class Reading:
 class Audit:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
         check_is_fitted(model)
+        if hasattr(model, "eta0"):
+            raise TypeError("A perceptron minimises no objective, so it has no certificate. Use diagnose.")
         if not all(hasattr(model, name) for name in ("dual_coef_", "support_", "kernel", "C", "classes_")):
             raise TypeError(f"Expected a fitted SVC, from widemargin or scikit-learn; got {type(model).__name__}.")
         self.model, self.name = model, "C-SVC"

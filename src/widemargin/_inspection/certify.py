@@ -9,6 +9,7 @@ from .._certificates.certificate import Certificate, combine
 from .._certificates.kernel import Claim, judge
 from ..kernels._choice import describe, is_indefinite
 from .audit import Audit, Reading
+from .pipelines import unwrap
 
 
 def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -19,7 +20,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     Parameters
     ----------
     model : fitted SVM
-        From widemargin or from scikit-learn. It is judged by its own ``C`` and ``tol``.
+        From widemargin or from scikit-learn, or a Pipeline or search that ends in one. It is judged by its
+        own ``C`` and ``tol``.
     X, y, sample_weight
         As they were given to ``fit``.
 
@@ -28,7 +30,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     certificate : Certificate
         Its status is "optimal", "stationary", "not_optimal" or "infeasible".
     """
-    audit = Audit(model, X, y, sample_weight)
+    audit = Audit(*unwrap(model, X), y, sample_weight)
     return combine([judge_reading(audit, reading) for reading in audit.readings()])
 
 

@@ -15,6 +15,7 @@ from .._gram.build import NOT_FINITE
 from .._problems.dual import DualProblem
 from .._solvers.kernel_solver import solve
 from .._solvers.solution import Settings, Solution
+from .._solvers.textbook import require_small, solve_textbook
 from .._solvers.watch import Reporter, Watch
 from .._threads import Team
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
@@ -45,6 +46,7 @@ class Job:
     team: Team
     description: str
     kernel: FittedKernel
+    solver: str = "auto"
 
     def solve(
         self,
@@ -56,7 +58,10 @@ class Job:
     ) -> Fit:
         reporter = Reporter(self.watch, classes, is_silent)
         with np.errstate(over="ignore", invalid="ignore"):
-            solution = solve(problem, self.gram, self.settings, reporter, team, guess)
+            if self.solver == "qp":
+                solution = solve_textbook(problem, self.gram, self.settings, reporter, team)
+            else:
+                solution = solve(problem, self.gram, self.settings, reporter, team, guess)
             beta, scores = solution.beta, solution.scores
             offsets = problem.offsets(beta, problem.residuals(scores))
             is_concave = self._is_indefinite(problem, solution, team)
@@ -91,6 +96,8 @@ class Job:
         many run at once as the cache can hold.
         """
         largest, at_once = max(sizes), 1
+        if self.solver == "qp":
+            require_small(largest)
         # One problem that dwarfs the rest does better with all the threads to itself.
         is_balanced = largest**2 * min(self.team.size, len(items)) <= 1.5 * sum(size**2 for size in sizes)
         if self.gram.is_thread_safe and largest >= _FEWEST_ROWS_FOR_THREADS and is_balanced:

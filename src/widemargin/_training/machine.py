@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Floats, Samples
+from .._arrays import Floats, Indices, Samples
 from .._gram.expansion import Expansion
 from .._problems.linear import linear_scores, weight_vector
 from .._problems.pairs import class_pairs, pair_terms, sum_places
@@ -15,9 +15,11 @@ from ..kernels import Linear
 
 @dataclass(frozen=True)
 class Machine:
-    """One decision if the expansion has one segment; otherwise a segment per class and a decision per pair."""
+    """With one segment, a decision per line of coefficients; with a segment per class, a decision per pair."""
 
     expansion: Expansion
+    # For a linear machine that was trained as w, which its vectors need not add up to.
+    given_weights: Floats | None = None
 
     @property
     def is_linear(self) -> bool:
@@ -33,11 +35,18 @@ class Machine:
         first, second = sum_places(classes)
         return sums[first] + sums[second]
 
+    def terms(self, decision: int) -> tuple[Indices, Floats]:
+        """The vectors that take part in a decision, as places among all of them, and their coefficients."""
+        coef, bounds = self.expansion.coef, self.expansion.bounds
+        if len(bounds) == 2:
+            return np.arange(bounds[1]), coef[decision]
+        return pair_terms(coef, bounds, *class_pairs(len(bounds) - 1)[decision])
+
     @cached_property
     def weights(self) -> Floats:
         """A linear machine's w, for each decision."""
-        vectors, coef, bounds = self.expansion.vectors, self.expansion.coef, self.expansion.bounds
-        terms = [pair_terms(coef, bounds, *pair) for pair in class_pairs(len(bounds) - 1)]
-        return np.array(
-            [weight_vector(vectors[places], part) for places, part in terms or [(np.arange(bounds[1]), coef[0])]]
-        )
+        if self.given_weights is not None:
+            return self.given_weights
+        decisions = len(class_pairs(len(self.expansion.bounds) - 1)) or len(self.expansion.coef)
+        terms = map(self.terms, range(decisions))
+        return np.array([weight_vector(self.expansion.vectors[places], coef) for places, coef in terms])

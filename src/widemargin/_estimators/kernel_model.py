@@ -1,14 +1,16 @@
-"""What every estimator with a `kernel` parameter does with its input."""
+"""What every estimator with a `kernel` parameter does with its input, and shows of its model."""
 
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 
 from .._arrays import Floats, Samples
 from .._gram.build import NOT_FINITE
 from .._gram.layout import arrange, variance
 from ..kernels._choice import FittedKernel, Precomputed, choose_kernel, is_user_function
+from .base import Estimator
 from .inputs import kernel_function_rows, numeric_rows
 
 
@@ -50,3 +52,32 @@ def fit_kernel(estimator: Any, X: Samples, sample_weights: Floats) -> tuple[Fitt
         return value
 
     return choose_kernel(estimator.kernel, estimator.degree, estimator.coef0, gamma), X
+
+
+def sparse_like_sklearn(matrix: Any) -> Any:
+    return (sp.csr_array if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix)(matrix)
+
+
+class KernelModel(Estimator):
+    kernel: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    @property
+    def coef_(self) -> Any:
+        """The weights of the features, for the linear kernel: shape (n_decisions, n_features)."""
+        self._require_fit()
+        if not self._machine.is_linear:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        weights: Any = self._machine.weights.view()
+        if sp.issparse(self.support_vectors_):
+            weights = sparse_like_sklearn(weights)
+        (weights.data if sp.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    def _new_rows(self, X: Any) -> Samples:
+        return kernel_rows(self, self._machine.expansion.kernel, X, reset=False)

@@ -1,0 +1,97 @@
+"""Set a perceptron's record beside what its data allowed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._arrays import MEGABYTE, Floats, count_rows
+from .._estimators.inputs import targets
+from .._problems.weights import row_weights
+from .._training.separation import Separator
+from ..kernels._choice import Precomputed
+from .advice import about_memorising, about_scales
+from .diagnosis import PerceptronDiagnosis
+
+
+def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: Any) -> PerceptronDiagnosis:
+    scores, X = model._from_scores(X, np.transpose).T, model._new_rows(X)
+    count, classes, kernel = count_rows(X), model.classes_.tolist(), model._machine.expansion.kernel
+    if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
+        raise ValueError(f"X must be the square matrix that the model was fitted on; got shape {X.shape}.")
+    y, weights = targets(model, y, count), row_weights(sample_weight, count)
+    membership = np.array([y == name for name in model.classes_])
+    if strangers := set(y[~membership.any(axis=0) & (weights > 0)].tolist()) - _weightless(model):
+        raise ValueError(f"y holds the labels {list(strangers)[:10]}, which are not among the model's {classes}.")
+    weights = weights * (model.class_weight_ @ membership)
+    rows, alpha = np.flatnonzero(weights), np.zeros(scores.shape)
+    is_here = model.support_ < count
+    alpha[:, model.support_[is_here]] = np.abs(model.dual_coef_[:, is_here])
+    separator = Separator(kernel, X, rows, model._bias, model.cache_size * MEGABYTE, model._team())
+    updates = np.atleast_2d(model.mistakes_).sum(axis=1).tolist()
+
+    parts = []
+    for decision, positive in enumerate([1] if len(classes) == 2 else range(len(classes))):
+        signs = np.where(membership[positive], 1.0, -1.0)
+        margins = signs * scores[decision]
+        separable, margin = separator.widest(signs[rows])
+        separable = True if (margins[rows] > 0).all() else separable
+        parts.append(
+            PerceptronDiagnosis(
+                separable,
+                margin,
+                separator.radius,
+                _novikoff_bound(separator.radius, margin, weights[rows]),
+                model.n_updates_ if len(classes) == 2 else updates[decision],
+                alpha[decision],
+                margins,
+                (),
+                (classes[positive], classes[0] if len(classes) == 2 else None),
+            )
+        )
+    whole = parts[0] if len(parts) == 1 else _combine(parts, model.n_updates_)
+    advice = (*_about_training(model, whole), *about_memorising(kernel, X), *about_scales(kernel, X, names))
+    return replace(whole, advice=advice)
+
+
+def _weightless(model: Any) -> set[Any]:
+    factors = model.class_weight if isinstance(model.class_weight, dict) else {}
+    return {name for name, factor in factors.items() if factor == 0}
+
+
+def _novikoff_bound(radius: float, margin: float, weights: Floats) -> float:
+    # With steps r, (margin * sum r)^2 <= |w|^2 <= radius^2 * max r * sum r, and each step adds min r or more.
+    return float((radius / margin) ** 2 * weights.max() / weights.min()) if margin > 0 else np.inf
+
+
+def _combine(parts: list[PerceptronDiagnosis], updates: int) -> PerceptronDiagnosis:
+    verdicts = {part.separable for part in parts}
+    return PerceptronDiagnosis(
+        False if False in verdicts else None if None in verdicts else True,
+        min(part.margin for part in parts),
+        parts[0].radius,
+        sum(part.novikoff_bound for part in parts),
+        updates,
+        np.max([part.alpha for part in parts], axis=0),
+        np.min([part.functional_margin for part in parts], axis=0),
+        (),
+        None,
+        tuple(parts),
+    )
+
+
+def _about_training(model: Any, whole: PerceptronDiagnosis) -> list[str]:
+    if whole.separable is False:
+        remedy = "Use keep='average' or keep='best'" if model.keep == "last" else "Try a richer kernel"
+        return [
+            f"No separator exists, so no number of passes would end in a clean one. {remedy}, or a soft-margin SVC."
+        ]
+    if whole.separable is None:
+        return ["Neither a separator nor a proof against one was found. A soft-margin SVC needs neither."]
+    if model.converged_:
+        return []
+    promise = f", within {whole.novikoff_bound:.3g} updates" if np.isfinite(whole.novikoff_bound) else ""
+    return [
+        f"The data is separable, so more passes would end in a clean one{promise}. Raise max_iter, or let "
+        "SVC(C=float('inf')) find the widest separator directly."
+    ]

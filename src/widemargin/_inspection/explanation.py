@@ -1,0 +1,118 @@
+"""One prediction, taken apart."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices, Matrix, to_dense
+from .._text import printable, table
+
+_PRINTED_FEATURES = 10
+_PRINTED_EXPLANATIONS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """``score = intercept + contributions.sum() + remainder``
+
+    Attributes
+    ----------
+    score, intercept, remainder : float
+        The remainder is what all the other training rows add.
+    rows : array of int
+        The training rows that count most, the largest in size first.
+    contributions : array
+        Each one's coefficient times its kernel value against the explained row.
+    labels : array or None
+        Each one's side of the decision: its class, or "rest". None without classes.
+    prediction
+        What the model predicts for the explained row.
+    decision : int
+        Which decision is explained, as a place in ``intercept_``.
+    classes : tuple or None
+        The class that a positive score favours, and the one that a negative score does (None for the rest).
+    feature_contributions, feature_names : arrays or None
+        For a linear model, each feature's weight times its value. With the intercept they add up to the score.
+    """
+
+    score: float
+    intercept: float
+    rows: Indices
+    contributions: Floats
+    remainder: float
+    labels: Array | None
+    prediction: Any
+    decision: int
+    classes: tuple[Any, Any] | None
+    feature_names: Array | None
+    # Multiplied only on request, so that wide sparse rows stay sparse.
+    _weights: Floats | None = field(default=None)
+    _row: Matrix = field(default=None)
+
+    @property
+    def feature_contributions(self) -> Floats | None:
+        return None if self._weights is None else self._weights * to_dense(self._row).ravel()
+
+    def to_frame(self) -> Any:
+        """A line for each row, then the remainder and the intercept. ``contribution`` adds up to the score."""
+        import pandas
+
+        columns = {
+            "part": ["row"] * len(self.rows) + ["remainder", "intercept"],
+            "row": pandas.array([*self.rows.tolist(), None, None], "Int64"),
+            "label": pandas.array([*([] if self.labels is None else self.labels), None, None], object),
+            "contribution": [*self.contributions, self.remainder, self.intercept],
+        }
+        return pandas.DataFrame({name: cells for name, cells in columns.items() if name != "label" or self.classes})
+
+    def __repr__(self) -> str:
+        heading = f"Predicted {_shown(self.prediction)}, with score {self.score:.6g}"
+        if self.classes is not None:
+            positive, negative = self.classes
+            heading += f" for {_shown(positive)} (+) against {'the rest' if negative is None else _shown(negative)} (-)"
+        labels = [""] * len(self.rows) if self.labels is None else map(_shown, self.labels)
+        lines = [
+            ("training row", "" if self.labels is None else "class", "contribution"),
+            *zip(self.rows.tolist(), labels, self.contributions.tolist(), strict=True),
+            ("all other rows", "", self.remainder),
+            ("intercept", "", self.intercept),
+        ]
+        return "\n".join([heading, table(lines), *self._feature_table()])
+
+    def _feature_table(self) -> list[str]:
+        parts = self.feature_contributions
+        if parts is None or self.feature_names is None:
+            return []
+        order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)]
+        shown, others = order[:_PRINTED_FEATURES], order[_PRINTED_FEATURES:]
+        lines = [("feature", "contribution"), *zip(self.feature_names[shown], parts[shown].tolist(), strict=True)]
+        if len(others):
+            lines.append(("all other features", float(parts[others].sum())))
+        return ["The same score, by feature", table([*lines, ("intercept", self.intercept)])]
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else printable(value)
+
+
+class Explanations(tuple[Explanation, ...]):
+    """One `Explanation` for each row."""
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return Explanations(found) if isinstance(found, Iterable) else found
+
+    def to_frame(self) -> Any:
+        """Every explanation's frame, with its place in ``sample``, and its ``score`` and ``decision``."""
+        import pandas
+
+        frames = [one.to_frame().assign(score=one.score, decision=one.decision) for one in self]
+        return pandas.concat(frames, keys=range(len(self)), names=["sample"]).reset_index(0).reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        parts = [f"Sample {place}: {one}" for place, one in enumerate(self[:_PRINTED_EXPLANATIONS])]
+        if len(self) > len(parts):
+            parts.append(f"... and {len(self) - len(parts)} more samples")
+        return "\n\n".join(parts)

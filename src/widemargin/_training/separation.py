@@ -1,0 +1,115 @@
+"""Decide whether a perceptron could separate its rows, by solving for the widest separator.
+
+The intercept is a constant extra feature, so the problem is: minimise |v|^2 subject to sign * (v . row) >= 1.
+A verdict rests on evidence: for "yes" a separator whose margin is then measured, and for "no" a weighted
+mean of the signed rows that is zero but for rounding.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._arrays import Floats, Indices, Matrix, Samples
+from .._gram.augmented import AugmentedGram
+from .._gram.build import build_gram
+from .._gram.layout import arrange, as_sparse
+from .._problems.dual import DualProblem
+from .._solvers.kernel_solver import solve
+from .._solvers.solution import Settings
+from .._solvers.watch import Reporter, Watch
+from .._threads import Team
+from ..kernels import RBF, Laplacian, Linear
+from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
+from ..qp._clarabel import run_clarabel
+from ..qp._program import Program
+
+# Whether a separator exists (None if unknown), and the margin of the one that was found.
+Verdict = tuple[bool | None, float]
+
+_MOST_PRIMAL_COLUMNS = 300
+_FEWEST_CONSTRAINTS = 200
+_TOL = 1e-6
+# Kernel values carry squared lengths, so float64 resolves a margin only down to about this share of the radius.
+_THINNEST = 1e-7
+_STEPS_PER_ROW, _FEWEST_STEPS = 100, 300_000
+
+
+class Separator:
+    def __init__(
+        self, kernel: FittedKernel, X: Samples, rows: Indices, bias: float, cache_bytes: float, team: Team
+    ) -> None:
+        self._kernel, self._X, self._rows, self._bias, self._team = kernel, X, rows, bias, team
+        self._gram = AugmentedGram(
+            build_gram(kernel, arrange(X) if is_builtin(kernel) else X, cache_bytes, False), bias
+        )
+        self._settings = Settings(_TOL, _FEWEST_STEPS + _STEPS_PER_ROW * len(rows), True, cache_bytes)
+        self.radius = float(self._gram.lengths[rows].max())
+
+    def widest(self, signs: Floats) -> Verdict:
+        if is_builtin(self._kernel) and self._has_contradiction(signs):
+            return False, 0.0
+        if is_indefinite(self._kernel):
+            return None, 0.0
+        if type(self._kernel) is Linear and self._X.shape[1] <= _MOST_PRIMAL_COLUMNS:
+            return self._in_primal(signs)
+        separable, margin = self._in_dual(signs)
+        # These kernels separate any distinct rows, however thin the margin.
+        return (True if type(self._kernel) in (RBF, Laplacian) and self._kernel.gamma else separable), margin
+
+    @cached_property
+    def _first_copy(self) -> Indices:
+        """For each row, the place of the first that equals it."""
+        X, first = self._X[self._rows], dict[bytes, int]()
+        if sp.issparse(X):
+            X = as_sparse(X)
+            parts = map(slice, X.indptr[:-1], X.indptr[1:])
+            keys = (X.indices[part].tobytes() + X.data[part].tobytes() for part in parts)
+        else:
+            keys = ((row + 0.0).tobytes() for row in X)  # adding zero turns -0.0 into 0.0
+        return np.array([first.setdefault(key, place) for place, key in enumerate(keys)])
+
+    def _has_contradiction(self, signs: Floats) -> bool:
+        return bool((signs != signs[self._first_copy]).any())
+
+    def _in_primal(self, signs: Floats) -> Verdict:
+        """Solve on a few rows, and add the rows that the answer misses until there are none."""
+        X = sp.csr_array(self._X[self._rows])
+        signed = sp.diags_array(signs) @ sp.hstack([X, np.full((len(signs), 1), self._bias)], format="csr")
+        spans = abs(signed).max(axis=0).toarray().ravel()
+        spans[spans == 0] = 1.0
+        scaled, batch = signed @ sp.diags_array(1 / spans), max(_FEWEST_CONSTRAINTS, 3 * len(spans))
+        chosen = np.arange(0, len(signs), 1 + len(signs) // batch)
+        while True:
+            point = _shortest_separator(scaled[chosen], (spans.min() / spans) ** 2)
+            if point is None:
+                return False, 0.0
+            margins = scaled @ point
+            missed = np.setdiff1d(np.flatnonzero(margins < 1 - _TOL), chosen)
+            if not len(missed):
+                worst = float(margins.min())
+                return (True, worst / float(np.linalg.norm(point / spans))) if worst > 0 else (None, 0.0)
+            chosen = np.union1d(chosen, missed[np.argsort(margins[missed])[:batch]])
+
+    def _in_dual(self, signs: Floats) -> Verdict:
+        """The hard-margin dual. A free variable on the origin absorbs its equality, which is not wanted here."""
+        rows, count = np.append(self._rows, len(self._gram.lengths) - 1), len(signs) + 1
+        target = np.append(signs, 0.0)
+        lower, upper = np.where(target > 0, 0.0, -np.inf), np.where(target < 0, 0.0, np.inf)
+        problem = DualProblem(rows, np.arange(count), target, lower, upper, np.array([0, count]), np.zeros(count))
+        with np.errstate(over="ignore", invalid="ignore"):
+            solution = solve(problem, self._gram, self._settings, Reporter(Watch(None, None, None)), self._team)
+        beta, scores = solution.beta[:-1], solution.scores[:-1]
+        squared_norm, worst, total = float(beta @ scores), float((signs * scores).min()), float(np.abs(beta).sum())
+        if solution.met_negative_curvature and not is_builtin(self._kernel):
+            return None, 0.0
+        if worst > 1e-15 * total * self.radius**2 and squared_norm > 0:
+            return True, worst / squared_norm**0.5
+        return (False if squared_norm <= (_THINNEST * self.radius * total) ** 2 else None), 0.0
+
+
+def _shortest_separator(signed: Matrix, penalties: Floats) -> Floats | None:
+    count, width = signed.shape
+    P, nothing = sp.diags_array(penalties, format="csc"), sp.csc_array((0, width))
+    outcome = run_clarabel(Program(P, np.zeros(width), sp.csc_array(-signed), -np.ones(count), nothing, np.empty(0)))
+    return None if outcome.status == "infeasible" else outcome.x
