@@ -1,8 +1,9 @@
 """scikit-learn's common checks. The tight tolerance lets them compare weights with repeated rows."""
 
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC
+from widemargin import SVC, KernelPerceptron, Perceptron
 
 ESTIMATORS = [
     SVC(tol=1e-8),
@@ -10,16 +11,31 @@ ESTIMATORS = [
     SVC(tol=1e-8, kernel="precomputed"),
     SVC(tol=1e-8, probability=True),
 ]
+PERCEPTRONS = [
+    Perceptron(max_iter=20),
+    Perceptron(max_iter=20, form="dual", keep="average"),
+    KernelPerceptron(max_iter=20),
+    KernelPerceptron(max_iter=20, kernel="precomputed", keep="best"),
+]
+WEIGHTS_AS_COPIES = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
 def cannot_apply(estimator):
-    reasons = {}
+    if isinstance(estimator, Perceptron | KernelPerceptron):
+        return dict.fromkeys(WEIGHTS_AS_COPIES, "a weight scales one update, where each copy of a row is judged anew")
     if getattr(estimator, "probability", False):
         reason = "copies of a row fall in different calibration folds, where one weighted row cannot"
-        reasons |= {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-    return reasons
+        return dict.fromkeys(WEIGHTS_AS_COPIES, reason)
+    return {}
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=cannot_apply)
 def test_common_checks(estimator, check):
+    check(estimator)
+
+
+# Most checks use classes that overlap, where no pass can be clean.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks(PERCEPTRONS, expected_failed_checks=cannot_apply)
+def test_common_checks_on_perceptrons(estimator, check):
     check(estimator)

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
 
-from widemargin import SVC, certify
+from widemargin import SVC, KernelPerceptron, Perceptron, certify
 
 
 @pytest.fixture
@@ -88,3 +88,15 @@ def test_set_params_waits_for_the_next_fit():
     for change in ({"kernel": "linear"}, {"kernel": "precomputed"}, {"gamma": 9.0, "degree": 1}, {"kernel": dot}):
         assert_array_equal(model.set_params(**change).decision_function(X), expected)
         assert not hasattr(model, "coef_")
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize(
+    "model", [Perceptron(), Perceptron(form="dual"), KernelPerceptron(kernel="linear"), KernelPerceptron()], ids=repr
+)
+def test_a_perceptron_runs_to_a_clean_pass_and_to_one_model_dense_or_sparse(model, shuffle):
+    X = np.arange(1.0, 21)[:, None]
+    y = X[:, 0] > 10
+    scores = model.set_params(shuffle=shuffle).fit(X, y).decision_function(X)
+    assert model.converged_ and model.score(X, y) == 1.0
+    assert_array_equal(model.fit(sp.csr_array(X), y).decision_function(X), scores)

@@ -92,6 +92,10 @@ class KernelPerceptron(KernelModel, BasePerceptron):
     def _train(
         self, X: Samples, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
     ) -> tuple[Record, Trace | None]:
+        if self.keep == "average" and self.budget is not None:
+            raise ValueError(
+                "keep='average' needs every row that ever voted, so it cannot have a budget. Use keep='best'."
+            )
         kernel = fit_kernel(self, X, sample_weights)[0] if is_first else self._machine.expansion.kernel
         before, cache_bytes = None if is_first else self._stream, self.cache_size * MEGABYTE
         stream, record, trace = train_kernel(kernel, X, lesson, plan, before, self.budget, cache_bytes, self._team())

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._arrays import MEGABYTE, Floats, Matrix
 from .._problems.perceptron import Lesson
-from .._training.linear_perceptron import LinearStream, choose_form, train_linear
+from .._training.linear_perceptron import LinearStream, train_linear
 from .._training.passes import Plan, Record
 from .._training.trace import Trace
 from .inputs import numeric_rows
@@ -29,7 +29,8 @@ class Perceptron(LinearModel, BasePerceptron):
         (the pocket), or the mean over all steps.
     form : "auto", "primal" or "dual", default="auto"
         Whether to update w, or each row's alpha on the Gram matrix. Both make the same updates. "auto"
-        takes the dual for few, long rows. `partial_fit` is always primal.
+        takes the dual for few, long rows, unless the first passes promise an early end.
+        `partial_fit` is always primal.
     fit_intercept : bool, default=True
     class_weight : dict or "balanced", default=None
         A factor on each class's updates.
@@ -54,6 +55,7 @@ class Perceptron(LinearModel, BasePerceptron):
     support_, support_vectors_, dual_coef_ : arrays
         The rows that have a vote in the kept state, and alpha times their sign, of shape (n_decisions, n_SV).
     form_ : "primal" or "dual"
+        The form in which training ended.
     trace_ : Trace or None
         ``trace_.replay(step)`` gives ``alpha``, ``w`` and ``b`` after that many updates.
     classes_, class_weight_, n_features_in_, feature_names_in_
@@ -104,13 +106,9 @@ class Perceptron(LinearModel, BasePerceptron):
     def _train(
         self, X: Matrix, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
     ) -> tuple[Record, Trace | None]:
-        cache_bytes = self.cache_size * MEGABYTE
-        self.form_ = "primal" if plan.is_streamed else self.form
-        if self.form_ == "auto":
-            self.form_ = choose_form(X, cache_bytes) if plan.most_passes > 1 else "primal"
-        before = None if is_first else self._stream
-        result = train_linear(X, lesson, plan, self.form_, before, cache_bytes, self._team())
-        self._stream = result.stream
+        form, before = "primal" if plan.is_streamed else self.form, None if is_first else self._stream
+        result = train_linear(X, lesson, plan, form, before, self.cache_size * MEGABYTE, self._team())
+        self._stream, self.form_ = result.stream, result.form
         weights = result.stream.weights.kept(self.keep, result.stream.clock.steps)
         self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
         self._adopt_dual(X, result.votes)

@@ -16,8 +16,8 @@ from .._problems.perceptron import Clock, Lesson, Running
 from .._threads import Team
 
 _BLOCK = 384
-# Up to this many rows are one block, whose kernel matrix is kept between passes.
-_WHOLE = 2048
+# A block that holds all rows keeps its kernel matrix between passes.
+MOST_ROWS_IN_ONE_BLOCK = 2048
 
 
 class DualPerceptron:
@@ -42,7 +42,9 @@ class DualPerceptron:
         votes.last[:, queue[:excess]] = votes.late[:, queue[:excess]] = 0.0
         self.queue = queue[excess:]
         self._scores = self._scores_of(votes.last)
-        is_whole = not len(queue) and len(self._all) <= min(_WHOLE, max(_BLOCK, (cache_bytes / 8) ** 0.5))
+        is_whole = not len(queue) and len(self._all) <= min(
+            MOST_ROWS_IN_ONE_BLOCK, max(_BLOCK, (cache_bytes / 8) ** 0.5)
+        )
         self._whole_block = gram.block(self._all, team) if is_whole else None
 
     def _scores_of(self, votes: Floats) -> Floats:

@@ -42,17 +42,19 @@ class PrimalPerceptron:
         threads = max(1, min(self._team.size, len(decisions), row_work * len(order) // _WORK_PER_THREAD))
 
         def present(group: Indices, team: Team) -> Mask:
-            pieces = []
+            # A copy, since threads that write to one cache line slow each other.
+            pieces, traffic = [], self.clock.traffic.copy()
             for part in spans(len(order), _WORK_PER_STRETCH // row_work):
                 team.check()
                 pieces.append(np.zeros((len(weights), part.stop - part.start), bool))
                 primal_steps(
                     *self._rows, lesson.bias, self._lengths, lesson.labels, lesson.rates, order[part],
-                    lesson.positives, group, self.clock.steps + part.start, self.clock.traffic,
+                    lesson.positives, group, self.clock.steps + part.start, traffic,
                     weights, self.weights.late, is_learning, pieces[-1],
                 )  # fmt: skip
+            self.clock.traffic[group] = traffic[group]
             return np.hstack(pieces)
 
         # Each thread takes a group of decisions, so that it reads a row once for all of them.
-        groups = [decisions[first::threads].copy() for first in range(threads)]
+        groups = np.array_split(decisions, threads) if threads > 1 else [decisions]
         return np.logical_or.reduce(self._team.map(present, groups, threads))

@@ -34,24 +34,31 @@ class Record:
     updates: Indices | None
 
 
-def run_passes(learner: Learner, plan: Plan) -> Record:
-    """Train until every decision has had a clean pass, or the passes run out."""
+def run_passes(learner: Learner, plan: Plan, next_learner: Callable[[list[Indices]], Learner] | None = None) -> Record:
+    """Train until every decision has had a clean pass, or the passes run out.
+
+    `next_learner` hears the mistakes so far, and says who makes the next pass, on the same votes and clock.
+    """
     lesson, decisions = learner.lesson, np.arange(len(learner.clock.steps))
     rows = np.flatnonzero(lesson.rates)
-    counts, mistakes, updates = np.zeros(learner.votes.last.shape, np.intp), [], []
+    counts, updates = np.zeros(learner.votes.last.shape, np.intp), []
+    mistakes: list[Indices] = []
     pocket = _Pocket(learner, rows) if plan.keep == "best" else None
     for number in range(plan.most_passes):
+        if number and next_learner is not None:
+            learner = next_learner(mistakes)
         order = rows if plan.random is None else plan.random.permutation(rows)
         wrong, dropped = learner.learn(order, decisions)
-        if not learner.clock.traffic.max() * learner.longest < np.inf:  # no score is larger than this
-            raise ValueError(OVERFLOW)
         learner.clock.steps[decisions] += len(order)
-        counts[:, order] += wrong
-        mistakes.append(wrong.sum(axis=1))
+        decision, place = wrong.nonzero()
+        counts[decision, order[place]] += 1
+        mistakes.append(np.bincount(decision, minlength=len(counts)))
         if plan.is_traced:
             updates.append(_updates(number, order, wrong, dropped))
+        if not learner.clock.traffic.max() * learner.longest < np.inf:  # no score is larger than this
+            raise ValueError(OVERFLOW)
         if pocket is not None:
-            pocket.offer(decisions)
+            pocket.offer(learner, decisions)
         plan.report(number + 1, int(mistakes[-1].sum()))
         if not mistakes[-1].any():
             break
@@ -75,20 +82,20 @@ class _Pocket:
     """Keeps each decision's state with the least weight of mistakes; of equals, the latest."""
 
     def __init__(self, learner: Learner, rows: Indices) -> None:
-        self._learner, self._rows = learner, rows
+        self._rows = rows
         # A stream's pocket is judged afresh on each batch.
-        self._least = self._errors(np.arange(len(learner.clock.steps)), of_pocket=True)
+        self._least = self._errors(learner, np.arange(len(learner.clock.steps)), of_pocket=True)
 
-    def _errors(self, decisions: Indices, of_pocket: bool) -> Floats:
-        wrong = self._learner.mistakes(self._rows, decisions, of_pocket)
-        return (wrong * self._learner.lesson.rates[self._rows]).sum(axis=1)
+    def _errors(self, learner: Learner, decisions: Indices, of_pocket: bool) -> Floats:
+        wrong = learner.mistakes(self._rows, decisions, of_pocket)
+        return (wrong * learner.lesson.rates[self._rows]).sum(axis=1)
 
-    def offer(self, decisions: Indices) -> None:
-        errors = self._errors(decisions, of_pocket=False)
+    def offer(self, learner: Learner, decisions: Indices) -> None:
+        errors = self._errors(learner, decisions, of_pocket=False)
         # Equal weights summed in another order differ by rounding.
         better = decisions[errors[decisions] <= self._least[decisions] * (1 + 1e-12)]
         self._least[better] = errors[better]
-        for running in self._learner.running:
+        for running in learner.running:
             running.best[better] = running.last[better]
 
 
