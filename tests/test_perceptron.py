@@ -171,6 +171,7 @@ def test_verbose_reports_on_standard_error(capsys):
         (Perceptron(eta0=1e307), "overflow.*eta0"),
         (Perceptron(eta0=1e307, form="dual"), "overflow.*eta0"),
         (KernelPerceptron(budget=0), "'budget' parameter"),
+        (KernelPerceptron(budget=5, keep="average"), "keep='average'.*cannot have a budget"),
         (KernelPerceptron(kernel="precomputed"), "square"),
         (KernelPerceptron(kernel=lambda A, B: np.full((len(A), len(B)), np.nan)), "kernel's result contains NaN"),
     ],

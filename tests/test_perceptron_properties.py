@@ -1,5 +1,7 @@
 """The perceptrons against a plain loop, and against each other."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -22,8 +24,7 @@ def plain_loop(K, signs, rates, passes, budget=None):
                 stored += [] if votes[row] else [row]
                 votes[row] += signs[row] * rates[row]
                 if budget and len(stored) > budget:
-                    oldest = stored.pop(0)
-                    votes[oldest] = total[oldest] = 0
+                    votes[stored.pop(0)] = 0
                 history.append(votes.copy())
             total, steps = total + votes, steps + 1
         if (errors := rates[signs * (K @ votes) <= 0].sum()) <= least:
@@ -54,9 +55,8 @@ def test_what_is_kept_matches_a_plain_loop(keep, form, classes, spread, intercep
     assert_allclose(model.decision_function(X), np.squeeze(K @ votes.T), atol=1e-10)
 
 
-@pytest.mark.parametrize("keep", KEEPS)
 @pytest.mark.parametrize("cache_size", [200, 0.2], ids=["one block", "many blocks"])
-@pytest.mark.parametrize("budget", [1, 25, 150, None])
+@pytest.mark.parametrize(("budget", "keep"), [*product([1, 25, 150, None], ["last", "best"]), (None, "average")])
 def test_a_budget_drops_the_oldest_row(budget, cache_size, keep):
     X, y = blobs(900, columns=50, spread=1.5)
     settings = {"gamma": 0.02, "shuffle": False, "max_iter": 3, "keep": keep, "trace": True}

@@ -13,14 +13,14 @@ from widemargin import KernelPerceptron, Perceptron
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 MODELS = [Perceptron(), KernelPerceptron(gamma=0.3), KernelPerceptron(gamma=0.3, budget=30)]
+AVERAGED = [Perceptron(keep="average"), KernelPerceptron(gamma=0.3, keep="average")]
 
 
-@pytest.mark.parametrize("keep", ["last", "average"])
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("model", MODELS, ids=repr)
-def test_pieces_equal_one_pass_of_fit(model, classes, keep):
+@pytest.mark.parametrize("model", MODELS + AVERAGED, ids=repr)
+def test_pieces_equal_one_pass_of_fit(model, classes):
     X, y = blobs(700, classes=classes)
-    weights, stream = np.random.default_rng(0).uniform(0.5, 2, len(y)), clone(model).set_params(keep=keep)
+    weights, stream = np.random.default_rng(0).uniform(0.5, 2, len(y)), clone(model)
     whole = clone(stream).set_params(shuffle=False, max_iter=1).fit(X, y, weights)
     for number, rows in enumerate(np.split(np.arange(len(y)), [1, 2, 40, 500])):
         stream.partial_fit(sp.csr_array(X[rows]) if number == 3 else X[rows], y[rows], range(classes), weights[rows])
@@ -83,7 +83,7 @@ def test_a_budget_can_be_lowered():
     assert len(model.support_) == 10 and np.isin(newest, model.support_).all()
 
 
-@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("model", [*AVERAGED, MODELS[2]], ids=repr)
 @pytest.mark.parametrize(
     ("batch", "settings", "cause"),
     [
@@ -103,7 +103,7 @@ def test_a_budget_can_be_lowered():
 )
 def test_a_refused_batch_names_its_cause_and_changes_nothing(model, batch, settings, cause):
     X, y = blobs()
-    model, untouched = (clone(model).set_params(keep="average").partial_fit(X, y, [0, 1]) for _ in range(2))
+    model, untouched = (clone(model).partial_fit(X, y, [0, 1]) for _ in range(2))
     with pytest.raises(ValueError, match=cause):
         model.set_params(**settings).partial_fit(**{"X": np.ones((2, 4)), "y": [0, 1], **batch})
     model.set_params(**untouched.get_params())
