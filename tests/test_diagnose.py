@@ -78,6 +78,7 @@ def test_each_condition_can_fail():
         ({"C": 3}, True, []),
         ({"C": 0.001}, True, ["at C"]),
         ({"gamma": 50}, True, ["memorises"]),
+        ({"gamma": 0.5}, True, ["memorises"]),
         ({}, False, ["scales"]),
     ],
 )
@@ -159,3 +160,30 @@ def test_bad_requests():
         certify(model, *THREE_ROWS)
     with pytest.raises(ValueError, match="fitted on"):
         diagnose(SVC().fit(*THREE_ROWS), *XOR)
+
+
+def test_a_far_origin_changes_neither_the_verdict_nor_the_accuracy_of_the_margin():
+    x, y = np.arange(1.0, 21)[:, None], np.arange(1, 21) > 10
+    for shift in (1e6, 1.7e9):
+        found = diagnosed(Perceptron(max_iter=2), x + shift, y)
+        assert found.separable and found.margin == pytest.approx(0.5 / (shift + 10.5), rel=1e-4)
+
+
+def test_wide_rows_that_no_plane_separates():
+    X = np.random.default_rng(0).normal(size=(1200, 400))
+    assert diagnosed(Perceptron(max_iter=1), X, np.arange(1200) % 2).separable is False
+    assert diagnosed(Perceptron(max_iter=1), X[:600], np.arange(600) % 2).separable is True
+
+
+def test_advice_fits_the_way_the_perceptron_was_kept():
+    found = diagnosed(KernelPerceptron(budget=2, max_iter=3), *CIRCLES)
+    assert found.novikoff_bound == np.inf and "Raise budget" in found.advice[0]
+    found = diagnosed(Perceptron(keep="average"), np.arange(1.0, 21)[:, None], np.arange(1, 21) > 10)
+    assert "keep='last'" in found.advice[0]
+
+
+def test_votes_are_not_pinned_on_other_rows():
+    X, y = blobs()
+    model = Perceptron().partial_fit(X[:60], y[:60], classes=[0, 1]).partial_fit(X[60:], y[60:])
+    assert np.isnan(diagnose(model, X, y).alpha).all()
+    assert diagnose(model, X[60:], y[60:]).alpha.tolist() == model.update_counts_.tolist()

@@ -64,3 +64,25 @@ def join_rows(first: Samples, second: Samples) -> Samples:
 
         return pandas.concat([first, second])
     return np.concatenate([first, second]) if isinstance(first, np.ndarray) else [*first, *second]
+
+
+def central_point(X: Matrix) -> Floats:
+    """The mean row; for a sparse matrix only in its full columns, so that `recentred` stays sparse."""
+    mean = np.asarray(X.sum(axis=0)).ravel() / X.shape[0]
+    if sp.issparse(X):
+        mean[np.bincount(X.indices, X.data != 0, X.shape[1]) < X.shape[0]] = 0.0
+    return mean
+
+
+def recentred(X: Matrix, centre: Floats) -> Matrix:
+    if not sp.issparse(X):
+        return X - centre
+    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]) if centre.any() else X
+
+
+def are_equal(rows: Matrix, vectors: Matrix) -> bool:
+    if rows.shape != vectors.shape:
+        return False
+    if sp.issparse(rows) or sp.issparse(vectors):
+        return (sp.csr_array(rows) != sp.csr_array(vectors)).nnz == 0
+    return np.array_equal(rows, vectors)

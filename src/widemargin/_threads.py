@@ -7,10 +7,11 @@ process-wide pool. The calling thread always works too, so a busy pool slows a f
 import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,6 +46,35 @@ def thread_count(n_jobs: int | None) -> int:
     if share.isdigit() and int(share) > 0:
         cores = min(cores, int(share))
     return max(1, cores + 1 + (n_jobs or -1))
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = threading.Lock()
+_blas_holds: list[Any] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS's rounding independent of the cores, and its threads out of the way of ours.
+
+    The limit is process-wide, so concurrent fits share it: the first sets it and the last lifts it.
+    """
+    with _blas_lock:
+        _blas_holds.append(_blas_holds[0] if _blas_holds else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_holds.pop()
+            if not _blas_holds:
+                limit.restore_original_limits()
 
 
 class Team:

@@ -10,7 +10,7 @@ from .._problems.dual import DualProblem
 from .certificate import Certificate
 
 # Constraints may be missed by this share of the multipliers' size, for rounding.
-_FEASIBLE_WITHIN = 1e-10
+FEASIBLE_WITHIN = 1e-10
 _SAMPLE_ROWS = 128
 
 
@@ -44,7 +44,7 @@ def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, c
 
     if not np.isfinite(excess).all():
         status, violation = claim.otherwise, np.inf
-    elif missed > _FEASIBLE_WITHIN * size:
+    elif missed > FEASIBLE_WITHIN * size:
         status, violation, primal = "infeasible", max(violation, missed), primal - drift
     elif violation > claim.tol or claim.otherwise == "stalled":
         status = claim.otherwise

@@ -1,8 +1,11 @@
 """The one way in which loops are compiled and kept on disk."""
 
+import threading
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,19 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # no writable folder: compile in every process
         dispatcher.enable_caching()
+    dispatcher.compile = partial(_aside, dispatcher.compile)
     return dispatcher
+
+
+def _aside(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile off the main thread. LLVM's callbacks would swallow a Ctrl-C that arrived inside them."""
+    if threading.current_thread() is not threading.main_thread():
+        return compile_for(signature)
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(compile_for, signature).result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,10 +1,11 @@
 """One-against-one classification, for either formulation of the binary problem."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
@@ -52,11 +53,18 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 self._adopt(job, X, *assemble(data, fits), fits)
                 self.classes_ = data.classes
                 self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
-                self.probA_, self.probB_ = np.empty(0), np.empty(0)
+                self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[str]()
                 if self._wants_probabilities():
                     seed = check_random_state(self.random_state).randint(2**31 - 1)
-                    self.probA_, self.probB_ = calibrate(job, data, self._formulate, fits, seed)
+                    self.probA_, self.probB_, statuses = calibrate(job, data, self._formulate, fits, seed)
         self._warn_if_unfinished()
+        if not self.fit_status_ and (cut := statuses - {"optimal", "stationary"}):
+            warnings.warn(
+                "The model is solved, but the folds that calibrate its probabilities ended early "
+                f"({', '.join(sorted(cut))}), so predict_proba may be far off. Raise that limit, or scale the data.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return self
 
     def decision_function(self, X: Any) -> Floats:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn import get_config
 
 from .._arrays import Floats, Samples
-from .._gram.build import NOT_FINITE
+from .._gram.base import NOT_FINITE
 from .._gram.layout import arrange, variance
 from ..kernels._choice import FittedKernel, Precomputed, choose_kernel, is_user_function
 from .base import Estimator

@@ -1,6 +1,5 @@
 """What the kernel SVMs share: setting up the solver's job, and the fitted attributes."""
 
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -8,6 +7,7 @@ from .._arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
 from .._certificates.certificate import combine
 from .._gram.build import build_gram
 from .._gram.expansion import Expansion
+from .._gram.linear import LinearGram
 from .._solvers.solution import Settings
 from .._solvers.watch import Watch
 from .._training.job import Fit, Job
@@ -42,8 +42,8 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         vectors = np.empty((0, 0)) if is_precomputed(kernel) else take_rows(X, terms.support)
         limits = (job.settings.tol, job.settings.cache_bytes)
         self._machine = Machine(Expansion(kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
-        if job.gram.origin is not None:
-            intercept = intercept - (self._machine.weights * job.gram.origin).sum(axis=1)
+        if isinstance(job.gram, LinearGram):
+            intercept = intercept - (self._machine.weights * job.gram.design.centre).sum(axis=1)
         self.support_ = terms.support.astype(np.int32)
         self.support_vectors_ = sparse_like_sklearn(vectors) if sp.issparse(X) else vectors
         self.n_support_ = np.diff(terms.bounds).astype(np.int32)

@@ -119,7 +119,7 @@ class CachedGram(ActiveGram):
 
 def cache_bytes_wanted(gram: Gram, rows: int, cache_bytes: float) -> int:
     """The most memory that `activate` will take for this many rows."""
-    if gram.cost < _CHEAPEST_CACHED:
+    if gram.cost < _CHEAPEST_CACHED or not gram.gains_from_cache:
         return 0
     return int(min(cache_bytes, rows * padded_width(rows) * np.dtype(gram.dtype).itemsize))
 

@@ -9,6 +9,11 @@ from .._arrays import Array, Floats, Indices
 from .._compiled.tiles import PANEL
 from .._threads import Team
 
+NOT_FINITE = (
+    "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
+    "The input data may contain large values; scale it, or lower gamma or degree."
+)
+
 
 class Gram(ABC):
     """K[i, j] for training rows i and j."""
@@ -20,8 +25,7 @@ class Gram(ABC):
     lengths: Floats
     # Whether several threads may use it at once.
     is_thread_safe = True
-    # For a linear kernel, the point that was subtracted from every row, if any.
-    origin: Floats | None = None
+    gains_from_cache = True
 
     @abstractmethod
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:

@@ -5,26 +5,24 @@ import numpy as np
 from .._arrays import Floats, Indices, Samples, count_rows, take_rows
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
-from .base import Gram
+from .base import NOT_FINITE, Gram
 from .blockwise import BlockwiseGram
+from .linear import LinearGram
 from .tiled import TiledGram
 from .tiling import tile
 
-NOT_FINITE = (
-    "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
-    "The input data may contain large values; scale it, or lower gamma or degree."
-)
-
 
 def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool) -> Gram:
-    """X is arranged, for a built-in kernel. With `may_centre`, a linear kernel's origin moves to the mean."""
+    """X is arranged, for a built-in kernel. With `may_centre`, a linear kernel's origin may move to the mean."""
 
     def values(rows: Indices, columns: Indices) -> Floats:
         if isinstance(kernel, Precomputed):
             return X[np.ix_(rows, columns)]
         return checked_values(kernel, take_rows(X, rows), take_rows(X, columns))
 
-    tiled = tile(kernel, X, may_centre and type(kernel) is Linear) if is_builtin(kernel) else None
+    if type(kernel) is Linear:
+        return LinearGram(X, may_centre)
+    tiled = tile(kernel, X) if is_builtin(kernel) else None
     # Nothing says that a user's function may be called from two threads.
     is_ours = is_builtin(kernel) or isinstance(kernel, Precomputed)
     gram = TiledGram(*tiled) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_ours)

@@ -6,7 +6,7 @@ from .._arrays import Array, Floats, Indices, spans
 from .._compiled import sweeps
 from .._threads import Team
 from .base import Gram, RoughGram
-from .tiling import DenseTiling, Operand, Tiling
+from .tiling import Operand, Tiling
 
 # Scaled squared lengths up to this leave float32 kernel values right to about four digits.
 _LONGEST_IN_FLOAT32 = 4e3
@@ -21,8 +21,6 @@ class TiledGram(Gram):
         self.cost = operand.cost
         if tiling.form == sweeps.PRODUCT:
             self.lengths = np.sqrt(operand.lengths)
-            if isinstance(tiling, DenseTiling) and tiling.centre.any():
-                self.origin = tiling.centre
         elif tiling.form == sweeps.POLYNOMIAL:
             with np.errstate(over="ignore"):
                 self.lengths = np.sqrt((tiling.gamma * operand.lengths + abs(tiling.coef0)) ** tiling.degree)

@@ -163,11 +163,8 @@ class SparseTiling(Tiling):
         return sweeps.sparse_sweep
 
 
-def tile(kernel: FittedKernel, X: Matrix, centred: bool = False) -> tuple[Tiling, Operand] | None:
-    """Prepare a built-in kernel on arranged data, or return None if the tiles cannot compute it exactly.
-
-    `centred` moves a linear kernel's origin to the mean; the caller must allow for that.
-    """
+def tile(kernel: FittedKernel, X: Matrix) -> tuple[Tiling, Operand] | None:
+    """Prepare a built-in kernel on arranged data, or return None if the tiles cannot compute it exactly."""
     kind = type(kernel)
     gamma = float(getattr(kernel, "gamma", 1.0))
     forms = {RBF: sweeps.GAUSSIAN, Laplacian: sweeps.ABSOLUTE_DECAY, Polynomial: sweeps.POLYNOMIAL}
@@ -188,7 +185,7 @@ def tile(kernel: FittedKernel, X: Matrix, centred: bool = False) -> tuple[Tiling
             tiling = SparseTiling(*shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None)
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                centre = X.sum(axis=0) / len(X) if kind is RBF or centred else np.zeros(X.shape[1])
+                centre = X.sum(axis=0) / len(X) if kind is RBF else np.zeros(X.shape[1])
             tiling = DenseTiling(*shape, centre)
         operand = tiling.operand(X)
         if kind is not RBF or operand.lengths.max() <= _LONGEST_EXPANDED:

@@ -17,7 +17,8 @@ _NEARLY_ALL = 0.9
 _FEWEST_ROWS = 20
 _WIDEST_SCALE_RATIO = 50.0
 _SAMPLE_ROWS, _SAMPLE_NEIGHBOURS = 200, 20_000
-_LONELY = 0.1
+# A row's summed kernel values against the others. The higher limit holds once most rows are on the margin.
+_ALONE, _LONELY = 0.1, 2.0
 
 
 def advise_svm(audit: Audit, whole: Diagnosis, parts: list[Diagnosis], names: Any) -> tuple[str, ...]:
@@ -29,7 +30,7 @@ def advise_svm(audit: Audit, whole: Diagnosis, parts: list[Diagnosis], names: An
             "those that it was fitted on, and that the fit was not stopped early."
         )
     rows, bound, free = (sum(len(getattr(part, name)) for part in parts) for name in ("rows", "bound", "free"))
-    memorises = about_memorising(audit.kernel, audit.X)
+    memorises = about_memorising(audit.kernel, audit.X, _ALONE if free < 0.5 * rows else _LONELY)
     # A kernel that sees no neighbours also puts multipliers at C, and raising C would not help there.
     if (
         not memorises
@@ -52,7 +53,7 @@ def _fills_a_class(audit: Audit, whole: Diagnosis) -> bool:
     return bool((np.bincount(labels, whole.kind == "bound") > 0.7 * np.bincount(labels, takes_part)).any())
 
 
-def about_memorising(kernel: FittedKernel, X: Samples) -> list[str]:
+def about_memorising(kernel: FittedKernel, X: Samples, least_company: float = _ALONE) -> list[str]:
     count = count_rows(X)
     if type(kernel) not in (RBF, Laplacian) or count < _FEWEST_ROWS:
         return []
@@ -60,7 +61,7 @@ def about_memorising(kernel: FittedKernel, X: Samples) -> list[str]:
     values = kernel(neighbours[:: 1 + neighbours.shape[0] // _SAMPLE_ROWS], neighbours)
     # A row's copies, itself among them, tell nothing of how the model treats a new row.
     company = float(np.median(np.where(values < 1 - 1e-9, values, 0.0).sum(axis=1))) * count / neighbours.shape[0]
-    if company >= _LONELY or (values >= 1 - 1e-9).sum(axis=1).mean() > 5:
+    if company >= least_company or (values >= 1 - 1e-9).sum(axis=1).mean() > 5:
         return []
     return [
         f"gamma={kernel.gamma:.3g} is so large that the model memorises: a typical row's kernel values against all "

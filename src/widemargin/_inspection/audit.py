@@ -11,7 +11,19 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from .._arrays import Floats, Indices, Matrix, Samples, count_rows, spans, take_rows, to_dense
+from .._arrays import (
+    Floats,
+    Indices,
+    Matrix,
+    Samples,
+    are_equal,
+    central_point,
+    count_rows,
+    recentred,
+    spans,
+    take_rows,
+    to_dense,
+)
 from .._certificates.kernel import curvature_sample, has_negative_curvature
 from .._problems.classification import c_classification
 from .._problems.dual import DualProblem
@@ -43,11 +55,16 @@ class Audit:
         check_is_fitted(model)
         if hasattr(model, "eta0"):
             raise TypeError("A perceptron minimises no objective, so it has no certificate. Use diagnose.")
-        if not all(hasattr(model, name) for name in ("dual_coef_", "support_", "kernel", "C", "classes_")):
+        if (
+            not all(hasattr(model, name) for name in ("dual_coef_", "support_", "kernel", "C", "classes_"))
+            or "nu" in model.get_params()
+        ):
             raise TypeError(f"Expected a fitted SVC, from widemargin or scikit-learn; got {type(model).__name__}.")
         self.model, self.name = model, "C-SVC"
         self.X = _training_rows(model, X)
         self.kernel = _fitted_kernel(model, self.X)
+        if y is None:
+            raise ValueError(f"y is required to audit a {type(model).__name__}: {_OTHER_DATA}.")
         self.y = column_or_1d(y)
         if len(self.y) != count_rows(self.X):
             raise ValueError(f"X has {count_rows(self.X)} rows but y has {len(self.y)}: {_OTHER_DATA}.")
@@ -58,7 +75,7 @@ class Audit:
         support, vectors = np.asarray(self.model.support_, np.intp), self.model.support_vectors_
         if not _is_ours(self.model) and support.max(initial=-1) < np.count_nonzero(self.weights):
             support = np.flatnonzero(self.weights)[support]  # scikit-learn numbers only the rows with weight
-        if is_builtin(self.kernel) and len(support) and not _are_equal(self.X[support], vectors):
+        if is_builtin(self.kernel) and len(support) and not are_equal(self.X[support], vectors):
             raise ValueError(f"The model's support vectors are not rows of X: {_OTHER_DATA}.")
         return support
 
@@ -68,6 +85,10 @@ class Audit:
         members = [np.flatnonzero((self.y == name) & (self.weights > 0)) for name in model.classes_]
         if not all(len(rows) for rows in members):
             raise ValueError(f"y lacks one of the model's classes {classes}: {_OTHER_DATA}.")
+        factors = model.class_weight if isinstance(model.class_weight, dict) else {}
+        strangers = set(self.y[self.weights > 0].tolist()) - {*classes}
+        if any(factors.get(name, 1) for name in strangers):
+            raise ValueError(f"y holds labels that are not among the model's classes {classes}: {_OTHER_DATA}.")
         dual_coef, sign = np.asarray(to_dense(model.dual_coef_), np.float64), first_class_sign(len(classes))
         for (i, j), intercept in zip(class_pairs(len(classes)), model.intercept_, strict=True):
             rows, sizes = np.concatenate([members[i], members[j]]), [len(members[i]), len(members[j])]
@@ -93,10 +114,9 @@ class Audit:
         scores = np.zeros(len(rows))
         if type(self.kernel) is Linear and len(support):
             vectors = self.X[support]
-            w, origin = weight_vector(vectors, coef), np.asarray(vectors.mean(axis=0)).ravel()
+            w, origin = weight_vector(vectors, coef), central_point(vectors)
             for down in spans(len(rows), _BLOCK):
-                part = self.X[rows[down]]
-                scores[down] = part @ w - origin @ w if sp.issparse(part) else (part - origin) @ w
+                scores[down] = recentred(self.X[rows[down]], origin) @ w
             return scores, float(origin @ w)
         for across in spans(len(support), _BLOCK):
             for down in spans(len(rows), _BLOCK):
@@ -145,11 +165,3 @@ def _fitted_kernel(model: Any, X: Matrix) -> FittedKernel:
         return 1.0 / (X.shape[1] * spread) if spread else 1.0
 
     return choose_kernel(model.kernel, model.degree, model.coef0, gamma)
-
-
-def _are_equal(rows: Matrix, vectors: Matrix) -> bool:
-    if rows.shape != vectors.shape:
-        return False
-    if sp.issparse(rows) or sp.issparse(vectors):
-        return (sp.csr_array(rows) != sp.csr_array(vectors)).nnz == 0
-    return np.array_equal(rows, vectors)

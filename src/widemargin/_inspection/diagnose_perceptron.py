@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import MEGABYTE, Floats, count_rows
+from .._arrays import MEGABYTE, Floats, Samples, are_equal, count_rows
 from .._estimators.inputs import targets
 from .._problems.weights import row_weights
 from .._training.separation import Separator
-from ..kernels._choice import Precomputed
+from ..kernels._choice import Precomputed, is_builtin
 from .advice import about_memorising, about_scales
 from .diagnosis import PerceptronDiagnosis
 
@@ -25,8 +25,10 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
         raise ValueError(f"y holds the labels {list(strangers)[:10]}, which are not among the model's {classes}.")
     weights = weights * (model.class_weight_ @ membership)
     rows, alpha = np.flatnonzero(weights), np.zeros(scores.shape)
-    is_here = model.support_ < count
-    alpha[:, model.support_[is_here]] = np.abs(model.dual_coef_[:, is_here])
+    if _holds_the_voters(model, X):
+        alpha[:, model.support_] = np.abs(model.dual_coef_)
+    else:
+        alpha[:] = np.nan
     separator = Separator(kernel, X, rows, model._bias, model.cache_size * MEGABYTE, model._team())
     updates = np.atleast_2d(model.mistakes_).sum(axis=1).tolist()
 
@@ -41,7 +43,7 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
                 separable,
                 margin,
                 separator.radius,
-                _novikoff_bound(separator.radius, margin, weights[rows]),
+                np.inf if _forgets(model) else _novikoff_bound(separator.radius, margin, weights[rows]),
                 model.n_updates_ if len(classes) == 2 else updates[decision],
                 alpha[decision],
                 margins,
@@ -54,9 +56,20 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
     return replace(whole, advice=advice)
 
 
+def _holds_the_voters(model: Any, X: Samples) -> bool:
+    """False for other data than the model's own, or than a linear stream's last batch."""
+    if model.support_.max(initial=-1) >= count_rows(X):
+        return False
+    return not is_builtin(model._machine.expansion.kernel) or are_equal(X[model.support_], model.support_vectors_)
+
+
 def _weightless(model: Any) -> set[Any]:
     factors = model.class_weight if isinstance(model.class_weight, dict) else {}
     return {name for name, factor in factors.items() if factor == 0}
+
+
+def _forgets(model: Any) -> bool:
+    return getattr(model, "budget", None) is not None
 
 
 def _novikoff_bound(radius: float, margin: float, weights: Floats) -> float:
@@ -88,10 +101,15 @@ def _about_training(model: Any, whole: PerceptronDiagnosis) -> list[str]:
         ]
     if whole.separable is None:
         return ["Neither a separator nor a proof against one was found. A soft-margin SVC needs neither."]
+    if model.converged_ and model.keep == "average" and (whole.functional_margin <= 0).any():
+        return ["The last pass was clean, but the average still remembers earlier mistakes. Use keep='last'."]
     if model.converged_:
         return []
-    promise = f", within {whole.novikoff_bound:.3g} updates" if np.isfinite(whole.novikoff_bound) else ""
+    if _forgets(model):
+        return ["The data is separable, but a budget forgets rows, so a clean pass may never come. Raise budget."]
+    if not whole.margin:
+        return ["The data is separable in theory, by a margin too thin for float64. Use a soft-margin SVC."]
     return [
-        f"The data is separable, so more passes would end in a clean one{promise}. Raise max_iter, or let "
-        "SVC(C=float('inf')) find the widest separator directly."
+        f"The data is separable, so more passes would end in a clean one, within {whole.novikoff_bound:.3g} updates. "
+        "Raise max_iter, or let SVC(C=float('inf')) find the widest separator directly."
     ]

@@ -96,10 +96,10 @@ class PerceptronDiagnosis:
         That separator's margin (0 if none was found) and the longest row, both with the intercept folded in.
     novikoff_bound : float
         The most updates that training from zero can take, ``(radius / margin) ** 2``, times the largest
-        weight over the smallest. Infinite without a separator.
+        weight over the smallest. Infinite without a separator, or under a ``budget``.
     n_updates : int
     alpha, functional_margin : arrays
-        Each row's vote in the kept state, and ``y * f(x)``.
+        Each row's vote in the kept state (NaN if X is not the data that voted), and ``y * f(x)``.
     advice : tuple of str
     classes : tuple or None
         The positive class and the negative one (None for the rest) of a single decision.

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Matrix
+from .._arrays import Floats, Matrix, central_point, recentred
 
 
 def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
@@ -14,10 +14,9 @@ def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
     """
     total = coef.sum()
     is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
-    if sp.issparse(vectors):
-        weights = vectors.T @ coef
-        return weights - total * np.asarray(vectors.mean(axis=0)).ravel() if is_balanced else weights
-    return np.einsum("j,jk->k", coef, vectors - vectors.mean(axis=0) if is_balanced else vectors)
+    if is_balanced:
+        vectors = recentred(vectors, central_point(vectors))
+    return vectors.T @ coef if sp.issparse(vectors) else np.einsum("j,jk->k", coef, vectors)
 
 
 def linear_scores(X: Matrix, weights: Floats) -> Floats:

@@ -21,6 +21,7 @@ _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
+_HOPELESS = 0.1
 
 
 def solve(
@@ -78,6 +79,8 @@ class _Solve:
     def _goal(self) -> float:
         """Just inside `tol`, so that any float64 recomputation agrees; or the noise, if that is larger."""
         noise = self._noise(EPSILON)
+        if noise > _HOPELESS and not self.problem.is_boxed:
+            return np.inf  # multipliers without a limit would go on growing, on rounding alone
         return max(self.settings.tol * (1 - 2 * _NEGLIGIBLE) - 2 * noise, noise)
 
     def _descend_roughly(self, rough: RoughGram) -> str:

@@ -1,4 +1,4 @@
-"""What goes into a kernel solve besides the problem, and what comes out."""
+"""What goes into a solve besides the problem, and what comes out."""
 
 from dataclasses import dataclass
 
@@ -22,3 +22,19 @@ class Solution:
     status: str
     steps: int
     met_negative_curvature: bool
+
+
+@dataclass(frozen=True)
+class LinearGoal:
+    gap: float  # the duality gap, over the primal objective
+    violation: float  # of any row's KKT condition, in the units of a score
+    max_iter: int  # in Newton steps and passes; -1 for no limit
+
+
+@dataclass(frozen=True)
+class LinearSolution:
+    w: Floats
+    b: float
+    beta: Floats  # a feasible dual point
+    status: str  # as in `Solution`
+    steps: int

@@ -10,8 +10,7 @@ import scipy.sparse as sp
 
 from .._arrays import EPSILON, Floats
 from .._certificates.kernel import has_negative_curvature
-from .._gram.base import Gram
-from .._gram.build import NOT_FINITE
+from .._gram.base import NOT_FINITE, Gram
 from .._problems.dual import DualProblem
 from .._threads import Team
 from ..qp._clarabel import run_clarabel

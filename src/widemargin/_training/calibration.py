@@ -16,8 +16,11 @@ _FOLDS = 5
 _LEAST_PROBABILITY = 1e-7
 
 
-def calibrate(job: Job, data: Labelled, formulate: Formulation, fits: list[Fit], seed: int) -> tuple[Floats, Floats]:
-    """Each pair's A and B."""
+def calibrate(
+    job: Job, data: Labelled, formulate: Formulation, fits: list[Fit], seed: int
+) -> tuple[Floats, Floats, set[str]]:
+    """Each pair's A and B, and the statuses of the folds' fits."""
+    statuses = set()
 
     def one_pair(index: int, team: Team) -> tuple[float, float]:
         rows, signs = data.pair(*data.pairs[index])
@@ -34,13 +37,14 @@ def calibrate(job: Job, data: Labelled, formulate: Formulation, fits: list[Fit],
                 continue
             problem = formulate(kept, kept_signs, data.weights[kept])
             fit = job.solve(problem, team, by_row[kept], data.names(*data.pairs[index]), is_silent=True)
+            statuses.add(fit.certificate.status)
             sums = np.full((1, np.count_nonzero(held)), fit.intercept)
             job.gram.add(rows[held], fit.rows, fit.coef[None], sums, team)
             scores[held] = sums[0]
         return fit_sigmoid(scores, signs > 0, data.weights[rows])
 
     A, B = np.array(job.map(one_pair, range(len(fits)), data.pair_sizes)).T
-    return A.copy(), B.copy()
+    return A.copy(), B.copy(), statuses
 
 
 def _stratified_folds(signs: Floats, random: np.random.Generator) -> Indices:

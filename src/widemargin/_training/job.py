@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._arrays import Floats, Indices
+from .._arrays import EPSILON, Floats, Indices
 from .._certificates.certificate import Certificate
 from .._certificates.kernel import Claim, curvature_sample, has_negative_curvature, judge
 from .._gram.active import cache_bytes_wanted
-from .._gram.base import Gram
-from .._gram.build import NOT_FINITE
+from .._gram.base import NOT_FINITE, Gram
+from .._gram.linear import LinearGram
 from .._problems.dual import DualProblem
 from .._solvers.kernel_solver import solve
 from .._solvers.solution import Settings, Solution
@@ -66,6 +66,8 @@ class Job:
             offsets = problem.offsets(beta, problem.residuals(scores))
             is_concave = self._is_indefinite(problem, solution, team)
             otherwise = "not_optimal" if solution.status == "converged" else solution.status
+            if otherwise == "not_optimal" and self._loses_intercept(problem, beta, team):
+                otherwise = "stalled"
             claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise)
             certificate = judge(problem, beta, scores, offsets, claim)
         if not problem.is_boxed and solution.status == "stalled" and not np.isfinite(certificate.gap):
@@ -80,6 +82,13 @@ class Job:
         coef = problem.row_coefficients(beta)
         support = coef.nonzero()[0]
         return Fit(problem.rows[support], coef[support], float(offsets[0]), solution.steps, certificate)
+
+    def _loses_intercept(self, problem: DualProblem, beta: Floats, team: Team) -> bool:
+        """Whether moving a centred model back to its far origin rounds its intercept by a good part of tol."""
+        if not (isinstance(self.gram, LinearGram) and self.gram.design.centre.any()):
+            return False
+        w = self.gram.design.combine(problem.rows, problem.row_coefficients(beta), team)
+        return 8 * EPSILON * float(np.abs(w * self.gram.design.centre).sum()) > self.settings.tol
 
     def _is_indefinite(self, problem: DualProblem, solution: Solution, team: Team) -> bool:
         if is_builtin(self.kernel):

@@ -10,26 +10,26 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Indices, Matrix, Samples
+from .._arrays import Floats, Indices, Matrix, Samples, central_point, recentred, to_dense
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
+from .._gram.design import MatrixDesign
 from .._gram.layout import arrange, as_sparse
 from .._problems.dual import DualProblem
+from .._problems.primal import linear_classification
 from .._solvers.kernel_solver import solve
-from .._solvers.solution import Settings
+from .._solvers.linear_solver import solve_linear
+from .._solvers.solution import LinearGoal, LinearSolution, Settings
 from .._solvers.watch import Reporter, Watch
-from .._threads import Team
+from .._threads import Team, one_blas_thread
 from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
-from ..qp._clarabel import run_clarabel
-from ..qp._program import Program
 
 # Whether a separator exists (None if unknown), and the margin of the one that was found.
 Verdict = tuple[bool | None, float]
 
-_MOST_PRIMAL_COLUMNS = 300
-_FEWEST_CONSTRAINTS = 200
 _TOL = 1e-6
+_ZERO_MEAN = 1e-11
 # Kernel values carry squared lengths, so float64 resolves a margin only down to about this share of the radius.
 _THINNEST = 1e-7
 _STEPS_PER_ROW, _FEWEST_STEPS = 100, 300_000
@@ -47,11 +47,13 @@ class Separator:
         self.radius = float(self._gram.lengths[rows].max())
 
     def widest(self, signs: Floats) -> Verdict:
+        if self._bias and signs.min() == signs.max():
+            return True, 1.0  # the intercept alone
         if is_builtin(self._kernel) and self._has_contradiction(signs):
             return False, 0.0
         if is_indefinite(self._kernel):
             return None, 0.0
-        if type(self._kernel) is Linear and self._X.shape[1] <= _MOST_PRIMAL_COLUMNS:
+        if type(self._kernel) is Linear:
             return self._in_primal(signs)
         separable, margin = self._in_dual(signs)
         # These kernels separate any distinct rows, however thin the margin.
@@ -73,23 +75,28 @@ class Separator:
         return bool((signs != signs[self._first_copy]).any())
 
     def _in_primal(self, signs: Floats) -> Verdict:
-        """Solve on a few rows, and add the rows that the answer misses until there are none."""
-        X = sp.csr_array(self._X[self._rows])
-        signed = sp.diags_array(signs) @ sp.hstack([X, np.full((len(signs), 1), self._bias)], format="csr")
-        spans = abs(signed).max(axis=0).toarray().ravel()
+        """The verdict is made on scaled columns, centred if there is an intercept, since neither can change it."""
+        X = arrange(self._X[self._rows])
+        centre = central_point(X) if self._bias else np.zeros(X.shape[1])
+        moved = recentred(X, centre)
+        spans = np.ravel(to_dense(abs(moved).max(axis=0)))
         spans[spans == 0] = 1.0
-        scaled, batch = signed @ sp.diags_array(1 / spans), max(_FEWEST_CONSTRAINTS, 3 * len(spans))
-        chosen = np.arange(0, len(signs), 1 + len(signs) // batch)
-        while True:
-            point = _shortest_separator(scaled[chosen], (spans.min() / spans) ** 2)
-            if point is None:
-                return False, 0.0
-            margins = scaled @ point
-            missed = np.setdiff1d(np.flatnonzero(margins < 1 - _TOL), chosen)
-            if not len(missed):
-                worst = float(margins.min())
-                return (True, worst / float(np.linalg.norm(point / spans))) if worst > 0 else (None, 0.0)
-            chosen = np.union1d(chosen, missed[np.argsort(margins[missed])[:batch]])
+        plain = arrange(moved @ sp.diags_array(1 / spans, format="csr"))
+        found = self._hard_margin(plain, signs, np.inf if self._bias else 0.0)
+        worst = float((signs * (plain @ found.w + found.b)).min())
+        if not worst > 0:
+            is_zero = np.abs(plain.T @ found.beta).max() < _ZERO_MEAN * np.abs(found.beta).sum()
+            return (False if is_zero else None), 0.0
+        w = found.w / spans
+        margin = worst / float(np.hypot(np.linalg.norm(w), found.b - w @ centre))
+        widest = self._hard_margin(X, signs, self._bias)
+        worst = float((signs * (X @ widest.w + widest.b)).min())
+        return True, max(margin, worst / float(np.hypot(np.linalg.norm(widest.w), widest.b)) if worst > 0 else 0.0)
+
+    def _hard_margin(self, X: Matrix, signs: Floats, reach: float) -> LinearSolution:
+        problem, goal = linear_classification(signs, np.ones(len(signs)), "hard", reach), LinearGoal(_TOL, _TOL, 2000)
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+            return solve_linear(problem, MatrixDesign(X), goal, Reporter(Watch(None, None, None)), self._team)
 
     def _in_dual(self, signs: Floats) -> Verdict:
         """The hard-margin dual. A free variable on the origin absorbs its equality, which is not wanted here."""
@@ -106,10 +113,3 @@ class Separator:
         if worst > 1e-15 * total * self.radius**2 and squared_norm > 0:
             return True, worst / squared_norm**0.5
         return (False if squared_norm <= (_THINNEST * self.radius * total) ** 2 else None), 0.0
-
-
-def _shortest_separator(signed: Matrix, penalties: Floats) -> Floats | None:
-    count, width = signed.shape
-    P, nothing = sp.diags_array(penalties, format="csc"), sp.csc_array((0, width))
-    outcome = run_clarabel(Program(P, np.zeros(width), sp.csc_array(-signed), -np.ones(count), nothing, np.empty(0)))
-    return None if outcome.status == "infeasible" else outcome.x

@@ -122,6 +122,11 @@ class Laplacian(Kernel):
     def _values(self, X: Matrix, Z: Matrix) -> Floats:
         from sklearn.metrics.pairwise import manhattan_distances
 
+        if sp.issparse(X):  # it refuses 64-bit indices
+            X, Z = (
+                sp.csr_array((M.data, M.indices.astype(np.int32), M.indptr.astype(np.int32)), M.shape, copy=True)
+                for M in (X, Z)
+            )
         return np.exp(-_gamma_for(self.gamma, X) * manhattan_distances(X, Z))
 
 

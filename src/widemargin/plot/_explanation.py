@@ -38,13 +38,19 @@ def explanation(e: Explanation, *, features: bool = False, top: int | None = Non
     places = np.append(np.arange(len(names) - 1), len(names) - 0.5)
 
     ax = axes(ax, height=min(1.3 + 0.28 * len(names), 40.0))
-    bars = ax.barh(places, values, color=colours)
-    ax.bar_label(bars, [f"{value:+.3g}".replace("-", "\N{MINUS SIGN}") for value in values], padding=3, size="small")
+    ax.barh(places, values, color=colours)
+    # Each figure stands across the axis from its bar, where its line is empty.
+    for place, value in zip(places, values, strict=True):
+        text, side = f"{value:+.3g}".replace("-", "\N{MINUS SIGN}"), -1 if value > 0 else 1
+        alignment = {"ha": "right" if value > 0 else "left", "va": "center"}
+        ax.annotate(text, (0, place), (4 * side, 0), textcoords="offset points", size="small", **alignment)
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.axhline(places[-1] - 0.75, color=GREY, linewidth=0.8)
     ax.set_yticks(places, names)
-    ax.use_sticky_edges = False
-    ax.margins(x=0.22)
+    low, high = min(0.0, *values), max(0.0, *values)
+    span = high - low or 1.0
+    ax.set_xlim(min(low - 0.04 * span, -0.35 * span), max(high + 0.04 * span, 0.35 * span))
+    ax.locator_params(axis="x", nbins=4)
     ax.set(ylim=(places[-1] + 0.7, -0.7), xlabel=_direction(e), title=f"Predicted: {literal(e.prediction)}")
     return ax
 

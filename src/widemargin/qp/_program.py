@@ -34,7 +34,8 @@ def read_program(P: Any, q: Any, G: Any, h: Any, A: Any, b: Any) -> Program:
     P = sp.csc_array((P + P.T) / 2)
     if not _is_semidefinite(P):
         raise ValueError(
-            "The problem is not convex: P has a negative eigenvalue, so the KKT conditions would not prove a minimum."
+            "The problem is not convex: P has a negative eigenvalue, so the KKT conditions would not prove a minimum. "
+            "If that is only rounding, as in a product taken in float32, compute P in float64."
         )
     return Program(P, q, *_constraints("G", G, "h", h, len(q)), *_constraints("A", A, "b", b, len(q)))
 

@@ -1,0 +1,55 @@
+"""Judge a model and a dual point of the problem in `_problems.primal`. Optimal means a small relative gap."""
+
+import numpy as np
+
+from .._arrays import Floats
+from .._problems.primal import LinearProblem
+from .certificate import Certificate
+from .kernel import FEASIBLE_WITHIN, Claim
+
+
+def balanced(problem: LinearProblem, beta: Floats) -> Floats:
+    """A free intercept needs a sum of zero. Shrink the heavier sign's coefficients: the free ones, if enough."""
+    total = float(beta.sum())
+    if problem.reach < np.inf or abs(total) <= 1e-3 * FEASIBLE_WITHIN * np.abs(beta).sum():
+        return beta
+    heavier = beta * total > 0
+    free = heavier & (np.abs(beta) < problem.cap * problem.penalties)
+    chosen = free if abs(beta[free].sum()) >= abs(total) else heavier
+    return np.where(chosen, beta * (1 - total / beta[chosen].sum()), beta)
+
+
+def objectives(
+    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, pull: Floats
+) -> tuple[float, float]:
+    """The primal objective of (w, b), whose `scores` are given, and the dual one of beta, whose X' beta is `pull`."""
+    shortfalls, regulariser = problem.shortfalls(scores), 0.5 * float(np.square(w).sum()) + problem.intercept_cost(b)
+    if problem.loss == "hard":
+        worst = float(shortfalls.max())
+        primal = regulariser / (1 - worst) ** 2 if worst < 1 else np.inf
+    else:
+        primal = regulariser + problem.total_loss(shortfalls)
+    dual = problem.reward(problem.shares(beta)) - 0.5 * float(np.square(pull).sum())
+    return primal, dual - (0.5 * problem.reach * float(beta.sum()) ** 2 if problem.reach < np.inf else 0.0)
+
+
+def judge_linear(
+    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, pull: Floats, claim: Claim
+) -> Certificate:
+    """With a free intercept, `pull` may be taken about any centre."""
+    primal, dual = objectives(problem, w, b, scores, beta, pull)
+    shares = problem.shares(beta)
+    slopes = problem.shortfalls(scores) - problem.softness * shares
+    could_rise, could_fall = shares < problem.cap * (1 - 1e-14), shares > 0
+    violation = max(float(slopes[could_rise].max(initial=0.0)), float((-slopes[could_fall]).max(initial=0.0)))
+    missed = max(
+        float(np.abs(beta - problem.coefficients(np.minimum(shares, problem.cap))).max()),
+        abs(float(beta.sum())) if problem.reach == np.inf else 0.0,
+    )
+    if missed > FEASIBLE_WITHIN * float(np.abs(beta).sum()) or (b != 0 and not problem.reach):
+        status = "infeasible"
+    else:
+        status = "optimal" if primal - dual <= claim.tol * primal < np.inf else claim.otherwise
+    # Weak duality holds exactly; rounding alone can put the dual a hair above.
+    dual = min(dual, primal) if dual <= primal * (1 + 1e-12) else dual
+    return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)

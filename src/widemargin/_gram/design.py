@@ -1,0 +1,107 @@
+"""What a linear solver may ask of its rows, and the answer for a matrix in memory."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._arrays import Floats, Indices, Matrix, central_point, recentred, spans, squared_lengths, to_dense
+from .._compiled.linear import add_outer_products, add_rows, dot_rows
+from .._threads import Team
+from .base import NOT_FINITE
+from .layout import flat_rows
+
+# Rows are moved to their mean once it is this many times their spread, which would cost digits.
+_FARTHEST = 10.0
+_CELLS_PER_CHUNK = 2**18
+# In multiply-adds. Sums are cut by their size alone, so that the threads change no bit.
+_WORK_PER_PIECE, _MOST_PIECES = 3e7, 16
+# A multiply-add on scattered entries costs as much as this many in a dense product.
+SCATTER_COST = 24
+
+
+class Design(ABC):
+    """Rows of features, from which `centre` has been subtracted."""
+
+    centre: Floats
+    mean_squared_length: float
+
+    @abstractmethod
+    def scores(self, w: Floats, team: Team) -> Floats:
+        """X @ w"""
+
+    @abstractmethod
+    def combine(self, rows: Indices, coef: Floats, team: Team) -> Floats:
+        """coef @ X[rows]"""
+
+    @abstractmethod
+    def outer(self, rows: Indices, weights: Floats, team: Team) -> Floats:
+        """The sum of weight * x x' over these rows, each with a last feature of 1. Weights are positive."""
+
+
+class MatrixDesign(Design):
+    def __init__(self, X: Matrix, may_centre: bool = True) -> None:
+        """X is arranged. It is centred, which takes a copy, only if it lies far from the origin."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.centre = central_point(X) if may_centre and _is_far(X) else np.zeros(X.shape[1])
+            self.X = recentred(X, self.centre) if self.centre.any() else X
+            self.lengths = squared_lengths(self.X)
+        if not self.lengths.max(initial=0.0) < 1e150:
+            raise ValueError(NOT_FINITE)
+        self.mean_squared_length = float(self.lengths.sum()) / max(1, len(self.lengths))
+        self.flat = flat_rows(self.X)
+        self.entries = len(self.flat[2])
+
+    def scores(self, w: Floats, team: Team, rows: Indices | None = None) -> Floats:
+        if rows is None and not sp.issparse(self.X):
+            return self.X @ w
+        rows = np.arange(self.X.shape[0]) if rows is None else rows
+        scores = np.empty(len(rows))
+        dot_rows(*self.flat, rows, np.ascontiguousarray(w)[None], scores)
+        return scores
+
+    def combine(self, rows: Indices, coef: Floats, team: Team) -> Floats:
+        total = np.zeros((1, len(self.centre)))
+        add_rows(*self.flat, rows, coef, total)
+        return total[0]
+
+    @cached_property
+    def _scattered_work(self) -> float:
+        """The cost of one row's outer product, taken entry by entry."""
+        return SCATTER_COST * float(np.square(np.diff(self.flat[0])).mean()) / 2
+
+    def outer(self, rows: Indices, weights: Floats, team: Team) -> Floats:
+        size = len(self.centre) + 1
+        row_work = size * (size / 2 + 50)
+        is_scattered = sp.issparse(self.X) and self._scattered_work < row_work
+        work = len(rows) * (self._scattered_work if is_scattered else row_work)
+
+        def piece(part: slice, team: Team) -> Floats:
+            total = np.zeros((size, size))
+            for chunk in spans(part.stop - part.start, max(256, _CELLS_PER_CHUNK // size) * (8 if is_scattered else 1)):
+                team.check()
+                if is_scattered:
+                    add_outer_products(*self.flat, rows[part][chunk], weights[part][chunk], total)
+                else:
+                    add_dense_outer(to_dense(self.X[rows[part][chunk]]), weights[part][chunk], total)
+            return total
+
+        pieces = int(np.clip(work / max(_WORK_PER_PIECE, 100 * size * size), 1, _MOST_PIECES))
+        total = sum(team.map(piece, spans(len(rows), -(-len(rows) // pieces)), pieces), np.zeros((size, size)))
+        return total + np.tril(total, -1).T if is_scattered else total
+
+
+def add_dense_outer(block: Floats, weights: Floats, total: Floats) -> None:
+    scaled = np.empty((len(block), block.shape[1] + 1))
+    scaled[:, -1] = np.sqrt(weights)
+    np.multiply(block, scaled[:, -1:], out=scaled[:, :-1])
+    total += scaled.T @ scaled
+
+
+def _is_far(X: Matrix) -> bool:
+    sample = X[:: 1 + X.shape[0] // 200]
+    if sp.issparse(X):
+        # A far column is full, so the first row has it.
+        sample = sample[:, X.indices[: X.indptr[1]]].toarray()
+    return bool((np.abs(sample.mean(axis=0)) > _FARTHEST * sample.std(axis=0) + 1).any())

@@ -1,0 +1,31 @@
+"""The linear kernel's matrix, whose products can go through w instead of through kernel values."""
+
+import numpy as np
+
+from .._arrays import Floats, Indices, Matrix
+from .._threads import Team
+from ..kernels import Linear
+from .design import MatrixDesign
+from .tiled import TiledGram
+from .tiling import tile
+
+# Below this many columns of K, their values cost less than a pass over all the rows.
+_FEWEST_COLUMNS = 16
+
+
+class LinearGram(TiledGram):
+    gains_from_cache = False
+
+    def __init__(self, X: Matrix, may_centre: bool) -> None:
+        """With `may_centre` the origin may move to `design.centre`; the caller must allow for that."""
+        self.design = MatrixDesign(X, may_centre)
+        tiled = tile(Linear(), self.design.X)
+        assert tiled is not None
+        super().__init__(*tiled)
+
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+        if len(columns) < _FEWEST_COLUMNS * len(coef):
+            super().add(rows, columns, coef, out, team)
+            return
+        for line, sums in zip(coef, out, strict=True):
+            sums += self.design.scores(self.design.combine(columns, np.ascontiguousarray(line), team), team, rows)

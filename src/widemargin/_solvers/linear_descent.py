@@ -1,0 +1,69 @@
+"""Dual coordinate descent with shrinking, for the problem in `_problems.primal` on wide rows.
+
+A pass takes the shares in a random order and sets each to its best value, at the cost of its row's non-zeros
+(Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008). Shares that rest well inside a bound sit out until the others
+have converged. A free intercept is given a spring, whose resting point moves to the intercept after each pass.
+
+It is quickest where rows are nearly orthogonal, as in text. Where it crawls it gives up, and Newton steps go on.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from .._arrays import Floats
+from .._certificates.linear import balanced, objectives
+from .._compiled.linear import coordinate_pass
+from .._gram.design import MatrixDesign
+from .._problems.primal import LinearProblem
+from .._threads import Team
+from .solution import LinearGoal, LinearSolution
+from .watch import Reporter
+
+_SPRING = 0.05
+
+
+def descend_coordinates(
+    problem: LinearProblem, design: MatrixDesign, goal: LinearGoal, most_visits: float, reporter: Reporter, team: Team
+) -> LinearSolution:
+    """Ends as "stalled" once it has visited `most_visits` shares. The design must not be centred."""
+    is_free = problem.reach == np.inf
+    reach = _SPRING * design.mean_squared_length if is_free else problem.reach
+    shares, weights = np.zeros(problem.signs.shape), np.zeros((1, len(design.centre) + 1))
+    terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
+    random, everyone = np.random.default_rng(0), np.arange(shares.size)
+    order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation, 0.0
+    measure = partial(_objectives, problem, design, shares, weights[0], team)
+    while True:
+        team.check()
+        if status := "max_iter" if 0 <= goal.max_iter <= passes else reporter.watch.reason_to_stop():
+            break
+        if visits > most_visits:
+            status = "stalled"
+            break
+        order, visits, passes = random.permutation(order), visits + len(order) + 100, passes + 1
+        kept, worst = coordinate_pass(*design.flat, design.lengths, *terms, clearance, order, shares, weights)
+        if is_free:
+            stretch = weights[0, -1] - rest
+            rest, worst = weights[0, -1], max(worst, abs(stretch))
+            weights[0, -1] += stretch
+        reporter.report(passes, worst, measure)
+        if worst > aim:
+            order, clearance = order[:kept], worst
+            continue
+        if len(order) == len(everyone):
+            primal, dual = measure()
+            if primal - dual <= goal.gap * primal < np.inf:
+                status = "converged"
+                break
+            aim /= 3
+        order, clearance = everyone, worst
+    return LinearSolution(weights[0, :-1], float(weights[0, -1]), problem.coefficients(shares), status, passes)
+
+
+def _objectives(
+    problem: LinearProblem, design: MatrixDesign, shares: Floats, weights: Floats, team: Team
+) -> tuple[float, float]:
+    beta = balanced(problem, problem.coefficients(shares))
+    scores, support = design.scores(weights[:-1], team) + weights[-1], np.flatnonzero(beta)
+    return objectives(problem, weights[:-1], weights[-1], scores, beta, design.combine(support, beta[support], team))

@@ -1,0 +1,57 @@
+"""Solve the problem in `_problems.primal` on a matrix in memory, by the method that suits its shape."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._certificates.linear import balanced
+from .._gram.design import SCATTER_COST, MatrixDesign
+from .._problems.primal import LinearProblem
+from .._threads import Team
+from .curvature import MOST_FACTORISED
+from .linear_descent import descend_coordinates
+from .linear_newton import Descent, Outline, descend
+from .shard import LocalShard, Shard
+from .solution import LinearGoal, LinearSolution
+from .watch import Reporter
+
+_FEWEST_WIDE_COLUMNS = 200
+_TYPICAL_NEWTON_STEPS = 40
+
+
+def solve_linear(
+    problem: LinearProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    reporter: Reporter,
+    team: Team,
+    guess: LinearSolution | None = None,
+) -> LinearSolution:
+    """Call it with BLAS held to one thread."""
+    passes = _passes_per_newton_step(design)
+    if passes > 4 and guess is None and not design.centre.any():
+        # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
+        most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
+        guess = descend_coordinates(problem, design, goal, most_visits, reporter, team)
+        if guess.status != "stalled":
+            return replace(guess, beta=balanced(problem, guess.beta))
+    shard, start = Shard.start(design, problem), None
+    if guess is not None:
+        shard = replace(shard, shares=np.minimum(problem.shares(guess.beta), problem.cap))
+        start = Descent(guess.w, guess.b if problem.reach else 0.0, guess.status, guess.steps)
+    shards = LocalShard(shard, team)
+    found = descend(shards, outline(problem, design), goal, reporter, start)
+    return LinearSolution(found.w, found.b, balanced(problem, shards.shard.beta), found.status, found.steps)
+
+
+def outline(problem: LinearProblem, design: MatrixDesign) -> Outline:
+    size = 1.0 if len(problem.signs) == 1 else float(problem.targets.std()) or 1.0
+    return Outline(problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, size)
+
+
+def _passes_per_newton_step(design: MatrixDesign) -> float:
+    rows, columns = design.X.shape
+    if columns < _FEWEST_WIDE_COLUMNS:
+        return 0.0
+    size = min(rows, columns, MOST_FACTORISED)
+    return size**3 / 3 / SCATTER_COST / max(1, design.entries) + (np.inf if columns > rows else 0.0)

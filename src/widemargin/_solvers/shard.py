@@ -1,0 +1,138 @@
+"""The rows' side of `linear_newton`: everything that has a number for each row.
+
+A shard never changes. Each step returns a new one, and sums whose size does not depend on the rows, so the
+solver cannot tell one shard in memory from many on a cluster.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._arrays import Floats
+from .._compiled.linear import respond, slope_along
+from .._gram.design import Design, MatrixDesign
+from .._problems.primal import LinearProblem
+from .._threads import Team
+from .curvature import MOST_FACTORISED, ByRows, Summed
+
+# A running sum is made afresh once this many times its own weight has passed through it, for rounding.
+_MOST_TRAFFIC = 30.0
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the shares add up to."""
+
+    pull: Floats  # X' beta, and then the sum of beta
+    loss: float
+    reward: float
+    mass: float  # the sum of the multipliers
+    distance: float  # of the shares from their anchors, weighted and squared
+    farthest: float
+    worst_shortfall: float
+
+    def __add__(self, other: "Survey") -> "Survey":
+        sums = (getattr(self, name) + getattr(other, name) for name in ("pull", "loss", "reward", "mass", "distance"))
+        largest = (max(getattr(self, name), getattr(other, name)) for name in ("farthest", "worst_shortfall"))
+        return Survey(*sums, *largest)
+
+
+@dataclass(frozen=True)
+class Shard:
+    design: Design
+    problem: LinearProblem
+    # Updated by each step and never recomputed. Those of the free rows then keep their digits as they vanish,
+    # and so do the shares, which are made from them by dividing by a vanishing width.
+    shortfalls: Floats
+    anchors: Floats
+    shares: Floats
+    width: float
+    motion: Floats
+    beta: Floats
+    pull: Floats
+    curved: Floats  # each row's weight in the Newton system
+    # The running sum of outer products, the weights that are in it, and all that has passed through it.
+    summed: tuple[Floats, Floats, float] | None = None
+
+    @classmethod
+    def start(cls, design: Design, problem: LinearProblem) -> "Shard":
+        """At w = 0 and b = 0."""
+        sides, rows = np.zeros(problem.signs.shape), np.zeros(len(problem.penalties))
+        pull = np.zeros(len(design.centre) + 1)
+        return cls(design, problem, problem.shortfalls(rows), sides, sides, 1.0, rows, rows, pull, rows)
+
+    def aim(self, team: Team, step: Floats) -> tuple["Shard", Floats]:
+        """Take a direction in the weights and the centred intercept, and `probe` it at full length."""
+        return replace(self, motion=self.design.scores(step[:-1], team) + step[-1]).probe(team, 1.0)
+
+    def probe(self, team: Team, length: float) -> tuple["Shard", Floats]:
+        problem = self.problem
+        smoothing = (self.anchors, self.width, problem.softness, problem.cap)
+        found = slope_along(
+            problem.signs, problem.penalties, self.shortfalls, *smoothing, self.shares, self.motion, length
+        )
+        return self, np.array(found)
+
+    def survey(self, team: Team, length: float, width: float, reanchor: bool) -> tuple["Shard", Survey]:
+        """Move `length` along the direction, perhaps anchor the shares where they were, and let them respond."""
+        problem, anchors = self.problem, self.shares if reanchor else self.anchors
+        shortfalls = self.shortfalls + length * (-problem.signs * self.motion) if length else self.shortfalls
+        shares, (beta, curved) = np.empty(anchors.shape), np.zeros((2, len(self.beta)))
+        terms = (problem.signs, problem.targets, problem.penalties)
+        sums = respond(*terms, shortfalls, anchors, width, problem.softness, problem.cap, shares, beta, curved)
+        changed = np.flatnonzero(beta != self.beta)
+        if len(changed) < np.count_nonzero(beta):
+            pull = self.pull + self._pull_of(changed, beta[changed] - self.beta[changed], team)
+        else:
+            pull = self._whole_pull(beta, team)
+        worst = float(shortfalls.max(initial=-np.inf)) if problem.loss == "hard" else 0.0
+        state = (shortfalls, anchors, shares, width, self.motion, beta, pull, curved, self.summed)
+        return Shard(self.design, problem, *state), Survey(pull, *(*sums, worst))
+
+    def refresh(self, team: Team) -> tuple["Shard", Floats]:
+        """Sum the pull anew, without the rounding that earlier steps left in it."""
+        pull = self._whole_pull(self.beta, team)
+        return replace(self, pull=pull), pull
+
+    def _whole_pull(self, beta: Floats, team: Team) -> Floats:
+        support = np.flatnonzero(beta)
+        return self._pull_of(support, beta[support], team)
+
+    def _pull_of(self, rows: Any, coef: Floats, team: Team) -> Floats:
+        return np.append(self.design.combine(rows, coef, team), coef.sum())
+
+    def curvature(self, team: Team) -> tuple["Shard", Summed | ByRows]:
+        design, curved = self.design, self.curved
+        rows, width = np.flatnonzero(curved), len(design.centre)
+        if isinstance(design, MatrixDesign) and (width > MOST_FACTORISED or width > max(256, 2 * len(curved))):
+            return self, ByRows(design.X[rows], curved[rows])
+        if self.summed is not None:
+            matrix, before, traffic = self.summed
+            changed = np.flatnonzero(curved != before)
+            change = curved[changed] - before[changed]
+            traffic += float(np.abs(change).sum())
+            if len(changed) < len(rows) and traffic < _MOST_TRAFFIC * curved.sum():
+                for sign in (1.0, -1.0):
+                    if (chosen := sign * change > 0).any():
+                        matrix = matrix + sign * design.outer(changed[chosen], sign * change[chosen], team)
+                return replace(self, summed=(matrix, curved, traffic)), Summed(matrix)
+        matrix = design.outer(rows, curved[rows], team)
+        return replace(self, summed=(matrix, curved, float(curved.sum()))), Summed(matrix)
+
+
+class Shards(Protocol):
+    def run(self, step: Callable[..., tuple[Shard, Any]], *arguments: Any) -> Any:
+        """Replace each shard by the one that a method of `Shard` returns, and add up the other results."""
+
+
+@dataclass
+class LocalShard:
+    shard: Shard
+    team: Team
+
+    def run(self, step: Callable[..., tuple[Shard, Any]], *arguments: Any) -> Any:
+        self.team.check()
+        self.shard, result = step(self.shard, self.team, *arguments)
+        return result
