@@ -8,6 +8,7 @@ from .._certificates.certificate import combine
 from .._gram.build import build_gram
 from .._gram.expansion import Expansion
 from .._gram.linear import LinearGram
+from .._problems.pairs import first_class_sign
 from .._solvers.solution import Settings
 from .._solvers.watch import Watch
 from .._training.job import Fit, Job
@@ -42,6 +43,10 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         vectors = np.empty((0, 0)) if is_precomputed(kernel) else take_rows(X, terms.support)
         limits = (job.settings.tol, job.settings.cache_bytes)
         self._machine = Machine(Expansion(kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
+        if any(fit.weights is not None for fit in fits):
+            sign, summed = first_class_sign(len(terms.bounds) - 1), self._machine.weights
+            weights = [w if fit.weights is None else sign * fit.weights for fit, w in zip(fits, summed, strict=True)]
+            self._machine = Machine(self._machine.expansion, np.array(weights))
         if isinstance(job.gram, LinearGram):
             intercept = intercept - (self._machine.weights * job.gram.design.centre).sum(axis=1)
         self.support_ = terms.support.astype(np.int32)

@@ -1,6 +1,7 @@
 """What a linear solver may ask of its rows, and the answer for a matrix in memory."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +53,14 @@ class MatrixDesign(Design):
         self.mean_squared_length = float(self.lengths.sum()) / max(1, len(self.lengths))
         self.flat = flat_rows(self.X)
         self.entries = len(self.flat[2])
+
+    def take(self, rows: Indices | None) -> "MatrixDesign":
+        """Some of the centred rows, or all, with that centre as their origin."""
+        if rows is not None:
+            return MatrixDesign(self.X[rows], may_centre=False)
+        same = copy(self)
+        same.centre = np.zeros(len(self.centre))
+        return same
 
     def scores(self, w: Floats, team: Team, rows: Indices | None = None) -> Floats:
         if rows is None and not sp.issparse(self.X):

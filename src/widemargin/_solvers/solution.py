@@ -22,6 +22,8 @@ class Solution:
     status: str
     steps: int
     met_negative_curvature: bool
+    # A linear kernel's w and intercept, where they are better than those that beta gives.
+    plane: tuple[Floats, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._arrays import Floats, Indices
+from .._gram.linear import LinearGram
 from .._problems.pairs import class_pairs
 from .._threads import Team
 from .job import Fit, Job
@@ -39,7 +40,10 @@ def calibrate(
             fit = job.solve(problem, team, by_row[kept], data.names(*data.pairs[index]), is_silent=True)
             statuses.add(fit.certificate.status)
             sums = np.full((1, np.count_nonzero(held)), fit.intercept)
-            job.gram.add(rows[held], fit.rows, fit.coef[None], sums, team)
+            if fit.weights is not None and isinstance(job.gram, LinearGram):
+                sums += job.gram.design.scores(fit.weights, team, rows[held])
+            else:
+                job.gram.add(rows[held], fit.rows, fit.coef[None], sums, team)
             scores[held] = sums[0]
         return fit_sigmoid(scores, signs > 0, data.weights[rows])
 

@@ -14,6 +14,7 @@ from .._gram.base import NOT_FINITE, Gram
 from .._gram.linear import LinearGram
 from .._problems.dual import DualProblem
 from .._solvers.kernel_solver import solve
+from .._solvers.linear_kernel import solve_linear_kernel
 from .._solvers.solution import Settings, Solution
 from .._solvers.textbook import require_small, solve_textbook
 from .._solvers.watch import Reporter, Watch
@@ -36,6 +37,7 @@ class Fit:
     intercept: float
     steps: int
     certificate: Certificate
+    weights: Floats | None = None  # a linear kernel's w, where `coef` does not give it
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,13 @@ class Job:
         with np.errstate(over="ignore", invalid="ignore"):
             if self.solver == "qp":
                 solution = solve_textbook(problem, self.gram, self.settings, reporter, team)
+            elif isinstance(self.gram, LinearGram):
+                solution = solve_linear_kernel(problem, self.gram, self.settings, reporter, team, guess)
             else:
                 solution = solve(problem, self.gram, self.settings, reporter, team, guess)
             beta, scores = solution.beta, solution.scores
-            offsets = problem.offsets(beta, problem.residuals(scores))
+            weights, intercept = solution.plane or (None, 0.0)
+            offsets = problem.offsets(beta, problem.residuals(scores)) if weights is None else np.array([intercept])
             is_concave = self._is_indefinite(problem, solution, team)
             otherwise = "not_optimal" if solution.status == "converged" else solution.status
             if otherwise == "not_optimal" and self._loses_intercept(problem, beta, team):
@@ -81,7 +86,7 @@ class Job:
             raise ValueError(NOT_FINITE)
         coef = problem.row_coefficients(beta)
         support = coef.nonzero()[0]
-        return Fit(problem.rows[support], coef[support], float(offsets[0]), solution.steps, certificate)
+        return Fit(problem.rows[support], coef[support], float(offsets[0]), solution.steps, certificate, weights)
 
     def _loses_intercept(self, problem: DualProblem, beta: Floats, team: Team) -> bool:
         """Whether moving a centred model back to its far origin rounds its intercept by a good part of tol."""
