@@ -6,18 +6,48 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from . import kernels, plot, qp
     from ._estimators.kernel_perceptron import KernelPerceptron
+    from ._estimators.l1_bound import l1_min_c
+    from ._estimators.linear_svc import LinearSVC
+    from ._estimators.linear_svr import LinearSVR
+    from ._estimators.nu_svc import NuSVC
+    from ._estimators.one_class_svm import OneClassSVM
     from ._estimators.perceptron import Perceptron
     from ._estimators.svc import SVC
+    from ._estimators.svr import SVR, NuSVR
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
     from ._inspection.explain import explain
 
 __version__ = "0.1.0"
-__all__ = ["SVC", "KernelPerceptron", "Perceptron", "certify", "diagnose", "explain", "kernels", "plot", "qp"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "KernelPerceptron",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "Perceptron",
+    "certify",
+    "diagnose",
+    "explain",
+    "kernels",
+    "l1_min_c",
+    "plot",
+    "qp",
+]
 
 # Names load on first use, because importing scikit-learn takes seconds.
 _HOMES = {
     "SVC": "._estimators.svc",
+    "NuSVC": "._estimators.nu_svc",
+    "SVR": "._estimators.svr",
+    "NuSVR": "._estimators.svr",
+    "OneClassSVM": "._estimators.one_class_svm",
+    "LinearSVC": "._estimators.linear_svc",
+    "LinearSVR": "._estimators.linear_svr",
+    "l1_min_c": "._estimators.l1_bound",
     "Perceptron": "._estimators.perceptron",
     "KernelPerceptron": "._estimators.kernel_perceptron",
     "certify": "._inspection.certify",

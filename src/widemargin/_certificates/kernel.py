@@ -37,6 +37,8 @@ def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, c
         violation = max(violation, floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
         surplus = float((beta[group] - problem.start[group]).sum())
         missed, drift = max(missed, abs(surplus)), drift + offset * surplus
+    unit = problem.unit(offsets)
+    violation = violation / unit if unit > 0 else np.inf
     products, size = beta * scores[problem.position], float(np.abs(beta).sum())
     squared_norm = float(products.sum())
     dual = float((problem.target * beta).sum()) - 0.5 * squared_norm
@@ -60,8 +62,11 @@ def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, u
     The duality gap is a sum of one term per variable, none negative, and zero where the variable's
     KKT condition holds. So rows that are clear of the margin add no error, however rough their scores.
     """
-    if np.isfinite(upper - lower).all():
-        return dual + float(((np.where(excess > 0, upper, lower) - beta) * excess).sum())
+    is_boxed = np.isfinite(upper - lower).all()
+    if is_boxed or (np.where(upper > 0, target, -target) != 1).any():
+        # No scaling puts a model inside a hard tube, so a row outside pays the largest multiplier as its C.
+        cap = np.inf if is_boxed else float(np.abs(beta).max())
+        return dual + float(((np.clip(np.where(excess > 0, upper, lower), -cap, cap) - beta) * excess).sum())
     # A hard margin has no loss: scale the model until its worst row lies on the margin.
     worst_margin = float((1 - target * excess).min())
     half_squared_norm = float((target * beta).sum()) - dual

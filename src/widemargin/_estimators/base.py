@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,16 +47,18 @@ class Estimator(BaseEstimator):
     def _new_rows(self, X: Any) -> Samples:
         return numeric_rows(self, X, reset=False)
 
+    def _scorer(self) -> tuple[int, Callable[[Samples], Floats]]:
+        """How many sums a row needs at once, and the function from rows to their scores less the intercepts."""
+        return self._machine.expansion.height, partial(self._machine.sums, team=self._team())
+
     def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
         """Apply `answer` to scores[decision, row], a batch of rows at a time, and join its results."""
         self._require_fit()
-        machine, team = self._machine, self._team()
+        height, sums = self._scorer()
         X = self._new_rows(X)
-        parts = batches(X, machine.expansion.height)
+        parts = batches(X, height)
         pieces = [X] if len(parts) == 1 else (take_rows(X, np.arange(part.start, part.stop)) for part in parts)
-        return np.concatenate(
-            [answer(machine.sums(piece, team) + np.reshape(self.intercept_, (-1, 1))) for piece in pieces]
-        )
+        return np.concatenate([answer(sums(piece) + np.reshape(self.intercept_, (-1, 1))) for piece in pieces])
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
@@ -70,6 +73,7 @@ class Estimator(BaseEstimator):
 
 
 class CertifiedEstimator(Estimator):
+    _stall_remedy = "lower C"
     tol: float
     max_iter: int
     max_time: float | None
@@ -106,7 +110,7 @@ class CertifiedEstimator(Estimator):
             "callback": "Solver terminated early, because the callback asked it to.",
         }.get(
             certificate.status,
-            f"Solver stalled: float64 cannot reach tol on this problem. {scale}, or lower C, or raise tol.",
+            f"Solver stalled: float64 cannot reach tol on this problem. {scale}, or {self._stall_remedy}, or raise tol.",
         )
         warnings.warn(
             f"{cause} The model is not certified optimal: its KKT violation is {certificate.kkt_violation:.3g} "

@@ -13,7 +13,7 @@ from .._arrays import Array, Floats, Indices, count_rows
 from .._problems.dual import DualProblem
 from .._problems.pairs import count_votes, first_class_sign, one_against_rest
 from .._training.calibration import calibrate, probabilities
-from .._training.one_vs_one import assemble, train_pairs
+from .._training.one_vs_one import Labelled, assemble, train_pairs
 from .inputs import labelled
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -28,6 +28,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
 
     def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
         raise NotImplementedError
+
+    def _require_feasible(self, data: Labelled) -> None:
+        """Raise if the parameters allow no model for these classes."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, and certify it.
@@ -44,6 +47,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         with self._fitting():
             X = kernel_rows(self, self.kernel, X, reset=True)
             data, sample_weights, self.class_weight_ = labelled(self, y, count_rows(X), sample_weight)
+            self._require_feasible(data)
             previous = self._previous_terms()
             if previous is not None and not np.array_equal(self.classes_, data.classes):
                 previous = None

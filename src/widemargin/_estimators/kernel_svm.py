@@ -55,5 +55,8 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         self.dual_coef_ = sparse_like_sklearn(terms.coef) if sp.issparse(X) else terms.coef
         self.intercept_ = intercept
         self.shape_fit_ = getattr(X, "shape", (count_rows(X),))
+        self._adopt_certificates(fits)
+
+    def _adopt_certificates(self, fits: list[Fit]) -> None:
         self.certificate_ = combine([fit.certificate for fit in fits])
         self.fit_status_ = int(self.certificate_.status not in ("optimal", "stationary"))

@@ -51,6 +51,8 @@ POSITIVE = number("()", 0)
 # What a parameter of this name accepts, unless an estimator says otherwise.
 _RULES = {
     "C": number("(]", 0),
+    "nu": number("(]", 0, 1),
+    "epsilon": number("[)", 0),
     "kernel": option(*KERNEL_NAMES) | CALLABLE,
     "degree": integer(0),
     "gamma": option("scale", "auto") | number("[)", 0),
@@ -86,9 +88,12 @@ _RULES = {
 
 def check_parameters(estimator: object, own_rules: Mapping[str, Rule]) -> None:
     for name, value in vars(estimator).items():
-        rule = own_rules.get(name) or _RULES.get(name)
-        if rule is not None and not rule.accepts(value):
-            raise InvalidParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.description}. "
-                f"Got {value!r} instead."
-            )
+        if rule := own_rules.get(name) or _RULES.get(name):
+            check_parameter(type(estimator).__name__, name, value, rule)
+
+
+def check_parameter(owner: str, name: str, value: Any, rule: Rule) -> None:
+    if not rule.accepts(value):
+        raise InvalidParameterError(
+            f"The {name!r} parameter of {owner} must be {rule.description}. Got {value!r} instead."
+        )

@@ -9,10 +9,14 @@ A row's *score* is (K beta)[row], and a variable's *residual* is its target less
 multiplier of a group's equality is its *offset*; with one group, that is the model's intercept. A
 variable that may rise bounds its offset from below by its residual, and one that may fall bounds it from
 above. At the optimum those bounds do not cross. The amount by which they do is the *KKT gap*.
+
+A fitted model holds `row_coefficients` and the mean of the offsets, both divided by `unit`. The way back from a
+model is `model_unit`, `variables` and `model_offsets`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -42,6 +46,30 @@ class DualProblem:
     def row_coefficients(self, beta: Floats) -> Floats:
         """Each row's weight in the model: the sum of its variables."""
         return np.bincount(self.position, beta, len(self.rows)).astype(np.float64, copy=False)
+
+    def unit(self, offsets: Floats) -> float:
+        """The score that counts as 1 in the model's decision function."""
+        return 1.0
+
+    def model_unit(self, coef: Floats) -> float:
+        """The `unit` of a model that has these coefficients on `rows`."""
+        return 1.0
+
+    def variables(self, coef: Floats) -> Floats:
+        """The beta of a model that has these coefficients on `rows`. It need not be feasible."""
+        beta = coef[self.position] * self.model_unit(coef)
+        if len(beta) == len(coef):
+            return beta
+        return np.where(self.upper > 0, np.maximum(beta, 0.0), np.minimum(beta, 0.0))
+
+    def model_offsets(self, beta: Floats, residual: Floats, intercept: float, unit: float) -> Floats:
+        """The offsets of a model that has this intercept and `model_unit`."""
+        return np.array([intercept])
+
+    def scaled(self, factor: float) -> Self:
+        """The problem whose multipliers, scores and offsets are `factor` times these."""
+        parts = {name: factor * getattr(self, name) for name in ("target", "lower", "upper", "start")}
+        return replace(self, **parts)
 
     def residuals(self, scores: Floats) -> Floats:
         return self.target - scores[self.position]
@@ -90,4 +118,6 @@ class DualProblem:
 def fill_in_order(capacity: Floats, total: float) -> Floats:
     """Pour `total` into the first places, each up to its capacity."""
     before = np.cumsum(capacity) - capacity
-    return np.clip(total - before, 0.0, capacity)
+    # A crumb of rounding would make a variable free, and a free variable fixes the offset.
+    left, crumb = total - before, 1e-12 * total
+    return np.where(left <= crumb, 0.0, np.where(left >= capacity - crumb, capacity, left))

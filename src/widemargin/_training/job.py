@@ -12,6 +12,7 @@ from .._certificates.kernel import Claim, curvature_sample, has_negative_curvatu
 from .._gram.active import cache_bytes_wanted
 from .._gram.base import NOT_FINITE, Gram
 from .._gram.linear import LinearGram
+from .._problems.classification import MarginProblem
 from .._problems.dual import DualProblem
 from .._solvers.kernel_solver import solve
 from .._solvers.linear_kernel import solve_linear_kernel
@@ -20,6 +21,7 @@ from .._solvers.textbook import require_small, solve_textbook
 from .._solvers.watch import Reporter, Watch
 from .._threads import Team
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
+from .margin import solve_to_margin
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,35 +60,57 @@ class Job:
         classes: tuple[Any, Any] | None,
         is_silent: bool = False,
     ) -> Fit:
+        return self.conclude(problem, self.run(problem, team, guess, classes, is_silent), team, classes)
+
+    def run(
+        self,
+        problem: DualProblem,
+        team: Team,
+        guess: Floats | None,
+        classes: tuple[Any, Any] | None,
+        is_silent: bool = False,
+    ) -> Solution:
+        """`guess` is another model's coefficients on the problem's rows."""
         reporter = Reporter(self.watch, classes, is_silent)
+        guess = None if guess is None else problem.variables(guess)
         with np.errstate(over="ignore", invalid="ignore"):
             if self.solver == "qp":
-                solution = solve_textbook(problem, self.gram, self.settings, reporter, team)
-            elif isinstance(self.gram, LinearGram):
-                solution = solve_linear_kernel(problem, self.gram, self.settings, reporter, team, guess)
-            else:
-                solution = solve(problem, self.gram, self.settings, reporter, team, guess)
-            beta, scores = solution.beta, solution.scores
-            weights, intercept = solution.plane or (None, 0.0)
-            offsets = problem.offsets(beta, problem.residuals(scores)) if weights is None else np.array([intercept])
+                return solve_textbook(problem, self.gram, self.settings, reporter, team)
+            if isinstance(problem, MarginProblem):
+                return solve_to_margin(problem, self.gram, self.settings, reporter, team, guess)
+            if isinstance(self.gram, LinearGram):
+                return solve_linear_kernel(problem, self.gram, self.settings, reporter, team, guess)
+            return solve(problem, self.gram, self.settings, reporter, team, guess)
+
+    def conclude(
+        self,
+        problem: DualProblem,
+        solution: Solution,
+        team: Team,
+        classes: tuple[Any, Any] | None,
+        offsets: Floats | None = None,
+    ) -> Fit:
+        """Certify a solution, at its own offsets unless others are given, and turn it into a model."""
+        beta, scores = solution.beta, solution.scores
+        weights, intercept = solution.plane or (None, 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if offsets is None:
+                offsets = problem.offsets(beta, problem.residuals(scores)) if weights is None else np.array([intercept])
+            # An unfinished nu-classifier may have no margin to divide by.
+            unit = problem.unit(offsets) if problem.unit(offsets) > 0 else 1.0
             is_concave = self._is_indefinite(problem, solution, team)
             otherwise = "not_optimal" if solution.status == "converged" else solution.status
-            if otherwise == "not_optimal" and self._loses_intercept(problem, beta, team):
+            if otherwise == "not_optimal" and self._loses_intercept(problem, beta / unit, team):
                 otherwise = "stalled"
             claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise)
             certificate = judge(problem, beta, scores, offsets, claim)
-        if not problem.is_boxed and solution.status == "stalled" and not np.isfinite(certificate.gap):
-            raise ValueError(
-                f"With C=inf the classes must be separable, but {classes[0]!r} and {classes[1]!r} cannot be "
-                "separated by this kernel in float64. Use a finite C."
-                if classes
-                else "With C=inf the model must fit every row, and this kernel cannot in float64. Use a finite C."
-            )
-        if not (np.isfinite(beta).all() and np.isfinite(offsets).all()):
+            coef, intercept = problem.row_coefficients(beta) / unit, float(offsets.mean()) / unit
+        if not problem.is_boxed and solution.status == "stalled":
+            _require_fitted_exactly(certificate)
+        if not (np.isfinite(coef).all() and np.isfinite(intercept)):
             raise ValueError(NOT_FINITE)
-        coef = problem.row_coefficients(beta)
         support = coef.nonzero()[0]
-        return Fit(problem.rows[support], coef[support], float(offsets[0]), solution.steps, certificate, weights)
+        return Fit(problem.rows[support], coef[support], intercept, solution.steps, certificate, weights)
 
     def _loses_intercept(self, problem: DualProblem, beta: Floats, team: Team) -> bool:
         """Whether moving a centred model back to its far origin rounds its intercept by a good part of tol."""
@@ -118,3 +142,18 @@ class Job:
             wanted = cache_bytes_wanted(self.gram, largest, self.settings.cache_bytes)
             at_once = int(self.settings.cache_bytes // max(1, wanted))
         return self.team.map(task, items, at_once)
+
+
+def _require_fitted_exactly(certificate: Certificate) -> None:
+    """Refuse a stalled fit with C=inf, unless it has a model that meets its constraints."""
+    classes = certificate.classes
+    if classes and not np.isfinite(certificate.gap):
+        raise ValueError(
+            f"With C=inf the classes must be separable, but {classes[0]!r} and {classes[1]!r} cannot be "
+            "separated by this kernel in float64. Use a finite C."
+        )
+    if not classes and certificate.kkt_violation > certificate.tol:
+        raise ValueError(
+            "With C=inf the model must pass within epsilon of every row, and this kernel cannot in float64. "
+            "Use a finite C, or a larger epsilon."
+        )

@@ -1,0 +1,63 @@
+"""Solve nu-classification to a tolerance that is relative to its margin, which is known only at the end.
+
+The problem is solved in stages, each in units of the margin that the last one found.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._arrays import Floats
+from .._gram.base import Gram
+from .._problems.dual import DualProblem
+from .._solvers.kernel_solver import solve
+from .._solvers.solution import Settings, Solution
+from .._solvers.watch import Reporter
+from .._threads import Team
+
+_MOST_STAGES = 40
+# A margin far below a stage's tolerance is not yet known, so the unit falls by at most this factor.
+_STEEPEST_FALL = 2.0**-10
+
+
+@dataclass(frozen=True)
+class _StageReporter(Reporter):
+    """Reports a stage in the whole problem's steps and objectives."""
+
+    steps_before: int = 0
+    unit: float = 1.0
+
+    def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
+        def rescaled() -> tuple[float, float]:
+            primal, dual = objectives()
+            return primal * self.unit**2, dual * self.unit**2
+
+        super().report(self.steps_before + steps, violation, rescaled)
+
+
+def solve_to_margin(
+    problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
+) -> Solution:
+    """Aim at a KKT gap of tol * min(1, margin). Where float64 cannot reach that, tol * margin will do."""
+    unit, steps, is_concave, has_stalled = 1.0, 0, False, False
+    for _ in range(_MOST_STAGES):
+        limits = settings if settings.max_iter < 0 else replace(settings, max_iter=max(0, settings.max_iter - steps))
+        listener = _StageReporter(reporter.watch, reporter.classes, reporter.is_silent, steps, unit)
+        stage = solve(problem.scaled(1 / unit), gram, limits, listener, team, None if guess is None else guess / unit)
+        steps, is_concave = steps + stage.steps, is_concave or stage.met_negative_curvature
+        solution = Solution(stage.beta * unit, stage.scores * unit, stage.status, steps, is_concave)
+        guess = solution.beta
+        margin = problem.unit(problem.offsets(guess, problem.residuals(solution.scores)))
+        if stage.status == "converged" and margin < unit:
+            unit = _power_of_two_below(max(0.9 * margin, _STEEPEST_FALL * unit))
+        elif stage.status == "stalled" and 4 * unit < margin < np.inf and not has_stalled:
+            unit, has_stalled = _power_of_two_below(0.9 * margin), True
+        else:
+            return solution
+    return replace(solution, status="stalled")
+
+
+def _power_of_two_below(value: float) -> float:
+    """Scaling by it is exact, so multipliers stay on their bounds."""
+    return float(2.0 ** np.floor(np.log2(value)))
