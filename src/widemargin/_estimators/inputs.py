@@ -24,7 +24,7 @@ def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     if sp.issparse(X):
         X = X.tocsr() if X.ndim == 2 else X  # some formats cannot be checked for NaN
@@ -68,10 +68,13 @@ def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:
     return y
 
 
-def labelled(estimator: Any, y: Any, rows: int, sample_weight: Any) -> tuple[Labelled, Array, Array]:
+def labelled(
+    estimator: Any, y: Any, rows: int, sample_weight: Any, against_rest: bool = False
+) -> tuple[Labelled, Array, Array]:
     """The classes and total weights, the sample weights alone, and each class's factor.
 
-    A class with no weight is left out, as it would be if its rows were.
+    A class with no weight is left out, as it would be if its rows were. But `against_rest`, a class whose factor
+    is zero stays, since its rows still count in the other classes' problems.
     """
     y = targets(estimator, y, rows)
     if y.dtype.kind not in "biuU":
@@ -85,6 +88,8 @@ def labelled(estimator: Any, y: Any, rows: int, sample_weight: Any) -> tuple[Lab
     is_present = np.bincount(labels, total, len(classes)) > 0
     if np.count_nonzero(is_present) < 2:
         raise ValueError("Invalid input - all samples with positive weights belong to the same class.")
+    if against_rest:
+        is_present = np.bincount(labels, weights, len(classes)) > 0
     labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]
     return Labelled(classes[is_present], labels, total), weights, factors[is_present]
 

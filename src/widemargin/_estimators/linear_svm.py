@@ -1,0 +1,104 @@
+"""What the linear SVMs share: the intercept's three kinds, the solver's job, and the fitted attributes."""
+
+import warnings
+from collections.abc import Mapping
+from typing import ClassVar, Self
+
+import numpy as np
+
+from .._arrays import Matrix, to_dense
+from .._solvers.solution import LinearGoal
+from .._solvers.watch import Watch
+from .._training.intercept import Harm
+from .._training.linear import LinearFit, LinearJob, Planes
+from .base import CertifiedEstimator
+from .kernel_model import sparse_like_sklearn
+from .linear_model import LinearModel
+from .parameters import BOOLEAN, POSITIVE, Rule, option
+
+
+class LinearSVM(LinearModel, CertifiedEstimator):
+    _own_rules: ClassVar[Mapping[str, Rule]] = {
+        "C": POSITIVE,
+        "dual": BOOLEAN | option("auto"),
+        "intercept_scaling": POSITIVE,
+        "penalize_intercept": BOOLEAN,
+    }
+    loss: str
+    dual: bool | str
+    fit_intercept: bool
+    intercept_scaling: float
+    penalize_intercept: bool
+    warm_start: bool
+
+    def densify(self) -> Self:
+        """Store ``coef_`` as an array, as `fit` does."""
+        self._require_fit()
+        self.coef_ = np.reshape(to_dense(self.coef_), self._coef_shape)
+        return self
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a sparse matrix, which is smaller if most of it is zero."""
+        self._require_fit()
+        self.coef_ = sparse_like_sklearn(self._weights)
+        return self
+
+    @property
+    def _coef_shape(self) -> tuple[int, ...]:
+        return self._weights.shape
+
+    @property
+    def _reach(self) -> float:
+        if not (self.fit_intercept and self.penalize_intercept):
+            return np.inf if self.fit_intercept else 0.0
+        if not 1e-75 <= self.intercept_scaling <= 1e75:
+            raise ValueError(
+                f"intercept_scaling={self.intercept_scaling!r} is outside 1e-75 to 1e75. "
+                "Use fit_intercept=False for no intercept, or penalize_intercept=False for a free one."
+            )
+        return float(self.intercept_scaling) ** 2
+
+    def _check_combination(self, penalty: str) -> None:
+        """Refuse what scikit-learn refuses, in its words, so that a search over parameters means the same."""
+        is_squared, pair = self.loss.startswith("squared"), f"penalty={penalty!r} and loss={self.loss!r}"
+        if penalty == "l1" and not is_squared:
+            cause, remedy = "is not supported", "loss='squared_hinge'"
+        elif self.dual != "auto" and (penalty == "l1" if self.dual else not is_squared):
+            cause, remedy = f"are not supported when dual={self.dual}", "dual='auto'"
+        else:
+            return
+        raise ValueError(
+            f"Unsupported set of arguments: The combination of {pair} {cause}, "
+            f"Parameters: penalty={penalty!r}, loss={self.loss!r}, dual={self.dual!r}. Use {remedy}."
+        )
+
+    def _job(self, watch: Watch, formulation: str) -> LinearJob:
+        intercept = {0.0: "no", np.inf: "a free"}.get(self._reach, "a penalised")
+        goal = LinearGoal(float(self.tol), float(self.tol), int(self.max_iter))
+        return LinearJob(goal, watch, self._team(), f"{formulation} and {intercept} intercept")
+
+    def _previous_planes(self, decisions: int, X: Matrix) -> Planes | None:
+        """The last fit as a start, with its multipliers matched by row number, if it has this fit's shape."""
+        if not (self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (decisions, X.shape[1])):
+            return None
+        beta = np.zeros((decisions, X.shape[0]))
+        if hasattr(self, "dual_coef_"):
+            known = self.support_ < X.shape[0]
+            beta[:, self.support_[known]] = self.dual_coef_[:, known]
+        return Planes(self._weights.copy(), np.zeros(decisions) + self.intercept_, beta)
+
+    def _adopt(self, X: Matrix, fit: LinearFit) -> None:
+        """Set the fitted attributes."""
+        self.coef_, self.intercept_ = fit.planes.w, fit.planes.b
+        self._adopt_dual(X, fit.planes.beta)
+        self.n_iter_, self.certificate_, self.shape_fit_ = int(fit.steps), fit.certificate, X.shape
+
+    def _warn_of(self, harm: Harm | None) -> None:
+        if harm is not None:
+            warnings.warn(
+                f"{type(self).__name__} penalises the intercept, as scikit-learn's does, and here that spoils the "
+                f"model: its training loss is {harm.penalised:.3g}, where a free intercept gives about "
+                f"{harm.free:.3g}. Set penalize_intercept=False, or centre the data.",
+                UserWarning,
+                stacklevel=3,
+            )

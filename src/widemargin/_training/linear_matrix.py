@@ -1,0 +1,40 @@
+"""Solve and certify one linear problem on a matrix in memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._arrays import Floats
+from .._certificates.certificate import Certificate
+from .._certificates.kernel import Claim
+from .._certificates.linear import judge_linear
+from .._gram.design import MatrixDesign
+from .._problems.primal import LinearProblem
+from .._solvers.linear_solver import solve_linear
+from .._solvers.solution import LinearGoal, LinearSolution
+from .._solvers.watch import Reporter
+from .._threads import Team
+
+
+@dataclass(frozen=True)
+class MatrixSolver:
+    design: MatrixDesign
+    penalty: str
+    team: Team
+
+    def solve(
+        self, problem: LinearProblem, goal: LinearGoal, reporter: Reporter, guess: LinearSolution | None
+    ) -> LinearSolution:
+        return solve_linear(problem, self.design, goal, reporter, self.team, guess)
+
+    def scores(self, found: LinearSolution) -> Floats:
+        return self.design.scores(found.w, self.team) + (found.b + float(found.w @ self.design.centre))
+
+    def judge(self, problem: LinearProblem, found: LinearSolution, scores: Floats, claim: Claim) -> Certificate:
+        support = np.flatnonzero(found.beta)
+        pull = self.design.combine(support, found.beta[support], self.team)
+        if problem.reach < np.inf:
+            pull += found.beta.sum() * self.design.centre
+        # A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding.
+        claim = replace(claim, otherwise="stalled" if found.status == "converged" else found.status)
+        return judge_linear(problem, found.w, found.b, scores, found.beta, pull, claim)
