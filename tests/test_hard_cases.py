@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from samples import blobs
+from samples import blobs, mostly_zeros
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, certify
@@ -58,3 +58,54 @@ def test_certify_refuses_labels_that_the_model_never_saw():
         certify(model, X, np.where(np.arange(len(y)) < 5, 7, y))
     with pytest.raises(ValueError, match="y is required"):
         certify(model, X)
+
+
+@pytest.mark.parametrize("scale", [1e5, 1e8, 1e12])
+def test_a_huge_column_gives_the_optimum_even_where_it_cannot_be_certified(scale, recwarn):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(60, 2))
+    y, X = X[:, 0] + random.normal(size=60) > 0, X * [1, scale]
+    model = SVC(kernel="linear").fit(X, y)
+    loss = np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0).sum()
+    assert (model.coef_**2).sum() / 2 + loss == pytest.approx(32.622591, abs=2e-5)
+    assert model.certificate_.optimal == (scale == 1e5) == (len(recwarn) == 0)
+    assert model.certificate_.dual == pytest.approx(32.622591, abs=2e-5)
+
+
+def test_a_linear_hard_margin_on_alternating_labels():
+    with pytest.raises(ValueError, match=r"cannot be separated.*Use a finite C"):
+        SVC(kernel="linear", C=np.inf).fit([[0], [1], [2], [3]], [0, 1, 0, 1])
+
+
+def test_huge_polynomial_values_end_in_the_answer_or_a_warning(recwarn):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    y = X[:, 0] > 0
+    X[:, 0] += np.where(y, 1, -1)
+    X[:, 1] *= 1e4
+    model = SVC(kernel="poly", degree=2, gamma=1, coef0=1).fit(X, y)
+    if model.certificate_.optimal:
+        assert model.score(X, y) == 1.0
+    else:
+        assert "StandardScaler" in str(recwarn.pop(ConvergenceWarning).message)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "density"), [(2500, 8, 1), (2200, 60, 0.1), (900, 3000, 0.01), (800, 900, 1)]
+)
+def test_the_linear_kernel_in_terms_of_w_is_the_kernel_machine(rows, columns, density):
+    X, y = mostly_zeros(rows, columns, density)
+    weights = np.random.default_rng(1).integers(0, 3, rows)
+    model = SVC(kernel="linear", C=0.1, tol=1e-6).fit(X, y, weights)
+    as_kernel = SVC(kernel="poly", degree=1, gamma=1, C=0.1, tol=1e-6).fit(X, y, weights)
+    assert certify(model, X, y, weights).optimal
+    assert model.certificate_.dual == pytest.approx(as_kernel.certificate_.dual, rel=1e-8)
+    assert model.decision_function(X) == pytest.approx(as_kernel.decision_function(X), abs=1e-3)
+    assert model.set_params(C=0.11, warm_start=True).fit(X, y, weights).certificate_.optimal
+
+
+def test_a_stopped_linear_kernel_fit_is_feasible_and_says_why():
+    X, y = blobs(2500)
+    with pytest.warns(ConvergenceWarning, match="max_iter=3"):
+        model = SVC(kernel="linear", max_iter=3).fit(X, y)
+    assert model.n_iter_ == 3 and model.certificate_.status == "max_iter"
+    assert model.certificate_.dual < SVC(kernel="linear").fit(X, y).certificate_.dual < model.certificate_.primal

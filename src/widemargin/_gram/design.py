@@ -76,6 +76,11 @@ class MatrixDesign(Design):
         return total[0]
 
     @cached_property
+    def gram(self) -> Floats:
+        """X X', for few rows."""
+        return to_dense(self.X @ self.X.T)
+
+    @cached_property
     def _scattered_work(self) -> float:
         """The cost of one row's outer product, taken entry by entry."""
         return SCATTER_COST * float(np.square(np.diff(self.flat[0])).mean()) / 2

@@ -44,6 +44,7 @@ class ByRows:
 
     rows: Matrix
     weights: Floats
+    gram: Floats | None  # rows @ rows.T, if it is at hand
 
     def solver(self, rate: float, least_weight: float) -> Solver:
         X, total = self.rows, max(float(self.weights.sum()), least_weight)
@@ -64,7 +65,7 @@ class ByRows:
             solve = _conjugate_gradients(lambda w: w + backward(forward(w)), diagonal, steps)
             return _with_intercept(solve, mean, rate * total)
         # Woodbury's identity: with few rows, factorise their Gram matrix instead.
-        gram, along = to_dense(X @ X.T), X @ mean
+        gram, along = to_dense(X @ X.T) if self.gram is None else self.gram, X @ mean
         inner = factorise(
             roots * (gram - along - along[:, None] + mean @ mean) * roots[:, None], roots**2 * gram.diagonal()
         )

@@ -77,11 +77,11 @@ class _Solve:
         return 2 * epsilon * (self.longest * float(np.sqrt(np.square(weighted).sum())) + 1)
 
     def _goal(self) -> float:
-        """Just inside `tol`, so that any float64 recomputation agrees; or the noise, if that is larger."""
+        """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
         noise = self._noise(EPSILON)
         if noise > _HOPELESS and not self.problem.is_boxed:
             return np.inf  # multipliers without a limit would go on growing, on rounding alone
-        return max(self.settings.tol * (1 - 2 * _NEGLIGIBLE) - 2 * noise, noise)
+        return max(self.settings.tol * (1 - 2 * _NEGLIGIBLE) - 2 * noise, noise / 30)
 
     def _descend_roughly(self, rough: RoughGram) -> str:
         rows, tol = self.problem.rows, self.settings.tol

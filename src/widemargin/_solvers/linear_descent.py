@@ -26,19 +26,23 @@ _SPRING = 0.05
 def descend_coordinates(
     problem: LinearProblem, design: MatrixDesign, goal: LinearGoal, most_visits: float, reporter: Reporter, team: Team
 ) -> LinearSolution:
-    """Ends as "stalled" once it has visited `most_visits` shares. The design must not be centred."""
+    """Ends as "stalled" once it has visited `most_visits` shares, or looks like needing more.
+
+    The design may be centred only if the intercept is free.
+    """
     is_free = problem.reach == np.inf
     reach = _SPRING * design.mean_squared_length if is_free else problem.reach
     shares, weights = np.zeros(problem.signs.shape), np.zeros((1, len(design.centre) + 1))
     terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
     random, everyone = np.random.default_rng(0), np.arange(shares.size)
     order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation, 0.0
+    least, last_halved = np.inf, 0
     measure = partial(_objectives, problem, design, shares, weights[0], team)
     while True:
         team.check()
         if status := "max_iter" if 0 <= goal.max_iter <= passes else reporter.watch.reason_to_stop():
             break
-        if visits > most_visits:
+        if visits > min(most_visits, last_halved + most_visits / 8):
             status = "stalled"
             break
         order, visits, passes = random.permutation(order), visits + len(order) + 100, passes + 1
@@ -48,6 +52,8 @@ def descend_coordinates(
             rest, worst = weights[0, -1], max(worst, abs(stretch))
             weights[0, -1] += stretch
         reporter.report(passes, worst, measure)
+        if worst < 0.5 * least:
+            least, last_halved = worst, visits
         if worst > aim:
             order, clearance = order[:kept], worst
             continue
@@ -57,8 +63,9 @@ def descend_coordinates(
                 status = "converged"
                 break
             aim /= 3
-        order, clearance = everyone, worst
-    return LinearSolution(weights[0, :-1], float(weights[0, -1]), problem.coefficients(shares), status, passes)
+        order, clearance, least = everyone, worst, np.inf
+    w = weights[0, :-1]
+    return LinearSolution(w, float(weights[0, -1] - w @ design.centre), problem.coefficients(shares), status, passes)
 
 
 def _objectives(

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import EPSILON, Floats, Indices
+from .._arrays import EPSILON, Floats
 from .._gram.linear import LinearGram
 from .._problems.dual import DualProblem
 from .._problems.primal import LinearProblem
@@ -19,65 +19,68 @@ from .linear_solver import solve_linear
 from .solution import LinearGoal, LinearSolution, Settings, Solution
 from .watch import Reporter
 
-# One block of SMO steps is quickest up to this penalty times squared length.
-_STIFFEST_FOR_SMO = 1e3
+# A small problem first gets about as long in the kernel solver as Newton steps would take.
+_MOST_TRIAL_VARIABLES, _NARROW, _TRIAL_STEPS = 2000, 200, 10_000
 
 
 def solve_linear_kernel(
     problem: DualProblem, gram: LinearGram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
 ) -> Solution:
-    primal = _as_primal(problem, gram)
-    if primal is None:
+    if len(problem.groups) > 1 or problem.start.any():  # the nu formulations have no such form in w
         return solve(problem, gram, settings, reporter, team, guess)
-    # Rows are put in their own order, so that a problem on all of them needs no copy.
-    order = np.argsort(problem.rows, kind="stable")
-    primal = LinearProblem(
-        primal.signs[:, order].copy(), primal.targets[:, order].copy(), primal.penalties[order], primal.loss, np.inf
-    )
-    is_all = len(order) == len(gram.lengths)
-    design = gram.design.take(None if is_all else problem.rows[order])
-    with one_blas_thread():
-        start = None if guess is None else _start_from(problem, problem.nearest_feasible(guess), gram, order, team)
-        found = solve_linear(
-            primal,
-            design,
-            LinearGoal(1e-3 * settings.tol, 0.3 * settings.tol, settings.max_iter),
-            reporter,
-            team,
-            start,
-        )
-    beta = np.empty(primal.signs.shape)
-    beta[:, order] = primal.signs * np.maximum(primal.signs * found.beta, 0.0)
-    beta, lengths = beta.ravel(), gram.lengths[problem.rows]
+    steps = 0
+
+    def steps_left() -> int:
+        return settings.max_iter if settings.max_iter < 0 else max(0, settings.max_iter - steps)
+
+    def in_kernel_form(start: Floats | None, most_steps: int) -> Solution:
+        found = solve(problem, gram, replace(settings, max_iter=most_steps), reporter.after(steps), team, start)
+        return replace(found, steps=steps + found.steps)
+
+    is_small = len(problem.target) <= (_MOST_TRIAL_VARIABLES if gram.cost <= _NARROW else WHOLE)
+    if is_small and not 0 <= settings.max_iter <= 2 * _TRIAL_STEPS:
+        trial = in_kernel_form(guess, _TRIAL_STEPS)
+        if trial.status not in ("max_iter", "stalled"):
+            return trial
+        steps = trial.steps
+    # Newton's last digits are nearly free, and spare the kernel solver its slowest work.
+    goal = LinearGoal(1e-3 * settings.tol, min(0.3 * settings.tol, 1e-8), steps_left())
+    beta, found = _in_primal_form(problem, gram, goal, reporter.after(steps), team, guess)
+    steps += found.steps
+    lengths = gram.lengths[problem.rows]
     noise = 4 * EPSILON * float(lengths.max() * np.linalg.norm(beta * lengths[problem.position]))
     if found.status in ("converged", "stalled") and noise < settings.tol:
-        steps_left = settings.max_iter if settings.max_iter < 0 else max(0, settings.max_iter - found.steps)
-        solution = solve(problem, gram, replace(settings, max_iter=steps_left), reporter, team, beta)
+        solution = in_kernel_form(beta, steps_left())
         if solution.status != "stalled":
-            return replace(solution, steps=solution.steps + found.steps)
+            return solution
     # X' beta would not give this w: the fit was stopped, or that sum loses its digits.
     status = "stalled" if found.status == "converged" else found.status
-    return Solution(
-        beta, gram.design.scores(found.w, team, problem.rows), status, found.steps, False, (found.w, found.b)
+    return Solution(beta, gram.design.scores(found.w, team, problem.rows), status, steps, False, (found.w, found.b))
+
+
+def _in_primal_form(
+    problem: DualProblem, gram: LinearGram, goal: LinearGoal, reporter: Reporter, team: Team, guess: Floats | None
+) -> tuple[Floats, LinearSolution]:
+    """Each variable of the dual is one side of a row. Returns their values, and the linear solver's answer."""
+    # Rows are put in their own order, so that a problem on all of them needs no copy.
+    order, count = np.argsort(problem.rows, kind="stable"), len(problem.rows)
+    design = gram.design.take(None if count == len(gram.lengths) else problem.rows[order])
+    signs, targets, limits = (
+        values.reshape(-1, count).take(order, axis=1)
+        for values in (np.where(problem.upper > 0, 1.0, -1.0), problem.target, problem.upper - problem.lower)
     )
-
-
-def _as_primal(problem: DualProblem, gram: LinearGram) -> LinearProblem | None:
-    """The same problem in terms of w, if it has that form and would gain by it. The nu formulations do not."""
-    count = len(problem.rows)
-    if len(problem.groups) > 1 or problem.start.any():
-        return None
-    penalties = (problem.upper - problem.lower)[:count]
-    if count <= WHOLE and (penalties * gram.lengths[problem.rows] ** 2).max() <= _STIFFEST_FOR_SMO:
-        return None
-    signs, targets = np.where(problem.upper > 0, 1.0, -1.0).reshape(-1, count), problem.target.reshape(-1, count)
-    if problem.is_boxed:
-        return LinearProblem(signs, targets, penalties, "linear", np.inf)
-    return LinearProblem(signs, targets, np.ones(count), "hard", np.inf)
-
-
-def _start_from(problem: DualProblem, beta: Floats, gram: LinearGram, order: Indices, team: Team) -> LinearSolution:
-    coef = problem.row_coefficients(beta)
-    w = gram.design.combine(problem.rows, coef, team)
-    b = problem.offsets(beta, problem.residuals(gram.design.scores(w, team, problem.rows)))[0]
-    return LinearSolution(w, float(b), coef[order], "stalled", 0)
+    penalties, loss = (limits[0], "linear") if problem.is_boxed else (np.ones(count), "hard")
+    start = None
+    with one_blas_thread():
+        if guess is not None:
+            guess = problem.nearest_feasible(guess)
+            coef = problem.row_coefficients(guess)
+            w = gram.design.combine(problem.rows, coef, team)
+            b = problem.offsets(guess, problem.residuals(gram.design.scores(w, team, problem.rows)))[0]
+            start = LinearSolution(w, float(b), coef[order], "stalled", 0)
+        found = solve_linear(
+            LinearProblem(signs, targets, penalties, loss, np.inf), design, goal, reporter, team, start
+        )
+    beta = np.empty(signs.shape)
+    beta[:, order] = signs * np.maximum(signs * found.beta, 0.0)
+    return beta.ravel(), found

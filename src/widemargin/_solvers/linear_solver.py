@@ -29,7 +29,7 @@ def solve_linear(
 ) -> LinearSolution:
     """Call it with BLAS held to one thread."""
     passes = _passes_per_newton_step(design)
-    if passes > 4 and guess is None and not design.centre.any():
+    if passes > 4 and guess is None and (problem.reach == np.inf or not design.centre.any()):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
         most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
         guess = descend_coordinates(problem, design, goal, most_visits, reporter, team)

@@ -107,7 +107,8 @@ class Shard:
         design, curved = self.design, self.curved
         rows, width = np.flatnonzero(curved), len(design.centre)
         if isinstance(design, MatrixDesign) and (width > MOST_FACTORISED or width > max(256, 2 * len(curved))):
-            return self, ByRows(design.X[rows], curved[rows])
+            gram = design.gram[np.ix_(rows, rows)] if len(curved) <= MOST_FACTORISED else None
+            return self, ByRows(design.X[rows], curved[rows], gram)
         if self.summed is not None:
             matrix, before, traffic = self.summed
             changed = np.flatnonzero(curved != before)

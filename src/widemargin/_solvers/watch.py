@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -57,7 +57,13 @@ class Reporter:
     classes: tuple[Any, Any] | None = None
     # Calibration folds obey the limits but are not the model, so listeners do not hear of them.
     is_silent: bool = False
+    steps_before: int = 0
+
+    def after(self, steps: int) -> "Reporter":
+        """For a solver that takes over from another."""
+        return replace(self, steps_before=self.steps_before + steps)
 
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
+        steps += self.steps_before
         if not self.is_silent:
             self.watch.report(lambda: Progress(steps, self.watch.elapsed(), violation, *objectives(), self.classes))
