@@ -45,7 +45,8 @@ def descend_coordinates(
         if visits > min(most_visits, last_halved + most_visits / 8):
             status = "stalled"
             break
-        order, visits, passes = random.permutation(order), visits + len(order) + 100, passes + 1
+        order, visits = random.permutation(order), visits + min(len(order) + 100, shares.size)
+        passes = -(-visits // shares.size)  # a pass over the shrunk shares counts for its part
         kept, worst = coordinate_pass(*design.flat, design.lengths, *terms, clearance, order, shares, weights)
         if is_free:
             stretch = weights[0, -1] - rest

@@ -24,6 +24,8 @@ _SETTLED = 0.1
 _MOST_PROBES, _LONGEST_STEP = 60, 64.0
 _MOST_ANCHORS, _MOST_STEPS_PER_ANCHOR = 100, 200
 _PATIENCE = 12
+# A squared loss is smooth already, and needs springs only to ease its way into a problem stiffer than this.
+_STIFF = 300.0
 _THINNEST = 1e-13
 
 
@@ -60,7 +62,9 @@ class _Newton:
         self.steps, self.force = 0, 0.0  # the force is the multiplier of the intercept's cost
         # At this width a share's spring is about as stiff as its own row's effect on w.
         stiffness = outline.mean_penalty * outline.mean_squared_length
-        self.width = 0.0 if self.problem.softness else max(outline.target_size, min(stiffness, 1e300))
+        self.width = min(stiffness, 1e300) if stiffness > _STIFF else 0.0
+        if not self.problem.softness:
+            self.width = max(outline.target_size, min(stiffness, 1e300))
 
     def run(self, start: Descent | None) -> Descent:
         if start is not None:
@@ -83,6 +87,7 @@ class _Newton:
             taken = self.steps - before
             if survey.farthest * self.width > 0.1 * min(self.goal.violation, self.goal.gap * self.outline.target_size):
                 self.width /= 10 if taken <= 1 else 4 if taken <= 8 else 2
+            self.width *= self.width > self.problem.softness
             survey = self.shards.run(Shard.survey, 0.0, self.width, True)
         b = self.centred_b - float(self.w @ self.centre) if self.problem.reach else 0.0
         return Descent(self.w, b, status or "stalled", self.steps)
@@ -174,4 +179,9 @@ class _Newton:
     def _is_done(self, survey: Survey) -> bool:
         gap, violation = self._errors(survey)
         is_balanced = self.problem.reach < np.inf or abs(survey.pull[-1]) <= 1e-11 * survey.mass
-        return is_balanced and gap <= self.goal.gap and violation <= self.goal.violation
+        # A squared loss has no violation to speak of, but its last digits cost only a step or two.
+        return (
+            is_balanced
+            and gap <= self.goal.gap * (1e-7 if self.problem.softness else 1.0)
+            and violation <= self.goal.violation
+        )

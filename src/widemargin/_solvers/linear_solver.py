@@ -28,6 +28,13 @@ def solve_linear(
     guess: LinearSolution | None = None,
 ) -> LinearSolution:
     """Call it with BLAS held to one thread."""
+    floor, ceiling = (
+        problem.targets[problem.signs > 0].max(initial=-np.inf),
+        problem.targets[problem.signs < 0].min(initial=np.inf),
+    )
+    b = (floor + ceiling) / 2 if problem.reach == np.inf and np.isfinite(floor + ceiling) else 0.0
+    if floor <= b <= ceiling:  # nothing to pay, and no gap could be small beside an objective of zero
+        return LinearSolution(np.zeros(len(design.centre)), float(b), np.zeros(len(problem.penalties)), "converged", 0)
     passes = _passes_per_newton_step(design)
     if passes > 4 and guess is None and (problem.reach == np.inf or not design.centre.any()):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
@@ -41,7 +48,11 @@ def solve_linear(
         start = Descent(guess.w, guess.b if problem.reach else 0.0, guess.status, guess.steps)
     shards = LocalShard(shard, team)
     found = descend(shards, outline(problem, design), goal, reporter, start)
-    return LinearSolution(found.w, found.b, balanced(problem, shards.shard.beta), found.status, found.steps)
+    # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. A hair more clears them.
+    stretch = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.softness)
+    return LinearSolution(
+        stretch * found.w, stretch * found.b, balanced(problem, shards.shard.beta), found.status, found.steps
+    )
 
 
 def outline(problem: LinearProblem, design: MatrixDesign) -> Outline:
