@@ -3,13 +3,19 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, KernelPerceptron, Perceptron
+from widemargin import SVC, SVR, KernelPerceptron, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, Perceptron
 
 ESTIMATORS = [
     SVC(tol=1e-8),
     SVC(tol=1e-8, kernel="linear"),
     SVC(tol=1e-8, kernel="precomputed"),
     SVC(tol=1e-8, probability=True),
+    NuSVC(tol=1e-8),
+    SVR(tol=1e-10),
+    SVR(tol=1e-10, kernel="linear"),
+    SVR(tol=1e-10, kernel="precomputed"),
+    NuSVR(tol=1e-10),
+    OneClassSVM(tol=1e-10),
 ]
 PERCEPTRONS = [
     Perceptron(max_iter=20),
@@ -38,4 +44,10 @@ def test_common_checks(estimator, check):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(PERCEPTRONS, expected_failed_checks=cannot_apply)
 def test_common_checks_on_perceptrons(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:.*penalises the intercept")
+@parametrize_with_checks([LinearSVC(tol=1e-8), LinearSVC(tol=1e-8, loss="hinge"), LinearSVR(tol=1e-8)])
+def test_common_checks_on_linear_models(estimator, check):
     check(estimator)
