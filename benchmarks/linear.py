@@ -1,5 +1,6 @@
 """Linear machines against scikit-learn, and their growth with the rows."""
 
+import tracemalloc
 import warnings
 from argparse import Namespace
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 import widemargin
 
 from .cases import load
-from .measure import heading, in_fresh_process, mean_ratio, peak_megabytes, reset_peak_memory, row, timed, times
+from .measure import heading, in_fresh_process, mean_ratio, row, timed, times
 
 _SETS = ("a9a", "w8a", "ijcnn1", "covtype", "sms-spam")
 
@@ -35,14 +36,15 @@ def race(title: str, ours: Any, theirs: Any, data: Any, power: int, is_intercept
 
 
 def growth(rows: int, loss: str) -> tuple[float, float]:
-    widemargin.LinearSVC(loss=loss).fit([[0.0], [1.0]], [0, 1])
-    reset_peak_memory()
-    before, random = peak_megabytes(), np.random.default_rng(0)
+    """Seconds, and the peak of what a fit allocates, in MB."""
+    random = np.random.default_rng(0)
     X = random.normal(size=(rows, 20))
     y = X[:, :10].sum(axis=1) + random.normal(size=rows) > 0
-    seconds, model = timed(lambda: widemargin.LinearSVC(loss=loss).fit(X, y))
-    assert model.certificate_.optimal
-    return seconds, peak_megabytes() - before
+    assert widemargin.LinearSVC(loss=loss).fit(X, y).certificate_.optimal
+    seconds, _ = timed(lambda: widemargin.LinearSVC(loss=loss).fit(X, y))
+    tracemalloc.start()
+    widemargin.LinearSVC(loss=loss).fit(X, y)
+    return seconds, tracemalloc.get_traced_memory()[1] / 2**20
 
 
 def run(options: Namespace) -> dict[str, float]:
@@ -62,9 +64,7 @@ def run(options: Namespace) -> dict[str, float]:
     ):
         results[title] = race(title, widemargin.SVC(kernel="linear"), theirs, load(options.data, name), 1, False)
 
-    heading(
-        "`LinearSVC` on 200,000 and 2,000,000 rows of 20", "Loss", "Seconds", "Growth", "MB, with the data", "Growth"
-    )
+    heading("`LinearSVC` on 200,000 and 2,000,000 rows of 20", "Loss", "Seconds", "Growth", "MB allocated", "Growth")
     for loss in ("squared_hinge", "hinge"):
         (few_seconds, few_peak), (seconds, peak) = (
             in_fresh_process(growth, rows, loss) for rows in (200_000, 2_000_000)

@@ -37,7 +37,9 @@ def to_dense(X: Matrix) -> Floats:
 
 def squared_lengths(X: Matrix) -> Floats:
     if sp.issparse(X):
-        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+        if not (X.format == "csr" and X.has_canonical_format):
+            return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+        return np.where(np.diff(X.indptr) > 0, np.add.reduceat(np.append(X.data * X.data, 0.0), X.indptr[:-1]), 0.0)
     return np.einsum("ij,ij->i", X, X)
 
 

@@ -35,7 +35,7 @@ def descend_coordinates(
     shares, weights = np.zeros(problem.signs.shape), np.zeros((1, len(design.centre) + 1))
     terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
     random, everyone = np.random.default_rng(0), np.arange(shares.size)
-    order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation, 0.0
+    order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation / 4, 0.0
     least, last_halved = np.inf, 0
     measure = partial(_objectives, problem, design, shares, weights[0], team)
     while True:

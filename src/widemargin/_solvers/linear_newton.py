@@ -120,7 +120,9 @@ class _Newton:
     def _direction(self, pull: Floats) -> tuple[Floats, float, float]:
         """The Newton step in w and the centred intercept, the same step in b, and the slope along it."""
         reach, rate = self.problem.reach, 1 / (self.problem.softness + self.width)
-        solve = self.shards.run(Shard.curvature).solver(rate, 1e-3 * self.outline.mean_penalty)
+        # With no row in the system the intercept's step is long, and the line search cuts it.
+        least_weight = 1e-6 * self.outline.mean_penalty / max(1.0, rate * self.outline.target_size)
+        solve = self.shards.run(Shard.curvature).solver(rate, least_weight)
         downhill = pull - np.append(self.w, 0.0)
         origin = np.append(-self.centre, 1.0)
         step = solve(downhill - self.force * origin)

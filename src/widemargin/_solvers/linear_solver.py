@@ -15,7 +15,8 @@ from .shard import LocalShard, Shard
 from .solution import LinearGoal, LinearSolution
 from .watch import Reporter
 
-_FEWEST_WIDE_COLUMNS = 200
+# With fewer rows or columns than this, a Newton system costs next to nothing.
+_FEWEST_FOR_PASSES = 200
 _TYPICAL_NEWTON_STEPS = 40
 
 
@@ -62,7 +63,7 @@ def outline(problem: LinearProblem, design: MatrixDesign) -> Outline:
 
 def _passes_per_newton_step(design: MatrixDesign) -> float:
     rows, columns = design.X.shape
-    if columns < _FEWEST_WIDE_COLUMNS:
+    if min(rows, columns) < _FEWEST_FOR_PASSES:
         return 0.0
     size = min(rows, columns, MOST_FACTORISED)
     return size**3 / 3 / SCATTER_COST / max(1, design.entries) + (np.inf if columns > rows else 0.0)

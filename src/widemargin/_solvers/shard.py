@@ -83,7 +83,7 @@ class Shard:
         terms = (problem.signs, problem.targets, problem.penalties)
         sums = respond(*terms, shortfalls, anchors, width, problem.softness, problem.cap, shares, beta, curved)
         changed = np.flatnonzero(beta != self.beta)
-        if len(changed) < np.count_nonzero(beta):
+        if len(changed) < np.count_nonzero(beta != 0):
             pull = self.pull + self._pull_of(changed, beta[changed] - self.beta[changed], team)
         else:
             pull = self._whole_pull(beta, team)
@@ -97,7 +97,7 @@ class Shard:
         return replace(self, pull=pull), pull
 
     def _whole_pull(self, beta: Floats, team: Team) -> Floats:
-        support = np.flatnonzero(beta)
+        support = np.flatnonzero(beta != 0)
         return self._pull_of(support, beta[support], team)
 
     def _pull_of(self, rows: Any, coef: Floats, team: Team) -> Floats:
@@ -105,7 +105,7 @@ class Shard:
 
     def curvature(self, team: Team) -> tuple["Shard", Summed | ByRows]:
         design, curved = self.design, self.curved
-        rows, width = np.flatnonzero(curved), len(design.centre)
+        rows, width = np.flatnonzero(curved > 0), len(design.centre)
         if isinstance(design, MatrixDesign) and (width > MOST_FACTORISED or width > max(256, 2 * len(curved))):
             gram = design.gram[np.ix_(rows, rows)] if len(curved) <= MOST_FACTORISED else None
             return self, ByRows(design.X[rows], curved[rows], gram)
