@@ -13,7 +13,7 @@ def balanced_classes(problem: CrammerSingerProblem, beta: Floats) -> Floats:
     """Free intercepts need each class's coefficients to sum to zero. Shrink each class's rows until they do."""
     if problem.reach < np.inf or _imbalance(beta) <= 1e-3 * FEASIBLE_WITHIN * np.abs(beta).sum():
         return beta
-    # The classes trade shares like a Markov chain, so factors that balance it exist, and none is negative.
+    # The classes trade their units like a Markov chain, so factors that balance it exist, and none is negative.
     flows = np.array([np.bincount(problem.labels, column, problem.class_count) for column in beta.T])
     factors = np.maximum(1 - np.linalg.lstsq(flows, flows.sum(axis=1), rcond=1e-12)[0], 0.0)
     return beta * (factors / max(1.0, factors.max()))[problem.labels, None]
@@ -42,12 +42,11 @@ def judge_crammer_singer(
 
     With free intercepts, `pull` may be taken about any centre.
     """
-    shares, shortfalls = problem.shares(beta), problem.shortfalls(scores)
-    holds_share = shares > 0
-    holds_share[problem.own] = shares[problem.own] > 1e-14
-    violation = float((shortfalls.max(axis=1)[:, None] - shortfalls)[holds_share].max(initial=0.0))
+    room, shortfalls = problem.transfers(beta) - problem.floors, problem.shortfalls(scores)
+    is_held = room > -1e-14 * problem.floors
+    violation = float((shortfalls.max(axis=1)[:, None] - shortfalls)[is_held].max(initial=0.0))
     missed = max(
-        float((-shares * problem.penalties[:, None]).max()),
+        float((-room * problem.penalties[:, None]).max()),
         float(np.abs(beta.sum(axis=1)).max()),
         _imbalance(beta) if problem.reach == np.inf else 0.0,
     )

@@ -5,13 +5,15 @@
 Class k scores f_k(x) = w[k] . x + b[k]. A row's *shortfall* is 1 + f_k - f_label against another class, and zero
 against its own. Sample and class weights both scale a row's penalty.
 
-In the dual, each row divides one unit among the classes in *shares*. Its coefficients are
-beta = penalty * (1 for its own class - shares), and at the optimum w = beta' X and b = reach * sum(beta).
+In the dual, each row starts with one unit in its own class and makes *transfers* to the others. They sum to zero, and
+none is below its *floor*: -1 for the row's own class, and 0 for the rest. The coefficients are
+beta = -penalty * transfers, and at the optimum w = beta' X and b = reach * sum(beta).
 
 With two classes, w[1] - w[0] is the hinge-loss model at twice the penalties, and the objective is half of that one's.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,14 +37,12 @@ class CrammerSingerProblem:
         shortfalls[self.own] = 0.0
         return shortfalls
 
-    def coefficients(self, shares: Floats) -> Floats:
-        beta = -self.penalties[:, None] * shares
-        # One minus a share that is nearly one would lose the digits that the other shares have.
-        beta[self.own] = 0.0
-        beta[self.own] = -np.einsum("ik->i", beta)
-        return beta
+    @cached_property
+    def floors(self) -> Floats:
+        return np.where(self.labels[:, None] == np.arange(self.class_count), -1.0, 0.0)
 
-    def shares(self, beta: Floats) -> Floats:
-        shares = -beta / self.penalties[:, None]
-        shares[self.own] += 1.0
-        return shares
+    def coefficients(self, transfers: Floats) -> Floats:
+        return -self.penalties[:, None] * transfers
+
+    def transfers(self, beta: Floats) -> Floats:
+        return -beta / self.penalties[:, None]

@@ -1,0 +1,24 @@
+"""Find the minimum of a convex, piecewise quadratic function of a step's length."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+_MOST_PROBES = 60
+
+
+def best_length(probe: Callable[[float], tuple[float, float]], first_slope: float, longest: float) -> float:
+    """Newton steps on the slope, within a bracket. `probe` gives the slope and curvature at a length, first at 1."""
+    low, high, length, last_slope = 0.0, np.inf, 1.0, np.inf
+    for _ in range(_MOST_PROBES):
+        slope, curvature = probe(length)
+        if abs(slope) <= -0.05 * first_slope or (slope < 0 and length == longest):
+            return length
+        low, high = (length, high) if slope < 0 else (low, length)
+        length = length - slope / curvature if curvature > 0 else np.inf
+        if high == np.inf:
+            length = min(length, longest)
+        elif not low < length < high or abs(slope) > 0.5 * last_slope:
+            length = (low * high) ** 0.5 if low else high / 8
+        last_slope = abs(slope)
+    return low
