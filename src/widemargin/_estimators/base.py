@@ -73,7 +73,7 @@ class Estimator(BaseEstimator):
 
 
 class CertifiedEstimator(Estimator):
-    _stall_remedy = "lower C"
+    _remedy = "lower C"
     tol: float
     max_iter: int
     max_time: float | None
@@ -105,12 +105,13 @@ class CertifiedEstimator(Estimator):
             return
         scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
         cause = {
-            "max_iter": f"Solver terminated early (max_iter={self.max_iter}). {scale}, or raise max_iter.",
+            # The two spaces are scikit-learn's, so that a filter written for its message still matches.
+            "max_iter": f"Solver terminated early (max_iter={self.max_iter}).  {scale}, or raise max_iter.",
             "max_time": f"Solver terminated early (max_time={self.max_time}). {scale}, or raise max_time.",
             "callback": "Solver terminated early, because the callback asked it to.",
         }.get(
             certificate.status,
-            f"Solver stalled: float64 cannot reach tol on this problem. {scale}, or {self._stall_remedy}, or raise tol.",
+            f"Solver stalled: float64 cannot reach tol on this problem. {scale}, or {self._remedy}, or raise tol.",
         )
         warnings.warn(
             f"{cause} The model is not certified optimal: its KKT violation is {certificate.kkt_violation:.3g} "

@@ -77,9 +77,12 @@ def labelled(
     is zero stays, since its rows still count in the other classes' problems.
     """
     y = targets(estimator, y, rows)
-    if y.dtype.kind not in "biuU":
+    if y.dtype.kind not in "biuUf":
         check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
+    if y.dtype.kind == "f" and (2 * len(classes) > len(y) or (classes != classes.round()).any()):
+        check_classification_targets(y)
+    labels = classes.searchsorted(y)
     if len(classes) < 2:
         raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class")
     weights = row_weights(sample_weight, rows)
@@ -87,7 +90,8 @@ def labelled(
     total = weights * factors[labels]
     is_present = np.bincount(labels, total, len(classes)) > 0
     if np.count_nonzero(is_present) < 2:
-        raise ValueError("Invalid input - all samples with positive weights belong to the same class.")
+        result = ", so the specified nu is infeasible" if hasattr(estimator, "nu") else ""
+        raise ValueError(f"Invalid input - all samples with positive weights belong to the same class{result}.")
     if against_rest:
         is_present = np.bincount(labels, weights, len(classes)) > 0
     labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from .._solvers.watch import Listener
+from .._training.crammer_singer import train_jointly
 from .._training.linear import train_decisions
 from .._training.linear_tasks import Objective, one_against_rest
 from .inputs import labelled, numeric_rows
@@ -121,16 +122,21 @@ class LinearSVC(OneAgainstRest, LinearSVM):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to rows X, dense or sparse, and labels y. A row's weight is a factor on its C."""
         with self._fitting():
-            self._check_combination(self.penalty)
+            is_joint = self.multi_class == "crammer_singer"
+            if not is_joint:
+                self._check_combination(self.penalty)
             X = numeric_rows(self, X, reset=True)
-            data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=True)
+            data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=not is_joint)
             loss = "linear" if self.loss == "hinge" else "squared"
-            objective = Objective(float(self.C), loss, self._reach, self.penalty)
-            tasks = one_against_rest(objective, data.classes, factors)
+            tasks = one_against_rest(Objective(float(self.C), loss, self._reach, self.penalty), data.classes, factors)
             previous = self._previous_planes(len(tasks), X)
-            with self._watching(len(tasks)) as watch:
-                name = f"linear SVC with the {self.loss.replace('_', ' ')} loss, the {self.penalty.upper()} penalty"
-                fit = train_decisions(self._job(watch, name), tasks, X, data.labels, weights, previous)
+            with self._watching(1 if is_joint else len(tasks)) as watch:
+                if is_joint:
+                    job = self._job(watch, "Crammer-Singer SVC with the L2 penalty")
+                    fit = train_jointly(job, float(self.C), self._reach, X, data, previous)
+                else:
+                    name = f"linear SVC with the {self.loss.replace('_', ' ')} loss, the {self.penalty.upper()} penalty"
+                    fit = train_decisions(self._job(watch, name), tasks, X, data.labels, weights, previous)
                 self._adopt(X, fit)
             self.classes_, self.class_weight_ = data.classes, factors
         self._warn_if_unfinished()

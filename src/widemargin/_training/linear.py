@@ -28,6 +28,7 @@ class LinearJob:
     watch: Watch
     team: Team
     description: str
+    reporter: type[Reporter] = Reporter
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def train_decisions(
                 problem, design, own = task.problem(y[kept], weights[kept]), MatrixDesign(X[kept]), rows[kept]
             solver = MatrixSolver(design, task.objective.penalty, team)
             guess = None if previous is None else previous.guess(decision, own)
-            found = solver.solve(problem, job.goal, Reporter(job.watch, task.classes), guess)
+            found = solver.solve(problem, job.goal, job.reporter(job.watch, task.classes), guess)
             scores = solver.scores(found)
             claim = Claim(job.description, job.goal.gap, False, task.classes)
             certificate = solver.judge(problem, found, scores, claim)

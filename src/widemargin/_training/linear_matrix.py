@@ -8,10 +8,12 @@ from .._arrays import Floats
 from .._certificates.certificate import Certificate
 from .._certificates.kernel import Claim
 from .._certificates.linear import judge_linear
+from .._certificates.sparse_linear import judge_l1
 from .._gram.design import MatrixDesign
 from .._problems.primal import LinearProblem
 from .._solvers.linear_solver import solve_linear
 from .._solvers.solution import LinearGoal, LinearSolution
+from .._solvers.sparse_linear import solve_l1
 from .._solvers.watch import Reporter
 from .._threads import Team
 
@@ -25,7 +27,8 @@ class MatrixSolver:
     def solve(
         self, problem: LinearProblem, goal: LinearGoal, reporter: Reporter, guess: LinearSolution | None
     ) -> LinearSolution:
-        return solve_linear(problem, self.design, goal, reporter, self.team, guess)
+        solve = solve_l1 if self.penalty == "l1" else solve_linear
+        return solve(problem, self.design, goal, reporter, self.team, guess)
 
     def scores(self, found: LinearSolution) -> Floats:
         return self.design.scores(found.w, self.team) + (found.b + float(found.w @ self.design.centre))
@@ -35,6 +38,10 @@ class MatrixSolver:
         pull = self.design.combine(support, found.beta[support], self.team)
         if problem.reach < np.inf:
             pull += found.beta.sum() * self.design.centre
-        # A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding.
-        claim = replace(claim, otherwise="stalled" if found.status == "converged" else found.status)
-        return judge_linear(problem, found.w, found.b, scores, found.beta, pull, claim)
+        judge = judge_l1 if self.penalty == "l1" else judge_linear
+        return judge(problem, found.w, found.b, scores, found.beta, pull, claim_for(claim, found.status))
+
+
+def claim_for(claim: Claim, status: str) -> Claim:
+    """A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding."""
+    return replace(claim, otherwise="stalled" if status == "converged" else status)
