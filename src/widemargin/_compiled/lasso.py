@@ -7,6 +7,9 @@ from .algebra import add_multiple, add_row, dot, dot_row
 from .jit import compiled
 from .newton import _admit, _dismiss, _solve_transposed
 
+# Primes above any count of columns, so that each stride visits them all.
+_STRIDES = (2147483659, 2654435761, 3141592661, 4294967311, 5700357419, 7046029261, 10000000019)
+
 
 @compiled
 def lasso_sweeps(
@@ -27,11 +30,11 @@ def lasso_sweeps(
     Returns whether a sweep met no slope that missed its condition by more than `goal`.
     """
     for sweep in range(most_sweeps):
-        worst, state = 0.0, sweep
+        # One fixed order is slow on correlated columns.
+        worst, j, stride = 0.0, sweep, _STRIDES[sweep % len(_STRIDES)] % len(x)
         for _ in range(len(x)):
-            # A fixed order is slow on correlated columns, so each sweep has its own stride.
-            state = (state + _STRIDES[sweep % len(_STRIDES)]) % len(x)
-            j, old = state, x[state]
+            j = (j + stride) % len(x)
+            old = x[j]
             slope = slopes[j] + dot_row(starts, features, values, j, motion, 0)
             miss = abs(slope + np.copysign(prices[j], old)) if old else abs(slope) - prices[j]
             if miss > 0:
@@ -43,20 +46,17 @@ def lasso_sweeps(
     return False
 
 
-# Primes above any count of columns, so that each stride visits them all.
-_STRIDES = (2147483659, 2654435761, 3141592661, 4294967311, 5700357409, 7046029261, 10000000019)
-
-
 @compiled
 def lasso_active_set(
-    hessian: Floats, slopes: Floats, prices: Floats, goal: float, most_steps: int, x: Floats, R: Floats, free: Indices
-) -> None:
-    """Newton steps on the non-zeros of x, whose signs are held. `slopes` move with x; `R` and `free` are scratch.
+    hessian: Floats, slopes: Floats, prices: Floats, goal: float, most_steps: int, x: Floats, R: Floats
+) -> Floats:
+    """Newton steps on the non-zeros of x, whose signs are held. `slopes` move with x, and `R` is scratch.
 
     An entry that reaches zero leaves. At the minimum over the rest, a zero whose slope beats its price by more
     than `goal` joins. The factor is kept as in `newton`, so that conditioning does not matter.
+    Returns the change in x, which keeps digits that x has no room for.
     """
-    size, count = len(x), np.int64(0)
+    size, count, free, moved = len(x), np.int64(0), np.zeros(len(x), np.intp), np.zeros(len(x))
     signs, step, change, group = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, np.intp)
     for j in range(size):
         if x[j] or not prices[j]:
@@ -88,6 +88,7 @@ def lasso_active_set(
             change[j] = 0.0
         for k in range(count):
             x[free[k]] += length * step[k]
+            moved[free[k]] += length * step[k]
             add_multiple(change, step[k], hessian[free[k]], 0, size)
         add_multiple(slopes, length, change, 0, size)
         has_arrived = leaving < 0
@@ -95,3 +96,4 @@ def lasso_active_set(
             x[free[leaving]] = signs[free[leaving]] = 0.0
             _dismiss(R, free, count, leaving)
             count -= 1
+    return moved

@@ -3,8 +3,10 @@
 Dual coordinate descent comes first: a pass sets each row's transfers to their best values, by a projection on the
 simplex, and rows that are clear of a tie sit out until the others have converged. Free intercepts are given a spring,
 as in `linear_descent`. Where it crawls, the Newton steps of `crammer_singer_newton` go on from where it stopped.
+Two classes go to the hinge loss's solver.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,9 +17,11 @@ from .._certificates.crammer_singer import balanced_classes, crammer_singer_obje
 from .._compiled.simplex import row_pass
 from .._gram.design import MatrixDesign
 from .._problems.crammer_singer import CrammerSingerProblem
+from .._problems.primal import linear_classification
 from .._threads import Team
 from .crammer_singer_newton import MulticlassNewton
-from .solution import LinearGoal
+from .linear_solver import solve_linear
+from .solution import LinearGoal, LinearSolution
 from .sparse_linear import design_for
 from .watch import Reporter
 
@@ -42,7 +46,9 @@ def solve_crammer_singer(
     team: Team,
     guess: MulticlassSolution | None = None,
 ) -> MulticlassSolution:
-    """Of the goal's tolerances only the gap is read. Call it with BLAS held to one thread."""
+    """Call it with BLAS held to one thread."""
+    if problem.class_count == 2:
+        return _solve_two_classes(problem, design, goal, reporter, team, guess)
     design = design_for(problem.reach, design)
     # The last column is the intercepts.
     weights = np.zeros((problem.class_count, len(design.centre) + 1))
@@ -56,9 +62,35 @@ def solve_crammer_singer(
     if status == "stalled":
         newton = MulticlassNewton(problem, design, transfers, weights, team)
         status, steps = newton.run(goal, reporter, steps)
-        transfers, weights = newton.transfers, newton.weights
+        transfers, weights = newton.transfers, newton.model
     w, beta = weights[:, :-1].copy(), balanced_classes(problem, problem.coefficients(transfers))
     return MulticlassSolution(w, weights[:, -1] - w @ design.centre, beta, status, steps)
+
+
+class _Halving(Reporter):
+    def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
+        def halves() -> tuple[float, float]:
+            primal, dual = objectives()
+            return primal / 2, dual / 2
+
+        super().report(steps, violation, halves)
+
+
+def _solve_two_classes(
+    problem: CrammerSingerProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    reporter: Reporter,
+    team: Team,
+    guess: MulticlassSolution | None,
+) -> MulticlassSolution:
+    """As the hinge-loss problem in the difference of the two classes' scores."""
+    hinge = linear_classification(2.0 * problem.labels - 1, 2 * problem.penalties, "linear", problem.reach)
+    start = guess and LinearSolution(2 * guess.w[1], 2 * float(guess.b[1]), 2 * guess.beta[:, 1], guess.status, 0)
+    found = solve_linear(hinge, design, goal, _Halving(**vars(reporter)), team, start)
+    halves = np.array([-0.5, 0.5])
+    w, b, beta = np.outer(halves, found.w), halves * found.b, np.outer(found.beta, halves)
+    return MulticlassSolution(w, b, beta, found.status, found.steps)
 
 
 def _descend_rows(
@@ -99,10 +131,11 @@ def _descend_rows(
             order, clearance = order[:kept], worst
             continue
         if len(order) == count:
-            primal, dual = measure()
-            if primal - dual <= goal.gap * primal < np.inf:
-                return "converged", steps + 1
-            aim = worst * float(np.clip(0.5 * goal.gap * primal / (primal - dual), 0.1, 0.5))
+            if worst <= goal.violation:
+                primal, dual = measure()
+                if primal - dual <= goal.gap * primal < np.inf:
+                    return "converged", steps + 1
+            aim = max(worst / 10, min(0.7 * goal.violation, worst / 3))
         order, clearance = everyone, worst
 
 

@@ -1,8 +1,10 @@
 """Newton's method inside the method of multipliers, for the problem in `_problems.crammer_singer`.
 
-As in `linear_newton`, a spring of some *width* holds each row's transfers near their *anchors*. The transfers are then the
-projection on the simplex of the *wishes*, anchors + shortfalls / width, and the primal is piecewise quadratic. Only
-rows that divide their unit between classes enter the Newton system. It ends when the relative gap meets its goal.
+As in `linear_newton`, a spring of some *width* holds each row's transfers near their *anchors*. They are then the
+projection on a simplex of the *wishes*, anchors + shortfalls / width, and the primal is piecewise quadratic. Only
+rows that divide their unit between classes enter the Newton system.
+
+It ends when the relative duality gap, and each row's violation of its condition, meet their goals.
 """
 
 import numpy as np
@@ -31,7 +33,7 @@ class MulticlassNewton:
         """The last column of `weights` is the intercepts."""
         self.problem, self.design, self.team = problem, design, team
         self.anchors = self.transfers = transfers
-        self.weights = weights
+        self.weights = self.model = weights
         self.costs = np.append(np.ones(len(design.centre)), 1 / problem.reach if problem.reach else 0.0)
         # At this width a transfer's spring is about as stiff as its own row's effect on w.
         self.width = max(1.0, float(problem.penalties.mean()) * design.mean_squared_length)
@@ -48,17 +50,19 @@ class MulticlassNewton:
                 if reason := "max_iter" if 0 <= goal.max_iter <= steps else reporter.watch.reason_to_stop():
                     return reason, steps
                 length, slope = self._step()
-                primal, dual = objectives = self._objectives()
-                steps, gap, drift = steps + 1, (primal - dual) / primal, self.transfers - self.anchors
-                reporter.report(steps, self.width * float(np.abs(drift).max()), lambda: objectives)  # noqa: B023
-                if gap <= goal.gap:
+                primal, dual = objectives = self._objectives(goal.gap)
+                steps, drift = steps + 1, self.transfers - self.anchors
+                violation = self.width * float(drift.max() - drift.min())
+                reporter.report(steps, violation, lambda: objectives)  # noqa: B023
+                error = max((primal - dual) / primal / goal.gap, violation / goal.violation)
+                if error <= 1:
                     return "converged", steps
                 energy = self.width * float(np.einsum("i,ik,ik->", self.problem.penalties, drift, drift))
                 # A step that was cut short met corners that its system did not know of, so it promises nothing.
                 is_settled = length > 0.5 and -slope * max(length, 1.0) <= _SETTLED * energy
                 if is_settled or not -slope * length > 1e-20 * primal:
                     break
-            least, idle = (gap, 0) if gap < 0.7 * least or self.width > 1e-3 else (least, idle + 1)
+            least, idle = (error, 0) if error < 0.7 * least or self.width > 1e-3 else (least, idle + 1)
             if idle > _PATIENCE:
                 break
             self._reanchor(10.0 if taken <= 1 else 4.0 if taken <= 8 else 2.0)
@@ -109,9 +113,12 @@ class MulticlassNewton:
         self._move(motion, length)
         return length, first_slope
 
-    def _objectives(self) -> tuple[float, float]:
-        beta, weights = balanced_classes(self.problem, self.beta), self.weights
+    def _objectives(self, gap: float) -> tuple[float, float]:
+        """Those of `model`, which it sets."""
+        beta, weights, scores = balanced_classes(self.problem, self.beta), self.weights, self._scores(self.weights)
+        # On separable data with large columns, a shortfall of mere rounding can cost more than the whole of |w|^2.
+        worst = float(self.problem.shortfalls(scores).max())
+        stretch = 1 + 2 * worst + min(1e-11, 0.1 * gap) if worst < 0.1 * gap else 1.0
+        self.model = weights = stretch * weights
         pull = (self.pull if beta is self.beta else self._pull(beta))[:, :-1]
-        return crammer_singer_objectives(
-            self.problem, weights[:, :-1], weights[:, -1], self._scores(weights), beta, pull
-        )
+        return crammer_singer_objectives(self.problem, weights[:, :-1], weights[:, -1], stretch * scores, beta, pull)

@@ -7,7 +7,8 @@ solved by coordinate descent on wide sparse data, and by an active-set method el
 The penalty's *level* starts high and falls to 1. On separable data with large columns the problem is nearly a linear
 programme, and steps from afar would find its binding rows one at a time.
 
-The dual point is the loss's slope, shrunk to feasibility. It ends when the relative duality gap meets its goal.
+The dual point is the loss's slope, shrunk to feasibility. It ends when the duality gap and each row's violation meet
+their goals.
 """
 
 import numpy as np
@@ -30,7 +31,7 @@ from .watch import Reporter
 _FEWEST_WIDE_COLUMNS, _FEWEST_JOINING = 200, 64
 _FIRST_FALL, _FALL, _SETTLED = 100.0, 10.0, 3.0
 _MOST_WORK = 2e9  # in multiply-adds, for one stretch of compiled code
-_PATIENCE, _MOST_STEPS = 20, 20_000
+_PATIENCE, _MOST_STEPS_PER_LEVEL, _MOST_STEPS = 20, 50, 10_000
 _FLATTEST = 1e-200  # the curvature of a column that is zero in every row that falls short
 
 
@@ -71,28 +72,32 @@ class _ProximalNewton:
         self._survey()
 
     def run(self, goal: LinearGoal, reporter: Reporter) -> tuple[str, int]:
-        level = max(1.0, overshoot(self.problem, self.beta, self.pull[:-1]) / _FIRST_FALL)
-        least_gap, least_primal, idle, was_close = np.inf, np.inf, 0, False
-        for steps in range(_MOST_STEPS):
+        level, last_fall = max(1.0, self._overshoot() / _FIRST_FALL), 0
+        least_error, least_primal, idle, was_close = np.inf, np.inf, 0, False
+        for steps in range(1, _MOST_STEPS + 1):
             self.team.check()
-            if reason := "max_iter" if 0 <= goal.max_iter <= steps else reporter.watch.reason_to_stop():
-                return reason, steps
+            if reason := "max_iter" if 0 <= goal.max_iter < steps else reporter.watch.reason_to_stop():
+                return reason, steps - 1
             length = self._step(level)
             primal, dual = objectives = self._objectives()
-            gap = (primal - dual) / primal
-            reporter.report(steps + 1, gap, lambda: objectives)  # noqa: B023
+            violation = max(float(self.shortfalls.max()), 0.0) * (1 - 1 / self._overshoot())
+            reporter.report(steps, violation, lambda: objectives)  # noqa: B023
+            error = max((primal - dual) / primal / goal.gap, violation / goal.violation)
             # A step that was cut short leaves a remnant of each weight that it was taking to zero.
-            if gap <= goal.gap and (length == 1 or was_close):
-                return "converged", steps + 1
-            was_close = gap <= goal.gap
+            if error <= 1 and (length == 1 or was_close):
+                return "converged", steps
+            was_close = error <= 1
             if level > 1:
-                is_settled = overshoot(self.problem, self.beta, self.pull[:-1]) <= _SETTLED * level
-                level = max(1.0, level / _FALL) if is_settled or not length else level
-            elif gap < 0.7 * least_gap or primal < (1 - 1e-9) * least_primal:
-                least_gap, least_primal, idle = min(gap, least_gap), min(primal, least_primal), 0
+                if self._overshoot() <= _SETTLED * level or not length or steps - last_fall >= _MOST_STEPS_PER_LEVEL:
+                    level, last_fall = max(1.0, level / _FALL), steps
+            elif error < 0.7 * least_error or primal < (1 - 1e-9) * least_primal:
+                least_error, least_primal, idle = min(error, least_error), min(primal, least_primal), 0
             elif (idle := idle + 1) > _PATIENCE:
                 break
-        return "stalled", steps + 1
+        return "stalled", steps
+
+    def _overshoot(self) -> float:
+        return overshoot(self.problem, self.beta, self.pull[:-1])
 
     def dual_point(self) -> tuple[Floats, Floats]:
         """Beta and X' beta, before they are shrunk."""
@@ -118,7 +123,7 @@ class _ProximalNewton:
         columns = self._working_set(prices)
         start, prices, slopes = self.weights[columns], prices[columns], -self.pull[columns]
         step = np.zeros(len(self.weights))
-        step[columns] = change = self._minimise_model(columns, slopes, prices, start) - start
+        step[columns] = change = self._minimise_model(columns, slopes, prices, start)
         if not np.isfinite(change).all():
             return 0.0
         problem, motion = self.problem, self._scores(step)
@@ -152,10 +157,11 @@ class _ProximalNewton:
         return np.flatnonzero(is_chosen)
 
     def _minimise_model(self, columns: Indices, slopes: Floats, prices: Floats, start: Floats) -> Floats:
+        """Returns the change in the weights of these columns."""
         x, size = start.copy(), len(columns)
         misses = np.where(x == 0, np.abs(slopes) - prices, np.abs(slopes + prices * np.sign(x)))
         if not (worst := float(misses.max(initial=0.0))) > 0:
-            return x
+            return np.zeros(size)
         design, rows, features = self.design, self.rows, columns[columns < len(self.weights) - 1]
         weights = self.problem.penalties[rows] / self.problem.softness
         if len(self.weights) > _FEWEST_WIDE_COLUMNS:
@@ -163,17 +169,16 @@ class _ProximalNewton:
             if sp.issparse(block) or size > MOST_FACTORISED:
                 lines = _weighted_columns(block, np.sqrt(weights), size > len(features))
                 if _sweep(lines, slopes, prices, 0.05 * worst, x) or size > MOST_FACTORISED:
-                    return x
+                    return x - start
             design, rows, columns = MatrixDesign(block, may_centre=False), np.arange(len(rows)), np.arange(size)
         hessian = np.zeros((size, size))
         if len(rows):
             hessian += design.outer(rows, weights, self.team)[np.ix_(columns, columns)]
         np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), _FLATTEST))
         most_steps = int(min(10 * size + 20, _MOST_WORK / size**2))
-        scratch = np.empty((size, size)), np.empty(size, np.intp)
-        goal = 1e-3 * min(worst, float(prices.max()))
-        lasso_active_set(hessian, slopes + hessian @ (x - start), prices, goal, most_steps, x, *scratch)
-        return x
+        goal, swept = 1e-3 * min(worst, float(prices.max())), x - start
+        moved = lasso_active_set(hessian, slopes + hessian @ swept, prices, goal, most_steps, x, np.empty((size, size)))
+        return np.where(x == 0, -start, swept + moved)
 
 
 def _weighted_columns(block: Matrix, roots: Floats, has_intercept: bool) -> Matrix:
