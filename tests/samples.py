@@ -25,8 +25,8 @@ def dense(matrix):
     return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
-def clarabel_minimum(P, q, lower, upper, A, b):
-    """Minimise x'Px/2 + q'x within a box, subject to Ax = b. Returns x and the minimum."""
+def clarabel_solution(P, q, lower, upper, A, b):
+    """Minimise x'Px/2 + q'x within a box, subject to Ax = b."""
     n = len(q)
     settings = clarabel.DefaultSettings()
     settings.verbose = False
@@ -36,6 +36,12 @@ def clarabel_minimum(P, q, lower, upper, A, b):
     limits = np.concatenate([b, upper, -lower])
     solution = clarabel.DefaultSolver(sp.csc_matrix(np.triu(P)), q, constraints, limits, cones, settings).solve()
     assert str(solution.status) in ("Solved", "AlmostSolved")
+    return solution
+
+
+def clarabel_minimum(*problem):
+    """Its x and its minimum."""
+    solution = clarabel_solution(*problem)
     return np.array(solution.x), solution.obj_val
 
 

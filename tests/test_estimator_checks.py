@@ -11,6 +11,7 @@ ESTIMATORS = [
     SVC(tol=1e-8, kernel="precomputed"),
     SVC(tol=1e-8, probability=True),
     NuSVC(tol=1e-8),
+    NuSVC(tol=1e-8, nu=0.3),
     SVR(tol=1e-10),
     SVR(tol=1e-10, kernel="linear"),
     SVR(tol=1e-10, kernel="precomputed"),
@@ -29,6 +30,13 @@ WEIGHTS_AS_COPIES = [f"check_sample_weight_equivalence_on_{kind}_data" for kind 
 def cannot_apply(estimator):
     if isinstance(estimator, Perceptron | KernelPerceptron):
         return dict.fromkeys(WEIGHTS_AS_COPIES, "a weight scales one update, where each copy of a row is judged anew")
+    if isinstance(estimator, NuSVC):
+        # Each of these checks, but for the last, passes with the other nu.
+        if estimator.nu == 0.5:
+            reasons = dict.fromkeys(WEIGHTS_AS_COPIES, "this nu is infeasible for the check's classes")
+        else:
+            reasons = {"check_estimator_sparse_tag": "the margin vanishes at this nu, on random labels, with a warning"}
+        return reasons | {"check_class_weight_classifiers": "weights ten million to one allow no nu above 1e-6"}
     if getattr(estimator, "probability", False):
         reason = "copies of a row fall in different calibration folds, where one weighted row cannot"
         return dict.fromkeys(WEIGHTS_AS_COPIES, reason)
@@ -48,6 +56,12 @@ def test_common_checks_on_perceptrons(estimator, check):
 
 
 @pytest.mark.filterwarnings("ignore:.*penalises the intercept")
-@parametrize_with_checks([LinearSVC(tol=1e-8), LinearSVC(tol=1e-8, loss="hinge"), LinearSVR(tol=1e-8)])
+@parametrize_with_checks(
+    [
+        *(LinearSVC(tol=1e-8, **own) for own in ({}, {"loss": "hinge"}, {"penalty": "l1"})),
+        LinearSVC(tol=1e-8, multi_class="crammer_singer"),
+        LinearSVR(tol=1e-8),
+    ]
+)
 def test_common_checks_on_linear_models(estimator, check):
     check(estimator)

@@ -51,7 +51,7 @@ class NuSVC(KernelClassifier):
     """
 
     _formulation_name = "nu-SVC"
-    _stall_remedy = "raise nu (the margin vanishes when nu is too small for the overlap of the classes)"
+    _remedy = "raise nu (the margin vanishes when nu is too small for the overlap of the classes)"
 
     def __init__(
         self,

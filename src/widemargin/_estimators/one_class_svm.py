@@ -55,7 +55,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
     """
 
     _formulation_name = "one-class SVM"
-    _stall_remedy = "lower the weights"
+    _remedy = "lower the weights"
 
     def __init__(
         self,

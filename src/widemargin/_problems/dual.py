@@ -58,9 +58,11 @@ class DualProblem:
     def variables(self, coef: Floats) -> Floats:
         """The beta of a model that has these coefficients on `rows`. It need not be feasible."""
         beta = coef[self.position] * self.model_unit(coef)
-        if len(beta) == len(coef):
-            return beta
-        return np.where(self.upper > 0, np.maximum(beta, 0.0), np.minimum(beta, 0.0))
+        if len(beta) > len(coef):
+            beta = np.where(self.upper > 0, np.maximum(beta, 0.0), np.minimum(beta, 0.0))
+        # A bound that was computed another way, or divided by the unit, differs by rounding.
+        bound = np.where(beta > 0, self.upper, self.lower)
+        return np.where(np.abs(beta - bound) <= 1e-12 * np.abs(beta), bound, beta)
 
     def model_offsets(self, beta: Floats, residual: Floats, intercept: float, unit: float) -> Floats:
         """The offsets of a model that has this intercept and `model_unit`."""

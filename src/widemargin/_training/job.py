@@ -14,6 +14,7 @@ from .._gram.base import NOT_FINITE, Gram
 from .._gram.linear import LinearGram
 from .._problems.classification import MarginProblem
 from .._problems.dual import DualProblem
+from .._problems.regression import TubeProblem
 from .._solvers.kernel_solver import solve
 from .._solvers.linear_kernel import solve_linear_kernel
 from .._solvers.solution import Settings, Solution
@@ -22,6 +23,7 @@ from .._solvers.watch import Reporter, Watch
 from .._threads import Team
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
 from .margin import solve_to_margin
+from .tube import solve_tube
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -78,6 +80,8 @@ class Job:
                 return solve_textbook(problem, self.gram, self.settings, reporter, team)
             if isinstance(problem, MarginProblem):
                 return solve_to_margin(problem, self.gram, self.settings, reporter, team, guess)
+            if isinstance(problem, TubeProblem):
+                return solve_tube(problem, self.gram, self.settings, reporter, team, guess)
             if isinstance(self.gram, LinearGram):
                 return solve_linear_kernel(problem, self.gram, self.settings, reporter, team, guess)
             return solve(problem, self.gram, self.settings, reporter, team, guess)

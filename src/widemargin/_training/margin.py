@@ -3,6 +3,7 @@
 The problem is solved in stages, each in units of the margin that the last one found.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -19,13 +20,14 @@ from .._threads import Team
 _MOST_STAGES = 40
 # A margin far below a stage's tolerance is not yet known, so the unit falls by at most this factor.
 _STEEPEST_FALL = 2.0**-10
+# A margin that is still smaller than the KKT gap after this many further steps is taken to vanish.
+_PATIENCE, _PATIENCE_PER_ROW = 500_000, 200
 
 
 @dataclass(frozen=True)
 class _StageReporter(Reporter):
-    """Reports a stage in the whole problem's steps and objectives."""
+    """Reports a stage in the whole problem's objectives."""
 
-    steps_before: int = 0
     unit: float = 1.0
 
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
@@ -33,7 +35,7 @@ class _StageReporter(Reporter):
             primal, dual = objectives()
             return primal * self.unit**2, dual * self.unit**2
 
-        super().report(self.steps_before + steps, violation, rescaled)
+        super().report(steps, violation, rescaled)
 
 
 def solve_to_margin(
@@ -41,20 +43,28 @@ def solve_to_margin(
 ) -> Solution:
     """Aim at a KKT gap of tol * min(1, margin). Where float64 cannot reach that, tol * margin will do."""
     unit, steps, is_concave, has_stalled = 1.0, 0, False, False
-    for _ in range(_MOST_STAGES):
-        limits = settings if settings.max_iter < 0 else replace(settings, max_iter=max(0, settings.max_iter - steps))
+    most_steps = sys.maxsize if settings.max_iter < 0 else settings.max_iter
+    last_step = most_steps
+    for index in range(_MOST_STAGES):
+        limits = replace(settings, max_iter=max(0, last_step - steps))
         listener = _StageReporter(reporter.watch, reporter.classes, reporter.is_silent, steps, unit)
         stage = solve(problem.scaled(1 / unit), gram, limits, listener, team, None if guess is None else guess / unit)
         steps, is_concave = steps + stage.steps, is_concave or stage.met_negative_curvature
         solution = Solution(stage.beta * unit, stage.scores * unit, stage.status, steps, is_concave)
-        guess = solution.beta
-        margin = problem.unit(problem.offsets(guess, problem.residuals(solution.scores)))
+        guess, residual = solution.beta, problem.residuals(solution.scores)
+        margin = problem.unit(problem.offsets(guess, residual))
         if stage.status == "converged" and margin < unit:
             unit = _power_of_two_below(max(0.9 * margin, _STEEPEST_FALL * unit))
         elif stage.status == "stalled" and 4 * unit < margin < np.inf and not has_stalled:
             unit, has_stalled = _power_of_two_below(0.9 * margin), True
+        elif stage.status == "max_iter" and steps < most_steps:
+            if margin <= max(floor - ceiling for floor, ceiling in problem.offset_limits(guess, residual)):
+                break
+            last_step = most_steps
         else:
             return solution
+        if index == 0:
+            last_step = min(most_steps, 2 * steps + _PATIENCE + _PATIENCE_PER_ROW * len(problem.rows))
     return replace(solution, status="stalled")
 
 
