@@ -72,6 +72,10 @@ CASES = {
     "letter": Case("letter", {"C": 16, "gamma": 4}, scaling="range"),
     "letter-a": Case("letter", {"C": 100, "gamma": 0.25}, scaling="range", positive=(1,)),
     "sms-spam": Case("sms-spam", {"C": 10, "gamma": 0.5}, sparse=True),
+    "cadata": Case("cadata", {"C": 10, "gamma": 0.25, "epsilon": 0.1}, "SVR", scaling="z", target_unit=1e5),
+    "cadata-nu": Case("cadata", {"C": 1, "gamma": 0.25, "nu": 0.5}, "NuSVR", scaling="z", target_unit=1e5),
+    "magic-nu": Case("magic", {"nu": 0.35, "gamma": 0.1}, "NuSVC", scaling="z"),
+    "cod-rna-one-class": Case("cod-rna", {"nu": 0.1, "gamma": 0.125}, "OneClassSVM", scaling="z", rows=30_000),
     "covtype": Case("covtype", {"C": 32, "gamma": 32}, positive=(2,), is_long=True),
     "mnist": Case("mnist", {"C": 10, "gamma": 0.02}, is_long=True),
 }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
-from .cases import CASES
+from .cases import CASES, Case
 from .measure import heading, in_fresh_process, mean_ratio, peak_megabytes, reset_peak_memory, row, timed, times
 from .truth import true_gap_and_dual
 
@@ -41,6 +41,8 @@ def measure(folder: Path, name: str, entrant: str) -> dict[str, float]:
     peak = peak_megabytes()
     predict_seconds, predicted = timed(lambda: model.predict(X_test))
     gap, dual = true_gap_and_dual(model, X if dtype == np.float64 else case.load(folder).X, y)
+    if case.estimator == "OneClassSVM":
+        y_test = np.ones(len(y_test))  # so its score is the share of inliers
     score = (r2_score if case.estimator.endswith("SVR") else accuracy_score)(y_test, predicted)
     return {"fit": fit_seconds, "predict": predict_seconds, "peak": peak, "gap": gap, "dual": dual, "score": score}
 
@@ -52,6 +54,12 @@ def speedup(entrants: dict[str, dict[str, float]], what: str) -> float:
     return min(peers) / ours[what] if peers and ours and ours["gap"] <= TOL else 0.0
 
 
+def takes_part(entrant: str, case: Case) -> bool:
+    if entrant.startswith("intelex"):
+        return case.estimator != "OneClassSVM"  # which it does not have
+    return not (entrant == "scikit-learn" and case.is_long)
+
+
 def run(options: Namespace) -> dict[str, Any]:
     names = options.cases or [name for name, case in CASES.items() if not case.is_long]
     entrants = [name for name in options.entrants if name in _MODULES or find_spec("sklearnex")]
@@ -59,7 +67,7 @@ def run(options: Namespace) -> dict[str, Any]:
     for name in names:
         results[name] = {}
         for entrant in entrants:
-            if not (entrant == "scikit-learn" and CASES[name].is_long):
+            if takes_part(entrant, CASES[name]):
                 results[name][entrant] = in_fresh_process(measure, options.data, name, entrant)
                 print(name, entrant, results[name][entrant], file=sys.stderr)
     report(results, entrants)
