@@ -26,7 +26,7 @@ from .sparse_linear import design_for
 from .watch import Reporter
 
 _SPRING = 0.05
-_FEWEST_PASSES, _MOST_PASSES = 10, 300
+_FEWEST_PASSES, _MOST_PASSES = 10, 600
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ def _solve_two_classes(
 ) -> MulticlassSolution:
     """As the hinge-loss problem in the difference of the two classes' scores."""
     hinge = linear_classification(2.0 * problem.labels - 1, 2 * problem.penalties, "linear", problem.reach)
-    start = guess and LinearSolution(2 * guess.w[1], 2 * float(guess.b[1]), 2 * guess.beta[:, 1], guess.status, 0)
+    start = None
+    if guess is not None:
+        start = LinearSolution(2 * guess.w[1], 2 * float(guess.b[1]), 2 * guess.beta[:, 1], guess.status, 0)
     found = solve_linear(hinge, design, goal, _Halving(**vars(reporter)), team, start)
     halves = np.array([-0.5, 0.5])
     w, b, beta = np.outer(halves, found.w), halves * found.b, np.outer(found.beta, halves)
