@@ -22,7 +22,20 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from widemargin import SVC, KernelPerceptron, Perceptron, explain, plot
+from widemargin import (
+    SVC,
+    SVR,
+    KernelPerceptron,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    Perceptron,
+    diagnose,
+    explain,
+    plot,
+)
 
 BOOK = np.array([[3.0, 3], [4, 3], [1, 1]]), np.array([1, 1, -1])
 CIRCLES = make_circles(60, noise=0.05, factor=0.4, random_state=0)
@@ -314,7 +327,7 @@ def test_bad_input_is_named_and_leaves_no_figure():
         (ValueError, "none of the model's classes", lambda: plot.decision_boundary(svm, X, list("abc"))),
         (ValueError, "NaN", lambda: plot.decision_boundary(svm, X * np.nan, y)),
         (NotFittedError, "not fitted", lambda: plot.decision_boundary(SVC(), X, y)),
-        (TypeError, "classifier or a perceptron", lambda: plot.decision_boundary(PCA().fit(X), X)),
+        (TypeError, "an SVM or a perceptron", lambda: plot.decision_boundary(PCA().fit(X), X)),
         (TypeError, "ax must be", lambda: plot.mistakes(traced, ax=[None])),
         (TypeError, "plot.objectives", lambda: plot.mistakes(svm)),
         (NotFittedError, "not fitted", lambda: plot.mistakes(Perceptron())),
@@ -333,3 +346,78 @@ def test_bad_input_is_named_and_leaves_no_figure():
         with pytest.raises(error, match=message):
             call()
         assert not plt.get_fignums(), message
+
+
+WAVE = np.linspace(0, 6, 50)[:, None], np.sin(np.linspace(0, 6, 50)) + np.random.default_rng(0).normal(0, 0.2, 50)
+
+
+@pytest.mark.parametrize("model", [SVR(epsilon=0.2), NuSVR(nu=0.3), LinearSVR(epsilon=0.4), sklearn.svm.NuSVR()])
+def test_a_regression_on_one_column_shows_its_curve_tube_and_support_vectors(model):
+    X, y = pd.DataFrame(WAVE[0], columns=["time"]), pd.Series(WAVE[1], name="height")
+    ax = plot.decision_boundary(model.fit(X, y), X, y)
+    report, marks = diagnose(model, X, y), points(ax)
+    across, curve = ax.lines[0].get_data()
+    assert np.allclose(curve, model.predict(pd.DataFrame({"time": across})))
+    assert np.allclose([wall.get_ydata() - curve for wall in ax.lines[1:]], [[-report.epsilon], [report.epsilon]])
+    assert np.array_equal(marks["rows"], np.column_stack(WAVE))
+    assert np.array_equal(marks["bound SV"], marks["rows"][report.bound])
+    at, height = marks["free SV"].T
+    assert np.allclose(np.abs(height - np.interp(at, across, curve)), report.epsilon, atol=5e-3)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("time", "height")
+
+
+def test_other_rows_get_no_marks_and_only_a_tube_that_is_known():
+    X, y = WAVE
+    for model, lines in ((SVR(), 3), (NuSVR(), 1), (make_pipeline(PolynomialFeatures(3), LinearSVR()), 1)):
+        ax = plot.decision_boundary(model.fit(X[::2], y[::2]), X[1::2], y[1::2])
+        assert list(points(ax)) == ["rows"] and len(ax.lines) == lines
+    with pytest.raises(ValueError, match="y is required"):
+        plot.decision_boundary(model, X)
+    with pytest.raises(ValueError, match="one or two columns"):
+        plot.decision_boundary(SVR().fit(np.tile(X, 3), y), np.tile(X, 3), y)
+
+
+@pytest.mark.parametrize("has_targets", [True, False])
+def test_a_regression_on_two_columns_shows_its_level_lines(has_targets):
+    X = CIRCLES[0]
+    y = X[:, 0] + X[:, 1] ** 2
+    model = SVR().fit(X, y)
+    ax = plot.decision_boundary(model, X, y if has_targets else None)
+    assert np.allclose(model.predict(level(ax, 0.0)), 0, atol=0.01) and len(level(ax, 0.0)) > 20
+    assert ("free SV" if has_targets else "support vector") in points(ax)
+    assert ax.figure.axes[1].get_ylabel() == ("target" if has_targets else "prediction")
+
+
+def test_a_one_class_model_shows_its_boundary_and_outliers():
+    X = blobs(columns=2)[0]
+    model = make_pipeline(StandardScaler(), OneClassSVM(nu=0.2)).fit(X)
+    ax = plot.decision_boundary(model, X)
+    marks, inmost = points(ax), X[model.decision_function(X).argmax()]
+    assert np.allclose(model.decision_function(level(ax, 0.0)), 0, atol=0.01)
+    assert np.array_equal(marks["outliers"], X[model.predict(X) < 0])
+    assert np.allclose(model.decision_function(marks["free SV"]), 0, atol=2e-3)
+    assert tints(ax, inmost) and not tints(ax, X.max(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("model", "mark"),
+    [
+        (NuSVC(), "bound SV"),
+        (LinearSVC(loss="hinge"), "bound SV"),
+        (LinearSVC(), "support vector"),
+        (sklearn.svm.LinearSVC(), "1"),
+    ],
+)
+def test_every_classifier_of_two_classes_shows_its_margins(model, mark):
+    X, y = blobs(columns=2)
+    ax = plot.decision_boundary(model.fit(X, y), X, y)
+    assert np.allclose(model.decision_function(level(ax, 1.0)), 1, atol=0.01) and mark in points(ax)
+
+
+def test_an_l1_explanation_is_drawn_by_feature():
+    X, y = blobs()
+    model = LinearSVC(penalty="l1").fit(X, y)
+    ax = plot.explanation(explain(model, X[:1])[0])
+    widths = [bar.get_width() for bar in ax.patches]
+    assert ax.get_yticklabels()[0].get_text().startswith("x")
+    assert sum(widths[:-1]) == pytest.approx(widths[-1]) == model.decision_function(X[:1])[0]

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Samples, count_rows
+from .._arrays import Floats, Samples, count_rows, to_dense
 from .._text import printable
-from ..kernels import RBF, Laplacian
+from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, is_builtin
-from .audit import Audit
 from .diagnosis import Diagnosis
+from .families import family, has_l1_penalty, has_squared_loss, is_one_class, is_regression
+from .training_data import TrainingData
 
 _NEARLY_ALL = 0.9
 # Below this many rows, shares of them say little.
@@ -19,38 +20,96 @@ _WIDEST_SCALE_RATIO = 50.0
 _SAMPLE_ROWS, _SAMPLE_NEIGHBOURS = 200, 20_000
 # A row's summed kernel values against the others. The higher limit holds once most rows are on the margin.
 _ALONE, _LONELY = 0.1, 2.0
+# A regression is held back if its targets move this many times as far as its predictions.
+_HELD_BACK = 1.5
+# A model of fewer rows is quick to use, however many of them it keeps.
+_FEWEST_ROWS_TO_BE_SLOW = 1000
+# The share of a one-class model's weight that may lie on its boundary.
+_MOST_ON_BOUNDARY = 0.2
 
 
-def advise_svm(audit: Audit, whole: Diagnosis, parts: list[Diagnosis], names: Any) -> tuple[str, ...]:
-    advice = []
-    if whole.kkt.failed:
-        failed = ", ".join(name.replace("_", " ") for name in whole.kkt.failed)
-        advice.append(
-            f"The model is not the optimum for this data: it fails {failed}. Check that X, y and sample_weight are "
-            "those that it was fitted on, and that the fit was not stopped early."
-        )
-    rows, bound, free = (sum(len(getattr(part, name)) for part in parts) for name in ("rows", "bound", "free"))
-    memorises = about_memorising(audit.kernel, audit.X, _ALONE if free < 0.5 * rows else _LONELY)
+def advise_svm(model: Any, data: TrainingData, whole: Diagnosis, names: Any) -> tuple[str, ...]:
+    rows, bound, free = (sum(len(getattr(part, name)) for part in whole.pairs) for name in ("rows", "bound", "free"))
     # A kernel that sees no neighbours also puts multipliers at C, and raising C would not help there.
-    if (
-        not memorises
-        and rows >= _FEWEST_ROWS
-        and bound >= _NEARLY_ALL * (bound + free)
-        and _fills_a_class(audit, whole)
-    ):
-        advice.append(
-            f"Nearly all multipliers are at C ({bound} of {bound + free}), so the model is little more than a "
-            "difference of class means and probably underfits. Raise C; if that does not help, the classes "
-            "overlap too much for this kernel."
-        )
-    return (*advice, *memorises, *about_scales(audit.kernel, audit.X, names))
+    fit = about_memorising(data.kernel, data.X, _ALONE if free < 0.5 * rows else _LONELY)
+    if has_l1_penalty(model) and not to_dense(model.coef_).any():
+        fit = ["The L1 penalty has set every weight to zero, so the model is a constant. Raise C above l1_min_c(X, y)."]
+    if not fit and rows >= _FEWEST_ROWS:
+        if is_regression(model):
+            fit = _about_regression(model, data, whole)
+        elif is_one_class(model):
+            fit = _about_one_class(model, data, whole)
+        elif bound >= _NEARLY_ALL * (bound + free) and _fills_a_class(data, whole):
+            limit, remedy = ("their limit", "Lower nu") if family(model) == "NuSVC" else ("C", "Raise C")
+            fit = [
+                f"Nearly all multipliers are at {limit} ({bound} of {bound + free}), so the model is little more than "
+                f"a difference of class means and probably underfits. {remedy}; if that does not help, the classes "
+                "overlap too much for this kernel."
+            ]
+    return (*_about_conditions(model, whole), *fit, *about_scales(data.kernel, data.X, names))
 
 
-def _fills_a_class(audit: Audit, whole: Diagnosis) -> bool:
+def _about_conditions(model: Any, whole: Diagnosis) -> list[str]:
+    if not whole.kkt.failed:
+        return []
+    failed = ", ".join(name.replace("_", " ") for name in whole.kkt.failed)
+    # Multipliers that were made from the residuals may be at fault themselves.
+    verdict = "is not" if hasattr(model, "dual_coef_") else "is not shown to be"
+    return [
+        f"The model {verdict} the optimum for this data: it fails {failed}. Check that X, y and sample_weight are "
+        "those that it was fitted on, and that the fit was not stopped early."
+    ]
+
+
+def _fills_a_class(data: TrainingData, whole: Diagnosis) -> bool:
     """Whether some class is nearly all bound. With uneven classes, only the smaller one can be."""
-    _, labels = np.unique(audit.y, return_inverse=True)
     takes_part = ~np.isnan(whole.slack)
-    return bool((np.bincount(labels, whole.kind == "bound") > 0.7 * np.bincount(labels, takes_part)).any())
+    return bool((np.bincount(data.y, whole.kind == "bound") > 0.7 * np.bincount(data.y, takes_part)).any())
+
+
+def _about_regression(model: Any, data: TrainingData, whole: Diagnosis) -> list[str]:
+    y, epsilon, name = data.y[data.rows], whole.epsilon or 0.0, family(model)
+    residual, spread, support = whole._standing[data.rows], float(y.std()), len(whole.free) + len(whole.bound)
+    if epsilon > spread > 0:
+        return [
+            f"The tube is wider than the targets: epsilon is {epsilon:.3g} and their standard deviation {spread:.3g}, "
+            f"so only {support} of {len(y)} rows shape the model. "
+            + ("Raise nu or C." if name == "NuSVR" else "Lower epsilon, or scale y.")
+        ]
+    if (has_squared_loss(model) or len(whole.bound) >= _NEARLY_ALL * support) and _is_held_back(y, y - residual):
+        return [
+            f"C holds the model back: its predictions have a standard deviation of {np.std(y - residual):.3g}, and the "
+            f"targets {spread:.3g}, so it probably underfits. Raise C, or scale y: C and epsilon are in its units."
+        ]
+    is_large = len(y) >= _FEWEST_ROWS_TO_BE_SLOW and type(data.kernel) is not Linear
+    typical = float(np.median(np.abs(residual)))
+    if name == "SVR" and is_large and support >= _NEARLY_ALL * len(y) and epsilon < typical:
+        return [
+            f"Nearly all rows are support vectors ({support} of {len(y)}), because epsilon={epsilon:.3g} is far below "
+            f"the typical residual, {typical:.3g}. Raise epsilon toward that for a smaller and quicker model."
+        ]
+    return []
+
+
+def _is_held_back(y: Floats, predictions: Floats) -> bool:
+    """Whether stretching the predictions would fit much better, by more than chance."""
+    (variance, shared), (_, target_variance) = np.cov(predictions, y)
+    return bool(shared > _HELD_BACK * variance and shared**2 * len(y) > 9 * variance * target_variance > 0)
+
+
+def _about_one_class(model: Any, data: TrainingData, whole: Diagnosis) -> list[str]:
+    if np.abs(whole._standing[data.rows]).max() <= 10 * model.tol:
+        return [
+            "Every row's decision value is close to zero, so tol decides which rows are outliers. Raise nu or lower "
+            "tol. A linear or polynomial kernel separates the rows from the origin, and fails on centred data."
+        ]
+    share = float(data.weights[whole.free].sum() / data.weights.sum())
+    if share <= _MOST_ON_BOUNDARY or len(whole.free) < _FEWEST_ROWS:
+        return []
+    return [
+        f"{share:.0%} of the rows lie on the boundary, which therefore hugs them: new rows of the same kind will be "
+        f"flagged far more often than nu={model.nu:g} suggests. Lower gamma, or fit on more rows."
+    ]
 
 
 def about_memorising(kernel: FittedKernel, X: Samples, least_company: float = _ALONE) -> list[str]:

@@ -1,14 +1,11 @@
 """An independent certificate for a fitted model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._certificates.certificate import Certificate, combine
-from .._certificates.kernel import Claim, judge
-from ..kernels._choice import describe, is_indefinite
-from .audit import Audit, Reading
+from .audit import audit
 from .pipelines import unwrap
 
 
@@ -21,7 +18,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     ----------
     model : fitted SVM
         From widemargin or from scikit-learn, or a Pipeline or search that ends in one. It is judged by its
-        own ``C`` and ``tol``.
+        own parameters and ``tol``. scikit-learn's linear models keep no multipliers, so they need a squared loss.
     X, y, sample_weight
         As they were given to ``fit``.
 
@@ -30,16 +27,6 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     certificate : Certificate
         Its status is "optimal", "stationary", "not_optimal" or "infeasible".
     """
-    audit = Audit(*unwrap(model, X), y, sample_weight)
-    return combine([judge_reading(audit, reading) for reading in audit.readings()])
-
-
-def judge_reading(audit: Audit, reading: Reading) -> Certificate:
-    description = f"{audit.name} with {describe(audit.kernel)}"
-    is_concave = is_indefinite(audit.kernel) or audit.shows_negative_curvature(reading)
-    claim = Claim(description, float(audit.model.tol), is_concave, reading.classes)
+    _, readings = audit(*unwrap(model, X), y, sample_weight)
     with np.errstate(over="ignore", invalid="ignore"):
-        certificate = judge(reading.problem, reading.beta, reading.scores, reading.offsets, claim)
-    if reading.stray:
-        return replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, reading.stray))
-    return certificate
+        return combine([reading.certificate for reading in readings])

@@ -8,13 +8,12 @@ import numpy as np
 from .._estimators.perceptron_base import BasePerceptron
 from ..qp._conditions import NAMES, Conditions
 from .advice import advise_svm
-from .audit import Audit, Reading
+from .audit import audit
 from .diagnose_perceptron import diagnose_perceptron
 from .diagnosis import KINDS, Diagnosis
+from .families import has_squared_loss, task_of
 from .pipelines import feature_names, unwrap
-
-# Constraints on the multipliers may be missed by this share of their size, for rounding.
-_FEASIBLE_WITHIN = 1e-10
+from .reading import Reading
 
 
 def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
@@ -30,64 +29,58 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> An
     Returns
     -------
     diagnosis : Diagnosis or PerceptronDiagnosis
-        For an SVM: each row's ``kind``, ``alpha``, ``slack`` and ``functional_margin``; ``margin_width``, ``kkt``
-        and ``advice``. For a perceptron: ``separable``, ``novikoff_bound``, ``n_updates`` and ``advice``.
-        Either prints as a report and has ``to_frame()``.
+        For an SVM: each row's ``kind``, ``alpha``, ``slack`` and its ``functional_margin``, ``residual`` or
+        ``decision_value``; ``margin_width`` or ``epsilon``; ``kkt`` and ``advice``. For a perceptron: ``separable``,
+        ``novikoff_bound``, ``n_updates`` and ``advice``. Either prints as a report and has ``to_frame()``.
     """
     names, (model, X) = feature_names(model), unwrap(model, X)
     if isinstance(model, BasePerceptron):
         return diagnose_perceptron(model, X, y, sample_weight, names)
-    audit = Audit(model, X, y, sample_weight)
-    parts = [_diagnose_reading(reading, float(model.tol)) for reading in audit.readings()]
-    whole = _combine(parts, len(audit.weights))
-    return replace(whole, advice=advise_svm(audit, whole, parts, names))
+    data, readings = audit(model, X, y, sample_weight)
+    with np.errstate(over="ignore", invalid="ignore"):
+        parts = [_sort_rows(model, reading) for reading in readings]
+    whole = _combine(parts, len(data.weights))
+    return replace(whole, advice=advise_svm(model, data, whole, names))
 
 
-def _diagnose_reading(reading: Reading, tol: float) -> Diagnosis:
-    problem, beta = reading.problem, reading.beta
-    signs, alpha = problem.target, np.abs(beta)
-    margins = signs * (reading.scores + reading.offsets[0])
-    limit = problem.upper - problem.lower
-    kinds = np.where(alpha == 0, 0, np.where(alpha < limit, 1, 2))
-    # Slack is allowed only at the limit; a multiplier only on a row that does not clear the margin.
-    shortfall = 1 - margins
-    violations = (
-        abs(float(beta.sum())),
-        float(shortfall[kinds < 2].max(initial=0.0)),
-        max(float(np.maximum(problem.lower - beta, beta - problem.upper).max(initial=0.0)), reading.stray),
-        float((-shortfall[kinds > 0]).max(initial=0.0)),
+def _sort_rows(model: Any, reading: Reading) -> Diagnosis:
+    order, task = np.argsort(reading.rows), task_of(model)
+    width = 2 / reading.squared_norm**0.5 if reading.squared_norm > 0 else np.inf
+    return Diagnosis(
+        rows=reading.rows[order],
+        kind=np.array(KINDS)[np.where(reading.alpha == 0, 0, 1 + reading.is_bound)[order]],
+        alpha=reading.alpha[order],
+        slack=np.maximum(reading.slack[order], 0.0),
+        margin_width=width if task == "classification" else None,
+        epsilon=reading.epsilon,
+        kkt=reading.kkt,
+        advice=(),
+        classes=reading.certificate.classes,
+        _standing=reading.standing[order],
+        _task=task,
+        _has_limit=not has_squared_loss(model),
     )
-    rounding = _FEASIBLE_WITHIN * float(alpha.sum())
-    allowed = (rounding, tol, rounding, tol)
-    failed = tuple(name for name, found, most in zip(NAMES, violations, allowed, strict=True) if not found <= most)
-    squared_norm = float(beta @ reading.scores)
-    width = 2 / squared_norm**0.5 if squared_norm > 0 else np.inf
-    order = np.argsort(problem.rows)
-    rows, kind, slack = problem.rows[order], np.array(KINDS)[kinds[order]], np.maximum(shortfall[order], 0.0)
-    kkt = Conditions(*violations, failed)
-    return Diagnosis(rows, kind, alpha[order], slack, margins[order], width, kkt, (), reading.classes)
 
 
 def _combine(parts: list[Diagnosis], row_count: int) -> Diagnosis:
     kinds, alpha = np.zeros(row_count, np.intp), np.zeros(row_count)
-    slack, margins = np.full((2, row_count), np.nan)
+    slack, standing = np.full((2, row_count), np.nan)
     for part in parts:
         kinds[part.free] = np.maximum(kinds[part.free], 1)
         kinds[part.bound] = 2
         alpha[part.rows] = np.maximum(alpha[part.rows], part.alpha)
         slack[part.rows] = np.fmax(slack[part.rows], part.slack)
-        margins[part.rows] = np.fmin(margins[part.rows], part.functional_margin)
+        standing[part.rows] = np.fmin(standing[part.rows], part._standing)
     stationarity, primal, dual, slackness = (max(getattr(part.kkt, name) for part in parts) for name in NAMES)
     failed = tuple(name for name in NAMES if any(name in part.kkt.failed for part in parts))
-    return Diagnosis(
-        np.arange(row_count),
-        np.array(KINDS)[kinds],
-        alpha,
-        slack,
-        margins,
-        min(part.margin_width for part in parts),
-        Conditions(stationarity, primal, dual, slackness, failed),
-        (),
-        parts[0].classes if len(parts) == 1 else None,
-        tuple(parts) if len(parts) > 1 else (),
+    return replace(
+        min(parts, key=lambda part: part.margin_width or 0.0),
+        rows=np.arange(row_count),
+        kind=np.array(KINDS)[kinds],
+        alpha=alpha,
+        slack=slack,
+        kkt=Conditions(stationarity, primal, dual, slackness, failed),
+        classes=parts[0].classes if len(parts) == 1 else None,
+        _standing=standing,
+        _parts=tuple(parts) if len(parts) > 1 else (),
     )

@@ -11,6 +11,12 @@ from .._text import printable, table
 from ..qp._conditions import Conditions
 
 KINDS = ("non-support", "free", "bound")
+# For each task: the name of a row's standing, and where rows of each kind lie.
+_WORDS = {
+    "classification": ("functional_margin", "clear of the margin", "on the margin", "in or past the margin"),
+    "regression": ("residual", "inside the tube", "on the tube's wall", "on or outside the tube"),
+    "one-class": ("decision_value", "inside the boundary", "on the boundary", "on or outside the boundary"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,14 +28,19 @@ class Diagnosis:
     rows : array of int
         The training rows that the other arrays cover: all of them or, for one of ``pairs``, that pair's.
     kind : array of str
-        "non-support" (alpha is 0), "free" (on the margin) or "bound" (alpha is at its limit).
+        "non-support" (alpha is 0), "free" (on the margin) or "bound" (alpha is at its limit). A squared loss
+        sets no limit, so there every row with slack is "free".
     non_support, free, bound : arrays of int
         The row numbers of each kind.
-    alpha, slack, functional_margin : arrays
-        The functional margin is ``y * f(x)``, and slack is how far it falls short of 1. Both are NaN for a
-        row of weight zero.
-    margin_width : float
-        ``2 / |w|``, in the kernel's feature space.
+    alpha, slack : arrays
+        Alpha is the size of the row's coefficient. Slack is how far the row lies past its margin, outside the tube
+        or outside the boundary; it is NaN for a row of weight zero, as are the next three.
+    functional_margin, residual, decision_value : array or None
+        ``y * f(x)`` for a classifier, ``y - f(x)`` for a regression, and ``f(x)`` for a one-class model.
+    margin_width : float or None
+        A classifier's ``2 / |w|``, in the kernel's feature space.
+    epsilon : float or None
+        Half the width of a regression's tube. For a NuSVR, the one that the fit found.
     kkt : Conditions
         ``stationarity``, ``primal_feasibility``, ``dual_feasibility``, ``complementary_slackness``, ``failed``.
     advice : tuple of str
@@ -43,12 +54,27 @@ class Diagnosis:
     kind: Array
     alpha: Floats
     slack: Floats
-    functional_margin: Floats
-    margin_width: float
+    margin_width: float | None
+    epsilon: float | None
     kkt: Conditions
     advice: tuple[str, ...]
     classes: tuple[Any, ...] | None
+    _standing: Floats
+    _task: str
+    _has_limit: bool
     _parts: tuple["Diagnosis", ...] = ()
+
+    @property
+    def functional_margin(self) -> Floats | None:
+        return self._standing if self._task == "classification" else None
+
+    @property
+    def residual(self) -> Floats | None:
+        return self._standing if self._task == "regression" else None
+
+    @property
+    def decision_value(self) -> Floats | None:
+        return self._standing if self._task == "one-class" else None
 
     @property
     def non_support(self) -> Indices:
@@ -67,21 +93,31 @@ class Diagnosis:
         return self._parts or (self,)
 
     def to_frame(self) -> Any:
-        """``kind``, ``alpha``, ``slack`` and ``functional_margin``, indexed by training row."""
+        """``kind``, ``alpha``, ``slack`` and ``functional_margin``, ``residual`` or ``decision_value``, by row."""
         import pandas
 
-        columns = {name: getattr(self, name) for name in ("kind", "alpha", "slack", "functional_margin")}
+        columns = {name: getattr(self, name) for name in ("kind", "alpha", "slack", _WORDS[self._task][0])}
         return pandas.DataFrame(columns, index=pandas.Index(self.rows, name="row"))
 
     def __repr__(self) -> str:
-        meanings = ("alpha = 0, clear of the margin", "on the margin", "alpha at its limit, in or past the margin")
+        _, clear, on, past = _WORDS[self._task]
+        meanings = [f"alpha = 0, {clear}", on, f"alpha at its limit, {past}"]
+        if not self._has_limit:
+            meanings[1:] = [f"{past}; a squared loss has no bound"]
         counts = [
             (f"{kind}: {meaning}", int(np.count_nonzero(self.kind == kind)))
-            for kind, meaning in zip(KINDS, meanings, strict=True)
+            for kind, meaning in zip(KINDS, meanings, strict=False)
         ]
-        scope = f" (the narrowest of {len(self._parts)} binary problems)" if self._parts else ""
-        heading = f"{len(self.rows)} rows; margin width {self.margin_width:.6g}{scope}"
+        heading = f"{len(self.rows)} rows; {self._summary()}"
         return "\n".join([heading, table(counts), str(self.kkt), *_advice_lines(self.advice)])
+
+    def _summary(self) -> str:
+        if self._task == "regression":
+            return f"epsilon {self.epsilon:.6g}; mean absolute residual {np.nanmean(np.abs(self._standing)):.6g}"
+        if self._task == "one-class":
+            return f"{np.count_nonzero(self._standing < 0)} are outliers"
+        scope = f" (the narrowest of {len(self._parts)} binary problems)" if self._parts else ""
+        return f"margin width {self.margin_width:.6g}{scope}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

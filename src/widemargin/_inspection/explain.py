@@ -10,6 +10,7 @@ from .._estimators.base import Estimator
 from .._estimators.kernel_classifier import KernelClassifier
 from .._problems.pairs import class_pairs
 from .explanation import Explanation, Explanations
+from .families import has_l1_penalty, task_of
 from .pipelines import feature_names, unwrap
 
 _VALUES_PER_BLOCK = 2**21
@@ -17,6 +18,8 @@ _VALUES_PER_BLOCK = 2**21
 
 def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = None) -> Explanations:
     """Split each row's score into the votes of the training rows.
+
+    With the L1 penalty the weights are no sum of rows, so such a model is explained by its features alone.
 
     Parameters
     ----------
@@ -47,12 +50,14 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
     decisions = _decisive(model, scores, predictions) if decision is None else np.full(len(scores), decision)
 
     machine, names, found, predicted = model._machine, None, {}, predictions.tolist()
+    has_rows, task = not has_l1_penalty(model), task_of(model)
     if machine.is_linear:
         names = feature_names(outer)
         names = np.array([f"x{k}" for k in range(X.shape[1])] if names is None else names, object)
     for column in np.unique(decisions).tolist():
         places, coef = machine.terms(column)
-        places, coef, intercept = places[coef != 0], coef[coef != 0], float(intercepts[column])
+        has_vote = (coef != 0) & has_rows
+        places, coef, intercept = places[has_vote], coef[has_vote], float(intercepts[column])
         classes, samples = _sides(model, column), np.flatnonzero(decisions == column)
         for part in spans(len(samples), _VALUES_PER_BLOCK // max(1, len(places))):
             votes = _votes(model, take_rows(X, samples[part]), places, coef)
@@ -71,6 +76,8 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
                     feature_names=names,
                     _weights=machine.weights[column] if machine.is_linear else None,
                     _row=X[[sample]] if machine.is_linear else None,
+                    _has_rows=has_rows,
+                    _task=task,
                 )
     return Explanations(found[sample] for sample in range(len(scores)))
 

@@ -22,7 +22,8 @@ class Explanation:
     score, intercept, remainder : float
         The remainder is what all the other training rows add.
     rows : array of int
-        The training rows that count most, the largest in size first.
+        The training rows that count most, the largest in size first. Empty under the L1 penalty, whose
+        weights are no sum of rows: see ``feature_contributions``.
     contributions : array
         Each one's coefficient times its kernel value against the explained row.
     labels : array or None
@@ -50,15 +51,26 @@ class Explanation:
     # Multiplied only on request, so that wide sparse rows stay sparse.
     _weights: Floats | None = field(default=None)
     _row: Matrix = field(default=None)
+    _has_rows: bool = True
+    _task: str = "classification"
 
     @property
     def feature_contributions(self) -> Floats | None:
         return None if self._weights is None else self._weights * to_dense(self._row).ravel()
 
     def to_frame(self) -> Any:
-        """A line for each row, then the remainder and the intercept. ``contribution`` adds up to the score."""
+        """A line for each row, then the remainder and the intercept. ``contribution`` adds up to the score.
+
+        Under the L1 penalty, a line for each feature that counts, then the intercept.
+        """
         import pandas
 
+        if not self._has_rows:
+            names, parts = self._features()
+            kinds = ["feature"] * len(names) + ["intercept"]
+            return pandas.DataFrame(
+                {"part": kinds, "feature": [*names, None], "contribution": [*parts, self.intercept]}
+            )
         columns = {
             "part": ["row"] * len(self.rows) + ["remainder", "intercept"],
             "row": pandas.array([*self.rows.tolist(), None, None], "Int64"),
@@ -68,10 +80,15 @@ class Explanation:
         return pandas.DataFrame({name: cells for name, cells in columns.items() if name != "label" or self.classes})
 
     def __repr__(self) -> str:
-        heading = f"Predicted {_shown(self.prediction)}, with score {self.score:.6g}"
+        heading = f"Predicted {self._outcome}" + (
+            "" if self._task == "regression" else f", with score {self.score:.6g}"
+        )
         if self.classes is not None:
             positive, negative = self.classes
             heading += f" for {_shown(positive)} (+) against {'the rest' if negative is None else _shown(negative)} (-)"
+        if not self._has_rows:
+            note = "With the L1 penalty the weights are no sum of training rows, so the score is split by feature only"
+            return "\n".join([heading, note, self._feature_table()])
         labels = [""] * len(self.rows) if self.labels is None else map(_shown, self.labels)
         lines = [
             ("training row", "" if self.labels is None else "class", "contribution"),
@@ -79,18 +96,29 @@ class Explanation:
             ("all other rows", "", self.remainder),
             ("intercept", "", self.intercept),
         ]
-        return "\n".join([heading, table(lines), *self._feature_table()])
+        by_feature = [] if self.feature_names is None else ["The same score, by feature", self._feature_table()]
+        return "\n".join([heading, table(lines), *by_feature])
 
-    def _feature_table(self) -> list[str]:
+    @property
+    def _outcome(self) -> str:
+        if self._task == "one-class":
+            return "inlier (+1)" if self.prediction > 0 else "outlier (-1)"
+        return _shown(self.prediction)
+
+    def _features(self) -> tuple[Array, Floats]:
+        """The names and the parts of the features that count, the largest in size first."""
         parts = self.feature_contributions
         if parts is None or self.feature_names is None:
-            return []
+            raise ValueError("features=True needs a linear model: a kernel's score has no part for each feature.")
         order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)]
-        shown, others = order[:_PRINTED_FEATURES], order[_PRINTED_FEATURES:]
-        lines = [("feature", "contribution"), *zip(self.feature_names[shown], parts[shown].tolist(), strict=True)]
-        if len(others):
-            lines.append(("all other features", float(parts[others].sum())))
-        return ["The same score, by feature", table([*lines, ("intercept", self.intercept)])]
+        return self.feature_names[order], parts[order]
+
+    def _feature_table(self) -> str:
+        (names, parts), shown = self._features(), slice(_PRINTED_FEATURES)
+        lines = [("feature", "contribution"), *zip(names[shown], parts[shown].tolist(), strict=True)]
+        if len(parts) > _PRINTED_FEATURES:
+            lines.append(("all other features", float(parts[_PRINTED_FEATURES:].sum())))
+        return table([*lines, ("intercept", self.intercept)])
 
 
 def _shown(value: Any) -> str:

@@ -5,24 +5,36 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 
-def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
+def _walk(model: Any) -> tuple[list[Pipeline], Any]:
+    """The steps that the rows pass through, and the model that they reach."""
+    fronts = []
     while True:
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif isinstance(model, Pipeline):
-            model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
+            fronts += [model[:-1]] if len(model) > 1 else []
+            model = model[-1]
         else:
-            return model, X
+            return fronts, model
 
 
-def feature_names(model: Any, given: Any = None) -> Any:
+def innermost(model: Any) -> Any:
+    return _walk(model)[1]
+
+
+def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
+    fronts, model = _walk(model)
+    for front in fronts:
+        X = front.transform(X)
+    return model, X
+
+
+def feature_names(model: Any) -> Any:
     """The names of the columns that the innermost model sees, or None if nothing names them."""
-    if hasattr(model, "best_estimator_"):
-        return feature_names(model.best_estimator_, given)
-    if not isinstance(model, Pipeline):
-        return getattr(model, "feature_names_in_", given)
-    try:
-        names = model[:-1].get_feature_names_out(given) if len(model) > 1 else given
-    except AttributeError:  # a step that does not name its output
-        names = None
-    return feature_names(model[-1], names)
+    names, (fronts, model) = None, _walk(model)
+    for front in fronts:
+        try:
+            names = front.get_feature_names_out(names)
+        except AttributeError:  # a step that does not name its output
+            names = None
+    return getattr(model, "feature_names_in_", names)

@@ -6,7 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._inspection.diagnose import diagnose
+from .._inspection.diagnosis import Diagnosis
+from .._inspection.families import family, has_squared_loss, is_one_class, is_regression
 from ._plane import draw_levels, draw_regions, name_levels, score_leads
+from ._regression import draw_regression
 from ._scene import Scene
 from ._style import add_legend, axes
 
@@ -15,18 +18,21 @@ _STEPS_FOR_SCORES, _STEPS_FOR_VOTES = 160, 500
 
 
 def decision_boundary(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
-    """Draw the regions that a classifier gives its classes, and the rows on top.
+    """Draw what a model predicts, and the rows on top.
 
-    An SVM of two classes also gets its margins. If the rows are the training rows, support vectors are
-    marked: for an SVM, free ones by a ring and bound ones by a square.
+    A classifier shows its classes' regions and, if it is an SVM of two classes, its margins. A one-class model
+    shows its boundary. A regression shows its curve and tube over one column, or its level lines over two.
+    If the rows are the training rows, support vectors are marked: for an SVM, free ones by a ring and bound
+    ones by a square.
 
     Parameters
     ----------
     model : fitted SVM or perceptron, or a Pipeline that ends in one
     X : array, sparse matrix or data frame of shape (n_samples, 2)
-        It may have more columns if the pipeline reduces them to two.
+        It may have more columns if the pipeline reduces them to two, and a regression may have one.
     y : array of shape (n_samples,), default=None
-        Without it the rows are grey, and free and bound support vectors look alike.
+        Without it the rows are grey, and free and bound support vectors look alike. A regression on one
+        column needs it, and a one-class model ignores it.
     sample_weight : array of shape (n_samples,), default=None
         As given to ``fit``, since a weight moves its row's bound.
     ax : Axes, default=None
@@ -37,23 +43,16 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, sample_weight: Any =
     """
     scene = Scene(model, X)
     estimator, plane = scene.estimator, scene.plane
-    if not (hasattr(estimator, "classes_") and hasattr(estimator, "decision_function")):
-        raise TypeError(f"model must be an SVM classifier or a perceptron; got {type(estimator).__name__}.")
-    places = np.full(len(plane.points), -1) if y is None else plane.class_places(y, estimator.classes_)
-    marks = _marks(scene, y, sample_weight)
-    is_binary = len(estimator.classes_) == 2
-    grid = plane.grid(_STEPS_FOR_SCORES if is_binary else _STEPS_FOR_VOTES)
-    if is_binary:
-        leads = score_leads(scene.model.decision_function(grid.rows))
+    if not (family(estimator) or (hasattr(estimator, "classes_") and hasattr(estimator, "decision_function"))):
+        raise TypeError(f"model must be an SVM or a perceptron; got {type(estimator).__name__}.")
+    places = np.full(len(plane.points), -1)
+    if y is not None and hasattr(estimator, "classes_"):
+        places = plane.class_places(y, estimator.classes_)
+    marks, diagnosis = _marks(scene, y, sample_weight)
+    if is_regression(estimator):
+        ax = draw_regression(scene, y, _epsilon(estimator, diagnosis), ax)
     else:
-        leads = np.where(scene.model.predict(grid.rows) == estimator.classes_[:, None], 1.0, -1.0)
-
-    ax = axes(ax, height=5.4)
-    plane.draw_rows(ax, places, estimator.classes_)
-    draw_regions(ax, grid, leads)
-    name_levels(ax, "boundary", "solid")
-    if is_binary and _is_svm(estimator) and draw_levels(ax, grid, leads[1], [-1.0, 1.0], "dashed"):
-        name_levels(ax, "margins", "dashed")
+        ax = _draw_inliers(scene, ax) if is_one_class(estimator) else _draw_classes(scene, places, ax)
     for rows, marker, name in marks:
         if len(rows):
             plane.mark(ax, rows, marker, f"{name} ({len(rows):,})")
@@ -63,17 +62,47 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, sample_weight: Any =
     return ax
 
 
-def _is_svm(estimator: Any) -> bool:
-    return hasattr(estimator, "n_support_")
+def _draw_classes(scene: Scene, places: Any, ax: Axes | None) -> Axes:
+    classes = scene.estimator.classes_
+    grid = scene.plane.grid(_STEPS_FOR_SCORES if len(classes) == 2 else _STEPS_FOR_VOTES)
+    if len(classes) == 2:
+        leads = score_leads(scene.model.decision_function(grid.rows))
+    else:
+        leads = np.where(scene.model.predict(grid.rows) == classes[:, None], 1.0, -1.0)
+    ax = axes(ax, height=5.4)
+    scene.plane.draw_rows(ax, places, classes)
+    draw_regions(ax, grid, leads)
+    name_levels(ax, "boundary", "solid")
+    if len(classes) == 2 and family(scene.estimator) and draw_levels(ax, grid, leads[1], [-1.0, 1.0], "dashed"):
+        name_levels(ax, "margins", "dashed")
+    return ax
 
 
-def _marks(scene: Scene, y: Any, sample_weight: Any) -> list[tuple[Any, str, str]]:
+def _draw_inliers(scene: Scene, ax: Axes | None) -> Axes:
+    grid = scene.plane.grid(_STEPS_FOR_SCORES)
+    scores, is_outlier = scene.model.decision_function(grid.rows), scene.estimator.predict(scene.inputs) < 0
+    names = [f"inliers ({np.count_nonzero(~is_outlier):,})", f"outliers ({np.count_nonzero(is_outlier):,})"]
+    ax = axes(ax, height=5.4)
+    scene.plane.draw_rows(ax, is_outlier.astype(np.intp), np.array(names))
+    draw_regions(ax, grid, np.array([scores, np.zeros(len(scores))]))
+    name_levels(ax, "boundary", "solid")
+    return ax
+
+
+def _marks(scene: Scene, y: Any, sample_weight: Any) -> tuple[list[tuple[Any, str, str]], Diagnosis | None]:
     support = scene.support()
     if support is None:
-        return []
-    if not _is_svm(scene.estimator):
-        return [(support, "o", "has a vote")]
-    if y is None:
-        return [(support, "o", "support vector")]
+        return [], None
+    if not family(scene.estimator):
+        return [(support, "o", "has a vote")], None
+    if has_squared_loss(scene.estimator) or (y is None and not is_one_class(scene.estimator)):
+        return [(support, "o", "support vector")], None
     diagnosis = diagnose(scene.estimator, scene.inputs, y, sample_weight)
-    return [(diagnosis.free, "o", "free SV"), (diagnosis.bound, "s", "bound SV")]
+    return [(diagnosis.free, "o", "free SV"), (diagnosis.bound, "s", "bound SV")], diagnosis
+
+
+def _epsilon(estimator: Any, diagnosis: Diagnosis | None) -> float | None:
+    """A NuSVR finds its own, which only its training rows reveal."""
+    if diagnosis is not None:
+        return diagnosis.epsilon
+    return None if family(estimator) == "NuSVR" else float(estimator.epsilon)

@@ -18,6 +18,7 @@ def explanation(e: Explanation, *, features: bool = False, top: int | None = Non
         One item of what `widemargin.explain` returns.
     features : bool, default=False
         Whether to draw the features' parts of a linear model's score, instead of the training rows' parts.
+        A model with the L1 penalty has only those.
     top : int, default=None
         How many parts get a bar of their own. By default, all the rows that ``e`` lists, or ten features.
     ax : Axes, default=None
@@ -30,11 +31,12 @@ def explanation(e: Explanation, *, features: bool = False, top: int | None = Non
         raise TypeError(f"e must be one explanation, such as explain(model, X)[0]; got {type(e).__name__}.")
     if top is not None:
         check_count("top", top)
-    parts, rest = _feature_bars(e, top or 10) if features else _row_bars(e, top)
+    parts, rest = _feature_bars(e, top or 10) if features or not e._has_rows else _row_bars(e, top)
     extras = [rest, ("intercept", e.intercept)] if rest[1] else [("intercept", e.intercept)]
     names, values = zip(*parts, *extras, ("score", e.score), strict=True)
     # The two classes have the colours that they have in decision_boundary.
-    colours = [*(ORANGE if value > 0 else BLUE for _, value in parts), *[GREY] * len(extras), INK]
+    up, down = (BLUE, ORANGE) if e._task == "one-class" else (ORANGE, BLUE)
+    colours = [*(up if value > 0 else down for _, value in parts), *[GREY] * len(extras), INK]
     places = np.append(np.arange(len(names) - 1), len(names) - 0.5)
 
     ax = axes(ax, height=min(1.3 + 0.28 * len(names), 40.0))
@@ -51,7 +53,7 @@ def explanation(e: Explanation, *, features: bool = False, top: int | None = Non
     span = high - low or 1.0
     ax.set_xlim(min(low - 0.04 * span, -0.35 * span), max(high + 0.04 * span, 0.35 * span))
     ax.locator_params(axis="x", nbins=4)
-    ax.set(ylim=(places[-1] + 0.7, -0.7), xlabel=_direction(e), title=f"Predicted: {literal(e.prediction)}")
+    ax.set(ylim=(places[-1] + 0.7, -0.7), xlabel=_direction(e), title=f"Predicted: {literal(e._outcome)}")
     return ax
 
 
@@ -63,16 +65,12 @@ def _row_bars(e: Explanation, top: int | None) -> tuple[list[Bar], Bar]:
 
 
 def _feature_bars(e: Explanation, top: int) -> tuple[list[Bar], Bar]:
-    parts = e.feature_contributions
-    if parts is None or e.feature_names is None:
-        raise ValueError("features=True needs a linear model: a kernel's score has no part for each feature.")
-    order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)]
-    bars = [(literal(e.feature_names[column]), parts[column]) for column in order[:top]]
-    return bars, ("other features", parts[order[top:]].sum())
+    names, parts = e._features()
+    return list(zip(map(literal, names[:top]), parts[:top], strict=True)), ("other features", parts[top:].sum())
 
 
 def _direction(e: Explanation) -> str:
     if e.classes is None:
-        return "part of the score"
+        return "part of the prediction" if e._task == "regression" else "← outlier     part of the score     inlier →"
     positive, negative = e.classes
     return f"← {'the rest' if negative is None else literal(negative)}     part of the score     {literal(positive)} →"

@@ -1,4 +1,4 @@
-"""Rows of two columns as points of a plane, and what is drawn on it: rows, marks, regions and level lines."""
+"""Rows as points of a plane, and what is drawn on it: rows, marks, regions and level lines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,10 +27,12 @@ class Grid:
 
 
 class Plane:
+    """Its axes are the two columns of X, or one column and the target."""
+
     def __init__(self, X: Samples, unnamed: str = "feature") -> None:
         self.points = to_dense(check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X"))
         self._frame = X if hasattr(X, "columns") else None
-        self._names = [f"{unnamed} 0", f"{unnamed} 1"] if self._frame is None else list(X.columns)
+        self._names = [f"{unnamed} {k}" for k in range(self.points.shape[1])] if self._frame is None else [*X.columns]
         self._limits = _limits(self.points)
         # The area of a row's marker, in square points.
         self._area = float(np.clip(400 / len(self.points) ** 0.5, 6, 60))
@@ -41,22 +43,37 @@ class Plane:
         if (np.diff(wider) <= 2 * np.diff(self._limits)).all():
             self._limits = wider
 
+    def add_target(self, targets: Floats, name: Any) -> None:
+        self.points, self._names = np.column_stack([self.points, targets]), [*self._names, name]
+        self._limits = _limits(self.points)
+
+    def line(self, steps: int) -> tuple[Floats, Samples]:
+        """Evenly spaced values of the first column, as numbers and as rows for the model."""
+        low, high = self._limits[0]
+        across = np.linspace(low, high, steps)
+        return across, self._as_given(across[:, None])
+
     def grid(self, steps: int) -> Grid:
         across, up = (np.linspace(low, high, steps) for low, high in self._limits)
         rows = np.column_stack([part.ravel() for part in np.meshgrid(across, up)])
-        if self._frame is not None:
-            rows = type(self._frame)(dict(zip(self._names, rows.T, strict=True)))
-        return Grid(across, up, rows)
+        return Grid(across, up, self._as_given(rows))
+
+    def _as_given(self, rows: Floats) -> Samples:
+        return rows if self._frame is None else type(self._frame)(dict(zip(self._frame.columns, rows.T, strict=True)))
 
     def label(self, ax: Axes) -> None:
         across, up = map(literal, self._names)
         ax.set(xlim=self._limits[0], ylim=self._limits[1], xlabel=across, ylabel=up)
 
+    def column(self, y: Any) -> Array:
+        column = column_or_1d(y)
+        if len(column) != len(self.points):
+            raise ValueError(f"X has {len(self.points)} rows but y has {len(column)}.")
+        return column
+
     def class_places(self, y: Any, classes: Array) -> Indices:
         """Each row's place in `classes`, or -1 for a label that the model does not know."""
-        labels = column_or_1d(y).tolist()
-        if len(labels) != len(self.points):
-            raise ValueError(f"X has {len(self.points)} rows but y has {len(labels)}.")
+        labels = self.column(y).tolist()
         known = {name: place for place, name in enumerate(classes.tolist())}
         places = np.array([known.get(name, -1) for name in labels], np.intp)
         if (places < 0).all():
@@ -67,8 +84,11 @@ class Plane:
         """Rows at place -1 have no class."""
         looks = [(place, literal(name), colour(place), shape(place)) for place, name in enumerate(classes)]
         for place, name, fill, marker in [*looks, (-1, "other rows" if (places >= 0).any() else "rows", GREY, "o")]:
-            if len(points := self.points[places == place]):
-                ax.scatter(*points.T, self._area, fill, marker=marker, ec="white", lw=0.4, zorder=3, label=name)
+            if (places == place).any():
+                self.dot(ax, places == place, name, c=fill, marker=marker)
+
+    def dot(self, ax: Axes, rows: Array | slice, label: str | None, **style: Any) -> Artist:
+        return ax.scatter(*self.points[rows].T, self._area, ec="white", lw=0.4, zorder=3, label=label, **style)
 
     def mark(self, ax: Axes, rows: Array, marker: str, label: str, **style: Any) -> Artist:
         """Outline some of the rows: the more there are, the more thinly, so that they hide nothing."""

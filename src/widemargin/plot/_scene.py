@@ -6,12 +6,16 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Indices, Samples, count_rows, take_rows, to_dense
+from .._inspection.families import is_regression
 from .._inspection.pipelines import unwrap
 from ._plane import Plane
 
 
 class Scene:
-    """The plane is that of X or, if a pipeline reduces X to two columns, that of its last step's input."""
+    """The plane is that of X or, if a pipeline reduces X to two columns, that of its last step's input.
+
+    A regression may have one column instead.
+    """
 
     def __init__(self, model: Any, X: Any) -> None:
         check_is_fitted(model)
@@ -21,14 +25,16 @@ class Scene:
                 "A model with kernel='precomputed' cannot score the points between the rows, so its boundary "
                 "cannot be drawn. Give the kernel as a function."
             )
-        if _has_two_columns(X) and (self.estimator is model or _is_finite_table(X)):
+        widths = [(1,), (2,)] if is_regression(self.estimator) else [(2,)]
+        if np.shape(X)[1:] in widths and (self.estimator is model or _is_finite_table(X)):
             self.model, self.plane = model, Plane(X)
-        elif _has_two_columns(self.inputs):
+        elif np.shape(self.inputs)[1:] in widths:
             self.model, self.plane = self.estimator, Plane(self.inputs, "transformed feature")
         else:
+            wanted, name = "one or two" if len(widths) > 1 else "two", type(self.estimator).__name__
             raise ValueError(
-                f"X must have two columns of numbers to be drawn; got shape {np.shape(X)}. Fit the model on two "
-                "columns, or in a pipeline that ends with two, such as make_pipeline(PCA(2), SVC())."
+                f"X must have {wanted} columns of numbers to be drawn; got shape {np.shape(X)}. Fit the model on "
+                f"{wanted} columns, or in a pipeline that ends with two, such as make_pipeline(PCA(2), {name}())."
             )
 
     def transform(self, rows: Samples) -> Samples:
@@ -48,10 +54,6 @@ class Scene:
         # A transformer's transform and fit_transform may round differently.
         allowance = 1e-6 * np.abs(stored - stored[:1]).max(initial=0.0)
         return support if found.shape == stored.shape and np.allclose(found, stored, 1e-12, allowance) else None
-
-
-def _has_two_columns(X: Any) -> bool:
-    return np.shape(X)[1:] == (2,)
 
 
 def _is_finite_table(X: Any) -> bool:

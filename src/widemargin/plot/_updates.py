@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Floats, Indices
+from .._inspection.pipelines import innermost
 from .._training.trace import Trace
 from ._style import add_legend, axes, check_count, colour, counted, literal, shape, whole_ticks
 
@@ -83,8 +83,7 @@ def _history(trace: Trace, decision: Any, row: Any, start: float) -> tuple[Indic
 
 
 def fitted_perceptron(model: Any) -> Any:
-    while isinstance(model := getattr(model, "best_estimator_", model), Pipeline):
-        model = model[-1]
+    model = innermost(model)
     check_is_fitted(model)
     if not hasattr(model, "mistakes_"):
         raise TypeError(

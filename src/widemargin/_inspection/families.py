@@ -1,0 +1,40 @@
+"""Which SVM a model is. Ours and scikit-learn's go by the same names."""
+
+from typing import Any
+
+KERNEL_SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
+LINEAR_SVMS = ("LinearSVC", "LinearSVR")
+
+
+def family(model: Any) -> str | None:
+    """The name of the SVM that the model is, or derives from."""
+    return next((kind.__name__ for kind in type(model).__mro__ if kind.__name__ in KERNEL_SVMS + LINEAR_SVMS), None)
+
+
+def is_regression(model: Any) -> bool:
+    return family(model) in ("SVR", "NuSVR", "LinearSVR")
+
+
+def is_one_class(model: Any) -> bool:
+    return family(model) == "OneClassSVM"
+
+
+def task_of(model: Any) -> str:
+    return "regression" if is_regression(model) else "one-class" if is_one_class(model) else "classification"
+
+
+def is_crammer_singer(model: Any) -> bool:
+    return family(model) == "LinearSVC" and model.multi_class == "crammer_singer"
+
+
+def has_squared_loss(model: Any) -> bool:
+    """Such a loss puts no limit on a multiplier."""
+    return family(model) in LINEAR_SVMS and model.loss.startswith("squared") and not is_crammer_singer(model)
+
+
+def has_l1_penalty(model: Any) -> bool:
+    return family(model) == "LinearSVC" and model.penalty == "l1" and not is_crammer_singer(model)
+
+
+def is_ours(model: Any) -> bool:
+    return hasattr(model, "certificate_")

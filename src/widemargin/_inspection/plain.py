@@ -1,0 +1,58 @@
+"""Scores the plain way: in float64, a block of rows at a time.
+
+Nothing here uses the solver's kernel code: values come from the definitions in `widemargin.kernels`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Floats, Indices, Matrix, Samples, central_point, recentred, spans, take_rows
+from ..kernels._choice import FittedKernel, Precomputed, checked_values
+from .training_data import BLOCK
+
+
+def kernel_values(kernel: FittedKernel, X: Samples, rows: Indices, columns: Indices) -> Floats:
+    if isinstance(kernel, Precomputed):
+        return X[np.ix_(rows, columns)]
+    return checked_values(kernel, take_rows(X, rows), take_rows(X, columns))
+
+
+def kernel_scores(kernel: FittedKernel, X: Samples, rows: Indices, coef: Floats) -> Floats:
+    """K[rows, :] @ coef"""
+    scores, support = np.zeros(len(rows)), np.flatnonzero(coef)
+    for across in spans(len(support), BLOCK):
+        for down in spans(len(rows), BLOCK):
+            scores[down] += kernel_values(kernel, X, rows[down], support[across]) @ coef[support[across]]
+    return scores
+
+
+@dataclass(frozen=True)
+class Features:
+    """A linear model's rows, measured from `centre` so that a far origin costs no digits.
+
+    `block` gives the features of some training rows, so they may be computed and never held all at once.
+    """
+
+    block: Callable[[Indices], Matrix]
+    centre: Floats
+
+    @classmethod
+    def centred(cls, block: Callable[[Indices], Matrix], rows: Indices) -> "Features":
+        return cls(block, central_point(block(rows[:: 1 + len(rows) // BLOCK])))
+
+    def scores(self, rows: Indices, w: Floats) -> Floats:
+        """(X[rows] - centre) @ w, for w of shape [feature] or [feature, class]."""
+        return np.concatenate([self._centred(rows[part]) @ w for part in spans(len(rows), BLOCK)])
+
+    def pull(self, coef: Floats) -> Floats:
+        """(X - centre)' coef, for coef of shape [row] or [row, class]."""
+        support = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
+        total = np.zeros(self.centre.shape + coef.shape[1:])
+        for part in spans(len(support), BLOCK):
+            total += self._centred(support[part]).T @ coef[support[part]]
+        return total
+
+    def _centred(self, rows: Indices) -> Matrix:
+        return recentred(self.block(rows), self.centre)

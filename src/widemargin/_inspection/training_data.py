@@ -1,0 +1,105 @@
+"""The data that a model is audited on, checked against what the model remembers of its fit."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_array, column_or_1d
+
+from .._arrays import Array, Floats, Indices, Matrix, Samples, are_equal, count_rows, spans
+from .._problems.weights import class_weights, row_weights
+from ..kernels import Linear
+from ..kernels._choice import FittedKernel, choose_kernel, is_builtin, is_user_function
+from .families import LINEAR_SVMS, family, is_one_class, is_ours, is_regression
+
+BLOCK = 1024
+_OTHER_DATA = "X, y and sample_weight must be the ones that the model was fitted on"
+
+
+class TrainingData:
+    """`y` holds a regression's targets, or a classifier's labels as places in `classes_`."""
+
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        self.X = _training_rows(model, X)
+        self.kernel = _fitted_kernel(model, self.X)
+        self.y = _targets(model, y, count_rows(self.X))
+        self.weights = row_weights(sample_weight, len(self.y))
+        self.support = self._support(model) if hasattr(model, "support_") else np.empty(0, np.intp)
+        self.class_factors = np.empty(0)
+        if hasattr(model, "classes_"):
+            self._number_classes(model)
+        self.rows = np.flatnonzero(self.weights)
+
+    def by_row(self, coef: Floats, places: Indices | slice = slice(None)) -> Floats:
+        """Spread the coefficients of some of the support vectors over all the training rows."""
+        return np.bincount(self.support[places], coef, len(self.y)).astype(np.float64)
+
+    def _support(self, model: Any) -> Indices:
+        support, vectors = np.asarray(model.support_, np.intp), model.support_vectors_
+        if not is_ours(model) and support.max(initial=-1) < np.count_nonzero(self.weights):
+            support = np.flatnonzero(self.weights)[support]  # scikit-learn numbers only the rows with weight
+        parts = spans(len(support), BLOCK) if is_builtin(self.kernel) else []
+        if not all(are_equal(self.X[support[part]], vectors[part]) for part in parts):
+            raise ValueError(f"The model's support vectors are not rows of X: {_OTHER_DATA}.")
+        return support
+
+    def _number_classes(self, model: Any) -> None:
+        classes, labels = model.classes_.tolist(), np.full(len(self.y), -1)
+        for place, name in enumerate(model.classes_):
+            labels[self.y == name] = place
+        # scikit-learn's LinearSVC keeps a class whose rows have no weight.
+        needed = labels[self.weights > 0] if hasattr(model, "support_") else labels
+        if not np.isin(np.arange(len(classes)), needed).all():
+            raise ValueError(f"y lacks one of the model's classes {classes}: {_OTHER_DATA}.")
+        factors = model.class_weight if isinstance(model.class_weight, dict) else {}
+        if any(factors.get(name, 1) for name in set(self.y[(labels < 0) & (self.weights > 0)].tolist())):
+            raise ValueError(f"y holds labels that are not among the model's classes {classes}: {_OTHER_DATA}.")
+        self.y, self.weights = np.maximum(labels, 0), np.where(labels < 0, 0.0, self.weights)
+        if not hasattr(model, "class_weight_"):
+            self.class_factors = class_weights(model.class_weight, model.classes_, self.y, self.weights)
+        elif family(model) == "NuSVC" and not is_ours(model):
+            self.class_factors = np.ones(len(classes))  # scikit-learn's takes class_weight, and ignores it
+        else:
+            self.class_factors = model.class_weight_
+
+
+def _targets(model: Any, y: Any, count: int) -> Array:
+    if is_one_class(model):
+        return np.zeros(count)
+    if y is None:
+        raise ValueError(f"y is required to audit a {type(model).__name__}: {_OTHER_DATA}.")
+    y = column_or_1d(y)
+    if len(y) != count:
+        raise ValueError(f"X has {count} rows but y has {len(y)}: {_OTHER_DATA}.")
+    return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y") if is_regression(model) else y
+
+
+def _training_rows(model: Any, X: Any) -> Samples:
+    if family(model) in LINEAR_SVMS or not is_user_function(
+        _fitted_kernel(model, X) if is_ours(model) else model.kernel
+    ):
+        X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
+    elif sp.issparse(X):
+        X = X.tocsr()
+    elif not hasattr(X, "shape") and len(model.shape_fit_) == 2:
+        X = np.asarray(X)
+    shape = getattr(X, "shape", (count_rows(X),))
+    fitted = tuple(model.shape_fit_) if hasattr(model, "shape_fit_") else (shape[0], model.n_features_in_)
+    if shape[: len(fitted)] != fitted:
+        raise ValueError(f"X has shape {shape}, not {fitted}: {_OTHER_DATA}.")
+    return X
+
+
+def _fitted_kernel(model: Any, X: Matrix) -> FittedKernel:
+    if family(model) in LINEAR_SVMS:
+        return Linear()
+    if is_ours(model):
+        return model._machine.expansion.kernel
+
+    def gamma() -> float:
+        if model.gamma != "scale":
+            return 1.0 / X.shape[1] if model.gamma == "auto" else float(model.gamma)
+        spread = X.multiply(X).mean() - X.mean() ** 2 if sp.issparse(X) else X.var()
+        return 1.0 / (X.shape[1] * spread) if spread else 1.0
+
+    return choose_kernel(model.kernel, model.degree, model.coef0, gamma)
