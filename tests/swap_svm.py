@@ -32,8 +32,15 @@ EXPECTED_FAILURES = {
     ),
     "test_linear_svm_convergence_warnings": (NOT_RAISED, "another solver's name and step count: Liblinear"),
 }
-# These may pass on another processor.
-ROUNDING = {"test_custom_kernel_not_array_input[SVR]": "another solver's rounding: two fits must agree to the last bit"}
+# These pass or fail with the processor, or with scikit-learn's release.
+UNSETTLED = {
+    "test_custom_kernel_not_array_input[SVR]": "another solver's rounding: two fits must agree to the last bit"
+}
+if not sklearn.__version__.startswith(LISTED_FOR):
+    UNSETTLED |= {
+        f"test_negative_sample_weights_mask_all_samples[weights-are-{kind}-NuSVC]": "another release's error message"
+        for kind in ("zero", "negative")
+    }
 
 
 def pytest_collection_modifyitems(items):
@@ -41,5 +48,5 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if listed := EXPECTED_FAILURES.get(item.name) or EXPECTED_FAILURES.get(item.originalname):
             item.add_marker(pytest.mark.xfail(raises=listed[0], reason=listed[1], strict=is_strict))
-        elif item.name in ROUNDING:
-            item.add_marker(pytest.mark.xfail(raises=AssertionError, reason=ROUNDING[item.name], strict=False))
+        elif item.name in UNSETTLED:
+            item.add_marker(pytest.mark.xfail(raises=AssertionError, reason=UNSETTLED[item.name], strict=False))

@@ -12,6 +12,8 @@ def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
     Coefficients that sum to zero do so only to rounding, and far from the origin that residue would
     swamp the weights. So they are applied to the vectors' distances from their mean.
     """
+    if not coef.all():  # these would move the mean, and leave rounding in columns that no other vector has
+        vectors, coef = vectors[np.flatnonzero(coef)], coef[coef != 0]
     total = coef.sum()
     is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
     if is_balanced:

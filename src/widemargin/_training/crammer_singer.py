@@ -43,7 +43,7 @@ def train_jointly(
     rows = np.flatnonzero(data.weights)
     design = MatrixDesign(arrange(X if len(rows) == X.shape[0] else X[rows]))
     problem = CrammerSingerProblem(data.labels[rows], len(data.classes), C * data.weights[rows], reach)
-    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
         guess = None if previous is None else _guess(problem, previous, rows)
         found = solve_crammer_singer(problem, design, job.goal, Reporter(job.watch), job.team, guess)
         judged = _judge(job, design, problem, found)

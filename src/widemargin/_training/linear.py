@@ -66,7 +66,7 @@ def train_decisions(
 
     def train(decision: int, team: Team) -> tuple[LinearSolution, Certificate, Harm | None]:
         task, design, own = tasks[decision], shared, rows
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             problem = task.problem(y, weights)
             if not problem.penalties.all():
                 kept = np.flatnonzero(problem.penalties)
