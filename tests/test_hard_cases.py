@@ -108,4 +108,6 @@ def test_a_stopped_linear_kernel_fit_is_feasible_and_says_why():
     with pytest.warns(ConvergenceWarning, match="max_iter=3"):
         model = SVC(kernel="linear", max_iter=3).fit(X, y)
     assert model.n_iter_ == 3 and model.certificate_.status == "max_iter"
+    audit = certify(model, X, y)
+    assert (model.certificate_.primal, model.certificate_.dual) == pytest.approx((audit.primal, audit.dual))
     assert model.certificate_.dual < SVC(kernel="linear").fit(X, y).certificate_.dual < model.certificate_.primal

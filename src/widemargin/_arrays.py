@@ -39,7 +39,9 @@ def squared_lengths(X: Matrix) -> Floats:
     if sp.issparse(X):
         if not (X.format == "csr" and X.has_canonical_format):
             return np.asarray(X.multiply(X).sum(axis=1)).ravel()
-        return np.where(np.diff(X.indptr) > 0, np.add.reduceat(np.append(X.data * X.data, 0.0), X.indptr[:-1]), 0.0)
+        lengths, is_used = np.zeros(X.shape[0]), np.diff(X.indptr) > 0
+        lengths[is_used] = np.add.reduceat(X.data * X.data, X.indptr[:-1][is_used])
+        return lengths
     return np.einsum("ij,ij->i", X, X)
 
 

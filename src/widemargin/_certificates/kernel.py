@@ -1,6 +1,6 @@
 """Judge a point of the dual in `_problems.dual`, given its scores and offsets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,17 @@ def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, c
         is_concave = squared_norm < -1e-6 * (float(np.abs(products).sum()) + size)
         status = "stationary" if claim.is_indefinite or is_concave else "optimal"
     return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
+
+
+def for_own_weights(certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats) -> Certificate:
+    """Mend the objectives of a linear kernel whose scores came from `w`, and not from `summed`, which is X' beta.
+
+    `judge` took w . summed for |w|^2. The primal needs the model's own norm, and the dual the multipliers'.
+    """
+    primal = certificate.primal + 0.5 * float(w @ (w - summed))
+    if not problem.is_boxed and certificate.classes:
+        primal = certificate.primal * float(w @ w) / float(w @ summed) if w @ summed > 0 else np.inf
+    return replace(certificate, primal=primal, dual=certificate.dual + 0.5 * float(summed @ (w - summed)))
 
 
 def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats) -> float:

@@ -6,6 +6,7 @@ from .._arrays import Floats
 from .._problems.primal import LinearProblem
 from .certificate import Certificate
 from .kernel import FEASIBLE_WITHIN, Claim
+from .linear_gap import judge_gap
 
 
 def balanced(problem: LinearProblem, beta: Floats) -> Floats:
@@ -46,10 +47,5 @@ def judge_linear(
         float(np.abs(beta - problem.coefficients(np.minimum(shares, problem.cap))).max()),
         abs(float(beta.sum())) if problem.reach == np.inf else 0.0,
     )
-    if missed > FEASIBLE_WITHIN * float(np.abs(beta).sum()) or (b != 0 and not problem.reach):
-        status = "infeasible"
-    else:
-        status = "optimal" if primal - dual <= claim.tol * primal < np.inf else claim.otherwise
-    # Weak duality holds exactly; rounding alone can put the dual a hair above.
-    dual = min(dual, primal) if dual <= primal * (1 + 1e-12) else dual
-    return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
+    is_feasible = not missed > FEASIBLE_WITHIN * float(np.abs(beta).sum()) and (b == 0 or problem.reach > 0)
+    return judge_gap(primal, dual, violation, is_feasible, claim)

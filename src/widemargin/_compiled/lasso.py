@@ -5,7 +5,7 @@ import numpy as np
 from .._arrays import Array, Floats, Indices
 from .algebra import add_multiple, add_row, dot, dot_row
 from .jit import compiled
-from .newton import _admit, _dismiss, _solve_transposed
+from .newton import admit, dismiss, solve_transposed
 
 # Primes above any count of columns, so that each stride visits them all.
 _STRIDES = (2147483659, 2654435761, 3141592661, 4294967311, 5700357419, 7046029261, 10000000019)
@@ -60,7 +60,7 @@ def lasso_active_set(
     signs, step, change, group = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, np.intp)
     for j in range(size):
         if x[j] or not prices[j]:
-            _admit(hessian, group, 0.0, R, free, count, j, step)
+            admit(hessian, group, 0.0, R, free, count, j, step)
             signs[j], count = np.copysign(1.0, x[j]), count + 1
     has_arrived = False
     for _ in range(most_steps):
@@ -72,11 +72,11 @@ def lasso_active_set(
                     new, most = j, excess * excess / hessian[j, j]
             if new < 0:
                 break
-            _admit(hessian, group, 0.0, R, free, count, new, step)
+            admit(hessian, group, 0.0, R, free, count, new, step)
             signs[new], count = -np.copysign(1.0, slopes[new]), count + 1
         for k in range(count):
             step[k] = -slopes[free[k]] - prices[free[k]] * signs[free[k]]
-        _solve_transposed(R, count, step)
+        solve_transposed(R, count, step)
         for k in range(count - 1, -1, -1):
             step[k] = (step[k] - dot(R[k], step, k + 1, count)) / R[k, k]
         length, leaving = 1.0, -1
@@ -94,6 +94,6 @@ def lasso_active_set(
         has_arrived = leaving < 0
         if not has_arrived:
             x[free[leaving]] = signs[free[leaving]] = 0.0
-            _dismiss(R, free, count, leaving)
+            dismiss(R, free, count, leaving)
             count -= 1
     return moved

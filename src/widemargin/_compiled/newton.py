@@ -30,19 +30,19 @@ def _close_gap(code: Code, x: Memory, start: Value, stop: Value) -> None:
 
 
 @helper
-def _solve_transposed(R: Floats, count: int, x: Floats) -> None:
+def solve_transposed(R: Floats, count: int, x: Floats) -> None:
     for k in range(count):
         x[k] /= R[k, k]
         add_multiple(x, -x[k], R[k], k + 1, count)
 
 
 @helper
-def _admit(
+def admit(
     block: Floats, group: Indices, constant: float, R: Floats, free: Indices, count: int, new: int, column: Floats
 ) -> None:
     for k in range(count):
         column[k] = block[new, free[k]] + constant * (group[free[k]] == group[new])
-    _solve_transposed(R, count, column)
+    solve_transposed(R, count, column)
     own = abs(block[new, new]) + constant
     for k in range(count):
         R[k, count] = column[k]
@@ -51,7 +51,7 @@ def _admit(
 
 
 @helper
-def _dismiss(R: Floats, free: Indices, count: int, place: int) -> None:
+def dismiss(R: Floats, free: Indices, count: int, place: int) -> None:
     _close_gap(free, place, count - 1)
     for k in range(count):
         _close_gap(R[k], max(place, k - 1), count - 1)
@@ -63,12 +63,12 @@ def _dismiss(R: Floats, free: Indices, count: int, place: int) -> None:
 @helper
 def _direction(R: Floats, free: Indices, count: int, group: Indices, pull: Floats, normals: Floats) -> None:
     """Replace `pull` by the Newton step that keeps each group's sum."""
-    _solve_transposed(R, count, pull)
+    solve_transposed(R, count, pull)
     for g in range(len(normals)):
         normal = normals[g]
         for k in range(count):
             normal[k] = group[free[k]] == g
-        _solve_transposed(R, count, normal)
+        solve_transposed(R, count, normal)
         for earlier in range(g):
             _project_out(normal, normals[earlier], count)
         _project_out(pull, normal, count)
@@ -142,7 +142,7 @@ def newton_steps(
     size, count, steps, work = len(beta), np.int64(0), 0, 0.0
     for k in range(size):
         if lower[k] < beta[k] < upper[k]:
-            _admit(block, group, constant, R, free, count, k, step)
+            admit(block, group, constant, R, free, count, k, step)
             is_free[k], count = 1, count + 1
     has_arrived = False  # at the minimum over the free variables
     while steps < most_steps and work < most_work:
@@ -151,7 +151,7 @@ def newton_steps(
             break
         steps, work = steps + 1, work + (3.0 * count + size) * (count + 40)
         if worst >= 0 and (spread <= 0.1 * violation or (has_arrived and spread <= violation)):
-            _admit(block, group, constant, R, free, count, worst, step)
+            admit(block, group, constant, R, free, count, worst, step)
             is_free[worst], count = 1, count + 1
         for k in range(count):
             step[k] = residual[free[k]] - offsets[group[free[k]]]
@@ -183,7 +183,7 @@ def newton_steps(
             bound = upper[variable] if step[k] > 0 else lower[variable]
             if step[k] != 0 and length >= (bound - beta[variable]) / step[k] * (1 - SNAP):
                 beta[variable], is_free[variable], has_arrived = bound, 0, False
-                _dismiss(R, free, count, k)
+                dismiss(R, free, count, k)
                 count -= 1
             else:
                 beta[variable] += length * step[k]

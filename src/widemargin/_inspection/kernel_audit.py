@@ -8,7 +8,14 @@ import numpy as np
 
 from .._arrays import Floats, to_dense
 from .._certificates.certificate import Certificate
-from .._certificates.kernel import FEASIBLE_WITHIN, Claim, curvature_sample, has_negative_curvature, judge
+from .._certificates.kernel import (
+    FEASIBLE_WITHIN,
+    Claim,
+    curvature_sample,
+    for_own_weights,
+    has_negative_curvature,
+    judge,
+)
 from .._problems.classification import c_classification, nu_classification
 from .._problems.dual import DualProblem
 from .._problems.one_class import one_class
@@ -124,18 +131,11 @@ def _score(model: Any, data: TrainingData, decision: int, problem: DualProblem, 
 
 
 def _allow_for(scored: _Scored, certificate: Certificate, problem: DualProblem) -> Certificate:
-    """`judge` took w . summed for |w|^2. The primal needs the model's own norm, and the dual the multipliers'."""
     if scored.planes is None:
         return certificate
-    w, summed = scored.planes
-    primal = certificate.primal + 0.5 * float(w @ (w - summed))
-    if not problem.is_boxed and certificate.classes:
-        primal = certificate.primal * float(w @ w) / float(w @ summed) if w @ summed > 0 else np.inf
     return replace(
-        certificate,
+        for_own_weights(certificate, problem, *scored.planes),
         status="not_optimal" if certificate.optimal and scored.mismatch > certificate.tol else certificate.status,
-        primal=primal,
-        dual=certificate.dual + 0.5 * float(summed @ (w - summed)),
         kkt_violation=max(certificate.kkt_violation, scored.mismatch),
     )
 

@@ -62,7 +62,7 @@ class ByRows:
             squares = (X.multiply(X) if sp.issparse(X) else X * X).T @ self.weights
             diagonal = 1 + rate * np.maximum(squares - total * mean * mean, 0.0)
             steps = int(np.clip(_MOST_GRADIENT_WORK / X.size, 20, 1000))
-            solve = _conjugate_gradients(lambda w: w + backward(forward(w)), diagonal, steps)
+            solve = conjugate_gradients(lambda w: w + backward(forward(w)), diagonal, steps)
             return _with_intercept(solve, mean, rate * total)
         # Woodbury's identity: with few rows, factorise their Gram matrix instead.
         gram, along = to_dense(X @ X.T) if self.gram is None else self.gram, X @ mean
@@ -92,7 +92,7 @@ def factorise(system: Floats, sizes: Floats) -> Solver:
     return lambda pull: pull / (1 + sizes)
 
 
-def _conjugate_gradients(multiply: Solver, diagonal: Floats, most_steps: int) -> Solver:
+def conjugate_gradients(multiply: Solver, diagonal: Floats, most_steps: int) -> Solver:
     def solve(pull: Floats) -> Floats:
         x, residual, direction = np.zeros(len(pull)), pull.copy(), pull / diagonal
         size = first_size = float(residual @ direction)

@@ -24,7 +24,13 @@ _SPRING = 0.05
 
 
 def descend_coordinates(
-    problem: LinearProblem, design: MatrixDesign, goal: LinearGoal, most_visits: float, reporter: Reporter, team: Team
+    problem: LinearProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    most_visits: float,
+    reporter: Reporter,
+    team: Team,
+    guess: LinearSolution | None,
 ) -> LinearSolution:
     """Ends as "stalled" once it has visited `most_visits` shares, or looks like needing more.
 
@@ -33,9 +39,14 @@ def descend_coordinates(
     is_free = problem.reach == np.inf
     reach = _SPRING * design.mean_squared_length if is_free else problem.reach
     shares, weights = np.zeros(problem.signs.shape), np.zeros((1, len(design.centre) + 1))
+    if guess is not None:
+        shares[:] = np.minimum(problem.shares(guess.beta), problem.cap)
+        beta = problem.coefficients(shares)
+        weights[0, :-1] = design.combine(np.flatnonzero(beta), beta[beta != 0], team)
+        weights[0, -1] = guess.b + guess.w @ design.centre if is_free else reach * beta.sum()
     terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
     random, everyone = np.random.default_rng(0), np.arange(shares.size)
-    order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation / 4, 0.0
+    order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation / 4, weights[0, -1]
     least, last_halved = np.inf, 0
     measure = partial(_objectives, problem, design, shares, weights[0], team)
     while True:

@@ -15,13 +15,14 @@ import numpy as np
 
 from .._arrays import Floats
 from .._problems.primal import LinearProblem
+from .line_search import best_length
 from .shard import Shard, Shards, Survey
 from .solution import LinearGoal
 from .watch import Reporter
 
 # The anchors move once the last Newton step gained less than this share of the springs' energy.
 _SETTLED = 0.1
-_MOST_PROBES, _LONGEST_STEP = 60, 64.0
+_LONGEST_STEP = 64.0
 _MOST_ANCHORS, _MOST_STEPS_PER_ANCHOR = 100, 200
 _PATIENCE = 12
 # A squared loss is smooth already, and needs springs only to ease its way into a problem stiffer than this.
@@ -137,23 +138,15 @@ class _Newton:
         return step, b_step, -float(downhill @ step) + (self.b * b_step / reach if reach else 0.0)
 
     def _line_search(self, step: Floats, b_step: float, first_slope: float) -> float:
-        """Find the zero of the slope, which is piecewise linear and rising, by Newton steps within a bracket."""
-        own = float(step[:-1] @ step[:-1]) + 2 * self.problem.intercept_cost(b_step)
-        low, high, length, last_slope = 0.0, np.inf, 1.0, np.inf
-        growth, curvature = self.shards.run(Shard.aim, step).tolist()
-        for _ in range(_MOST_PROBES):
-            slope = first_slope + length * own + growth
-            if abs(slope) <= -0.05 * first_slope or (slope < 0 and length == _LONGEST_STEP):
-                return length
-            low, high = (length, high) if slope < 0 else (low, length)
-            length = length - slope / (own + curvature) if own + curvature > 0 else np.inf
-            if high == np.inf:
-                length = min(length, _LONGEST_STEP)
-            elif not low < length < high or abs(slope) > 0.5 * last_slope:
-                length = (low * high) ** 0.5 if low else high / 8
-            last_slope = abs(slope)
-            growth, curvature = self.shards.run(Shard.probe, length).tolist()
-        return low
+        own, is_aimed = float(step[:-1] @ step[:-1]) + 2 * self.problem.intercept_cost(b_step), False
+
+        def probe(length: float) -> tuple[float, float]:
+            nonlocal is_aimed
+            found = self.shards.run(Shard.probe, length) if is_aimed else self.shards.run(Shard.aim, step)
+            (growth, curvature), is_aimed = found.tolist(), True
+            return first_slope + length * own + growth, own + curvature
+
+        return best_length(probe, first_slope, _LONGEST_STEP)
 
     def _objectives(self, survey: Survey) -> tuple[float, float]:
         problem, half_norm = self.problem, 0.5 * float(self.w @ self.w)

@@ -37,10 +37,10 @@ def solve_linear(
     if floor <= b <= ceiling:  # nothing to pay, and no gap could be small beside an objective of zero
         return LinearSolution(np.zeros(len(design.centre)), float(b), np.zeros(len(problem.penalties)), "converged", 0)
     passes = _passes_per_newton_step(design)
-    if passes > 4 and guess is None and (problem.reach == np.inf or not design.centre.any()):
+    if passes > 4 and (problem.reach == np.inf or not design.centre.any()):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
         most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
-        guess = descend_coordinates(problem, design, goal, most_visits, reporter, team)
+        guess = descend_coordinates(problem, design, goal, most_visits, reporter, team, guess)
         if guess.status != "stalled":
             return replace(guess, beta=balanced(problem, guess.beta))
     shard, start = Shard.start(design, problem), None

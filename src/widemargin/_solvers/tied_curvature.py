@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from .._arrays import Floats, Indices, Mask, Matrix, to_dense
 from .._gram.design import MatrixDesign
 from .._threads import Team
-from .curvature import MOST_FACTORISED, Solver, _conjugate_gradients, factorise
+from .curvature import MOST_FACTORISED, Solver, conjugate_gradients, factorise
 
 # Free intercepts are damped as if a row that was this many times as heavy as a typical one had been the origin.
 _FREE_REACH = 1e3
@@ -84,4 +84,4 @@ def _iteratively(X: Matrix, held: Mask, rates: Floats, team: Team) -> Solver:
 
     diagonal = 1 + (weights * (1 - 1 / counts)).T @ (X.multiply(X) if sp.issparse(X) else X * X)
     steps = int(np.clip(_MOST_GRADIENT_WORK / (X.size * held.shape[1] * (8 if sp.issparse(X) else 1)), 20, 1000))
-    return _conjugate_gradients(multiply, diagonal.ravel(), steps)
+    return conjugate_gradients(multiply, diagonal.ravel(), steps)

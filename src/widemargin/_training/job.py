@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import EPSILON, Floats, Indices
 from .._certificates.certificate import Certificate
-from .._certificates.kernel import Claim, curvature_sample, has_negative_curvature, judge
+from .._certificates.kernel import Claim, curvature_sample, for_own_weights, has_negative_curvature, judge
 from .._gram.active import cache_bytes_wanted
 from .._gram.base import NOT_FINITE, Gram
 from .._gram.linear import LinearGram
@@ -108,6 +108,9 @@ class Job:
                 otherwise = "stalled"
             claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise)
             certificate = judge(problem, beta, scores, offsets, claim)
+            if weights is not None and isinstance(self.gram, LinearGram):
+                summed = self.gram.design.combine(problem.rows, problem.row_coefficients(beta), team)
+                certificate = for_own_weights(certificate, problem, weights, summed)
             coef, intercept = problem.row_coefficients(beta) / unit, float(offsets.mean()) / unit
         if not problem.is_boxed and solution.status == "stalled":
             _require_fitted_exactly(certificate)
