@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from samples import blobs, mostly_zeros
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin import SVC, certify
+from widemargin import SVC, SVR, certify
 
 
 def test_a_hard_margin_on_overlapping_classes_ends_in_an_error():
@@ -111,3 +111,12 @@ def test_a_stopped_linear_kernel_fit_is_feasible_and_says_why():
     audit = certify(model, X, y)
     assert (model.certificate_.primal, model.certificate_.dual) == pytest.approx((audit.primal, audit.dual))
     assert model.certificate_.dual < SVC(kernel="linear").fit(X, y).certificate_.dual < model.certificate_.primal
+
+
+def test_a_regression_lost_in_rounding_keeps_a_true_bound_and_a_sane_model():
+    X = np.random.default_rng(0).normal(size=(100, 2)) * [1, 1e4]
+    y = (X[:, 0] > 0) * 1.0
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        model = SVR(kernel="poly", degree=2, gamma=1, coef0=1).fit(X, y)
+    constant_cost = 100 * 0.4
+    assert model.certificate_.dual <= constant_cost and model.certificate_.primal <= 2 * constant_cost

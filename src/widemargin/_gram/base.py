@@ -11,7 +11,7 @@ from .._threads import Team
 
 NOT_FINITE = (
     "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
-    "The input data may contain large values; scale it, or lower gamma or degree."
+    "The input data may contain large values; scale it, or lower a kernel's gamma or degree."
 )
 
 

@@ -40,7 +40,7 @@ class _Solve:
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
         self.lengths = gram.lengths[problem.rows]
         self.longest = float(self.lengths.max())
-        self.variable_lengths = self.lengths[problem.position]
+        self.has_no_twins = len(problem.position) == len(problem.rows)
         self.tally = Tally()
 
     def run(self) -> Solution:
@@ -73,7 +73,8 @@ class _Solve:
 
     def _noise(self, epsilon: float) -> float:
         """The typical rounding error of a freshly computed KKT gap."""
-        weighted = self.beta * self.variable_lengths
+        # A row's two variables count by their sum, which is all that its kernel values are multiplied by.
+        weighted = (self.beta if self.has_no_twins else self.problem.row_coefficients(self.beta)) * self.lengths
         return 2 * epsilon * (self.longest * float(np.sqrt(np.square(weighted).sum())) + 1)
 
     def _goal(self) -> float:

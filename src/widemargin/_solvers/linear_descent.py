@@ -21,6 +21,7 @@ from .solution import LinearGoal, LinearSolution
 from .watch import Reporter
 
 _SPRING = 0.05
+_FIRST_LOOK = 60.0
 
 
 def descend_coordinates(
@@ -47,15 +48,19 @@ def descend_coordinates(
     terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
     random, everyone = np.random.default_rng(0), np.arange(shares.size)
     order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation / 4, weights[0, -1]
-    least, last_halved = np.inf, 0
+    least, last_halved, next_look = np.inf, 0, _FIRST_LOOK
     measure = partial(_objectives, problem, design, shares, weights[0], team)
     while True:
         team.check()
         if status := "max_iter" if 0 <= goal.max_iter <= passes else reporter.watch.reason_to_stop():
             break
-        if visits > min(most_visits, last_halved + most_visits / 8):
-            status = "stalled"
-            break
+        is_crawling = visits > min(most_visits, last_halved + most_visits / 8)
+        if is_crawling or passes >= next_look:
+            # By now the rows' last violations are slow to go, and are not worth it once the gap is met.
+            (primal, dual), next_look = measure(), 1.3 * next_look
+            status = "converged" if primal - dual <= goal.gap * primal < np.inf else "stalled"
+            if is_crawling or status == "converged":
+                break
         order, visits = random.permutation(order), visits + min(len(order) + 100, shares.size)
         passes = -(-visits // shares.size)  # a pass over the shrunk shares counts for its part
         kept, worst = coordinate_pass(*design.flat, design.lengths, *terms, clearance, order, shares, weights)

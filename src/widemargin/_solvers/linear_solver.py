@@ -66,4 +66,4 @@ def _passes_per_newton_step(design: MatrixDesign) -> float:
     if min(rows, columns) < _FEWEST_FOR_PASSES:
         return 0.0
     size = min(rows, columns, MOST_FACTORISED)
-    return size**3 / 3 / SCATTER_COST / max(1, design.entries) + (np.inf if columns > rows else 0.0)
+    return size**3 / SCATTER_COST / max(1, design.entries) + (np.inf if columns > rows else 0.0)

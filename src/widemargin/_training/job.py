@@ -1,7 +1,7 @@
 """One fit's kernel, limits and threads, and the solving of single problems under them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -108,6 +108,15 @@ class Job:
                 otherwise = "stalled"
             claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise)
             certificate = judge(problem, beta, scores, offsets, claim)
+            if otherwise == "stalled" and weights is None and problem.is_boxed and scores.any():
+                size = float(np.abs(problem.row_coefficients(beta)) @ self.gram.lengths[problem.rows])
+                certificate = replace(certificate, dual=certificate.dual - EPSILON * size * size)  # to stay a bound
+                if not problem.row_coefficients(problem.start).any():
+                    nothing = replace(solution, beta=problem.start, scores=np.zeros(len(scores)))
+                    constant = self.conclude(problem, nothing, team, classes)
+                    # The multipliers have wandered off on rounding noise.
+                    if certificate.primal > 2 * constant.certificate.primal:
+                        return constant
             if weights is not None and isinstance(self.gram, LinearGram):
                 summed = self.gram.design.combine(problem.rows, problem.row_coefficients(beta), team)
                 certificate = for_own_weights(certificate, problem, weights, summed)
