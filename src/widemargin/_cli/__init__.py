@@ -1,0 +1,1 @@
+"""The `widemargin` command. Nothing heavy is imported until a command runs."""

@@ -1,0 +1,1 @@
+"""The warm-started search for C and gamma."""
