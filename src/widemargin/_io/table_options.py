@@ -1,0 +1,56 @@
+"""What a user can say about a table file, and the limits on one. Light enough for `--help` to import."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "date", "text"]
+
+MAX_COLUMNS = 100_000
+MAX_CELL_LENGTH = 1_000_000
+MAX_LINE_LENGTH = 16_000_000
+MAX_SHEET_ROWS = 1_048_576  # Excel's own
+MAX_SHEET_COLUMNS = 16_384
+MAX_INFLATION = 500
+FREE_INFLATED_BYTES = 256 << 20  # below this, any ratio will do
+
+_CHOICES = {
+    "format": ("csv", "tsv", "xlsx", "parquet", "libsvm"),
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy", "ymd"),
+}
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """Each field is the flag of the same name. None leaves the matter to the file. Lines count from 1."""
+
+    format: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    no_header: bool = False
+    header_row: int | None = None
+    skip_line: Sequence[int] = ()
+    pad_rows: bool = False
+    no_quotes: bool = False
+    sheet: str | None = None
+    date_order: str | None = None
+    missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
+    text_column: Sequence[str] = ()
+    number_column: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for field, choices in _CHOICES.items():
+            if (value := getattr(self, field)) not in (None, *choices):
+                flag = field.replace("_", "-")
+                raise ValueError(f"--{flag} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
+        object.__setattr__(self, "delimiter", delimiter)
+        if self.header_row is not None and self.header_row < 1:
+            raise ValueError(f"--header-row counts from 1, so it cannot be {self.header_row}.")
+        if self.header_row is not None and self.no_header:
+            raise ValueError("--header-row and --no-header contradict each other: pass one of them.")
