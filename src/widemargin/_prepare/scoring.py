@@ -43,7 +43,8 @@ def assess(model: Any, frame: Any, y: Any = None) -> Assessment:
         flagged = int(np.count_nonzero((predictions == -1) | (predictions.astype(str) == "outlier")))
         details = {"metric": None, "score": None, "flagged": flagged, "share_flagged": flagged / len(predictions)}
     else:
-        details = _classification(np.asarray(y, object), predictions, np.asarray(model.classes_).tolist())
+        classes = model.target.labels if hasattr(model, "target") else model.classes_.tolist()
+        details = _classification(np.asarray(y, object), predictions, classes)
     return {"task": task, "rows": len(predictions), **details}
 
 
