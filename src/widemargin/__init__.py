@@ -17,6 +17,7 @@ if _TYPE_CHECKING:
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
     from ._inspection.explain import explain
+    from ._io.model_file import load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,8 +35,10 @@ __all__ = [
     "explain",
     "kernels",
     "l1_min_c",
+    "load",
     "plot",
     "qp",
+    "save",
 ]
 
 # Names load on first use, because importing scikit-learn takes seconds.
@@ -53,6 +56,8 @@ _HOMES = {
     "certify": "._inspection.certify",
     "diagnose": "._inspection.diagnose",
     "explain": "._inspection.explain",
+    "save": "._io.model_file",
+    "load": "._io.model_file",
 }
 
 
