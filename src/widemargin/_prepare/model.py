@@ -92,6 +92,11 @@ class PreparedModel:
         return self.target.kind
 
     @property
+    def classes_(self) -> Array:
+        """A classifier's labels, with numbers in numerical order. The estimator sorts its own as text."""
+        return np.array(self.target.labels, dtype=object)
+
+    @property
     def takes_matrix(self) -> bool:
         return isinstance(self.preparation, MatrixPreparation)
 
