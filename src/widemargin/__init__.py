@@ -18,11 +18,15 @@ if _TYPE_CHECKING:
     from ._inspection.diagnose import diagnose
     from ._inspection.explain import explain
     from ._io.model_file import load, save
+    from ._tuning.svc_cv import SVCCV
+    from ._tuning.svr_cv import SVRCV
 
 __version__ = "0.1.0"
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "KernelPerceptron",
     "LinearSVC",
     "LinearSVR",
@@ -47,6 +51,8 @@ _HOMES = {
     "NuSVC": "._estimators.nu_svc",
     "SVR": "._estimators.svr",
     "NuSVR": "._estimators.svr",
+    "SVCCV": "._tuning.svc_cv",
+    "SVRCV": "._tuning.svr_cv",
     "OneClassSVM": "._estimators.one_class_svm",
     "LinearSVC": "._estimators.linear_svc",
     "LinearSVR": "._estimators.linear_svr",

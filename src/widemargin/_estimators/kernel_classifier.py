@@ -9,11 +9,12 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from .._arrays import Array, Floats, Indices, count_rows
+from .._arrays import Array, Floats, Indices, Samples, count_rows
 from .._problems.dual import DualProblem
 from .._problems.pairs import count_votes, first_class_sign, one_against_rest
 from .._training.calibration import calibrate, probabilities
-from .._training.one_vs_one import Labelled, assemble, train_pairs
+from .._training.job import Job
+from .._training.one_vs_one import Labelled, Terms, assemble, train_pairs
 from .inputs import labelled
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -52,15 +53,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             if previous is not None and not np.array_equal(self.classes_, data.classes):
                 previous = None
             with self._watching(len(data.pairs)) as watch:
-                job = self._job(*fit_kernel(self, X, sample_weights), watch)
-                fits = train_pairs(job, data, self._formulate, previous)
-                self._adopt(job, X, *assemble(data, fits), fits)
-                self.classes_ = data.classes
-                self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
-                self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[str]()
-                if self._wants_probabilities():
-                    seed = check_random_state(self.random_state).randint(2**31 - 1)
-                    self.probA_, self.probB_, statuses = calibrate(job, data, self._formulate, fits, seed)
+                statuses = self._train(self._job(*fit_kernel(self, X, sample_weights), watch), X, data, previous)
         self._warn_if_unfinished()
         if not self.fit_status_ and (cut := statuses - {"optimal", "stationary"}):
             warnings.warn(
@@ -70,6 +63,18 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 stacklevel=2,
             )
         return self
+
+    def _train(self, job: Job, X: Samples, data: Labelled, previous: Terms | None) -> set[str]:
+        """Solve every pair and set the fitted attributes. Returns how the calibration folds ended."""
+        fits = train_pairs(job, data, self._formulate, previous)
+        self._adopt(job, X, *assemble(data, fits), fits)
+        self.classes_ = data.classes
+        self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
+        self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[str]()
+        if self._wants_probabilities():
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            self.probA_, self.probB_, statuses = calibrate(job, data, self._formulate, fits, seed)
+        return statuses
 
     def decision_function(self, X: Any) -> Floats:
         """Score each row.

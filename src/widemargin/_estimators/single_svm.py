@@ -16,8 +16,8 @@ from .kernel_svm import KernelSVM
 
 
 class SingleSVM(KernelSVM):
-    def _guess(self, rows: Indices, row_count: int) -> Floats | None:
-        previous = self._previous_terms()
+    def _guess(self, rows: Indices, row_count: int, previous: Terms | None = None) -> Floats | None:
+        previous = previous or self._previous_terms()
         if previous is None:
             return None
         return np.bincount(previous.support, previous.coef[0], row_count).astype(np.float64)[rows]
@@ -51,13 +51,15 @@ class KernelRegressor(RegressorMixin, SingleSVM):
             X = kernel_rows(self, self.kernel, X, reset=True)
             y = targets(self, y, count_rows(X), np.float64)
             weights = row_weights(sample_weight, len(y))
-            rows = np.flatnonzero(weights)
             with self._watching(1) as watch:
-                job = self._job(*fit_kernel(self, X, weights), watch)
-                problem = self._formulate(rows, y[rows], weights[rows])
-                self._adopt_fit(job, X, job.solve(problem, job.team, self._guess(rows, len(y)), None))
+                self._train(self._job(*fit_kernel(self, X, weights), watch), X, y, weights)
         self._warn_if_unfinished()
         return self
+
+    def _train(self, job: Job, X: Samples, y: Floats, weights: Floats, previous: Terms | None = None) -> None:
+        rows = np.flatnonzero(weights)
+        problem = self._formulate(rows, y[rows], weights[rows])
+        self._adopt_fit(job, X, job.solve(problem, job.team, self._guess(rows, len(y), previous), None))
 
     def predict(self, X: Any) -> Floats:
         """The predicted target of each row, of shape (n_samples,)."""

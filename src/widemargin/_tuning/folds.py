@@ -1,0 +1,134 @@
+"""One fold's models, along C.
+
+Every fold trains on all the rows, with weight zero on those that it leaves out. So row numbers mean the same in
+every fold, and one kernel matrix serves them all.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices, Samples
+from .._estimators.inputs import labelled
+from .._estimators.svc import SVC
+from .._estimators.svr import SVR
+from .._problems.pairs import sum_places
+from .._problems.weights import row_weights
+from .._threads import Team
+from .._training.job import Item, Job, Result
+from .._training.one_vs_one import Labelled, Terms
+
+
+class FoldJob(Job):
+    def map(self, task: Callable[[Item, Team], Result], items: Sequence[Item], sizes: Sequence[int]) -> list[Result]:
+        """One problem at a time, since the folds have already divided the threads and the cache."""
+        return [task(item, self.team) for item in items]
+
+
+class _KnowsHeldOut:
+    """Answers for the held-out rows, and only for that very object, from scores that the search supplies."""
+
+    _held_out: tuple[Any, Floats] | None = None
+
+    def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
+        if self._held_out is not None and X is self._held_out[0]:
+            return answer(self._held_out[1].copy())
+        return super()._from_scores(X, answer)  # type: ignore[misc]
+
+
+class FoldSVC(_KnowsHeldOut, SVC):
+    pass
+
+
+class FoldSVR(_KnowsHeldOut, SVR):
+    pass
+
+
+class Fold(ABC):
+    """X and y are checked. `blank` is the unfitted model, which has recorded X's columns."""
+
+    def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats, train: Indices, test: Indices) -> None:
+        self._blank, self._X, self._y, self._all_weights = blank, X, y, weights
+        self._train, self.test = train, test
+
+    @property
+    def _sample_weights(self) -> Floats:
+        return row_weights(self._all_weights * np.bincount(self._train, minlength=len(self._y)), len(self._y))
+
+    @abstractmethod
+    def _learn(self, model: Any, job: Job, start: Terms | None) -> None: ...
+
+    @abstractmethod
+    def _box_weights(self) -> Floats:
+        """Each row's limit on its multiplier, for C=1."""
+
+    @staticmethod
+    @abstractmethod
+    def default_score(y: Array, predicted: Array, weights: Floats) -> float:
+        """What the estimator's `score` gives, without its checks of the input."""
+
+    def fit(self, job: Job, parameters: dict[str, float], previous: Any) -> Any:
+        """A new model, started from this fold's `previous` one at a smaller C."""
+        model = copy(self._blank)
+        vars(model).update(parameters)
+        self._learn(model, job, None if previous is None else self._start(previous, model.C))
+        return model
+
+    def _start(self, previous: Any, C: float) -> Terms:
+        """Multipliers at their limit tend to stay there as it rises, while the free ones barely move."""
+        terms = previous._machine.expansion
+        is_bound = np.abs(terms.coef) >= (1 - 1e-12) * previous.C * self._box_weights()[terms.support]
+        growth = C / previous.C if np.isfinite(C) else 1.0
+        return Terms(terms.support, np.where(is_bound, growth * terms.coef, terms.coef), terms.bounds)
+
+    def held_out_scores(self, model: Any, job: Job) -> Floats:
+        """scores[decision, held-out row], from the kernel matrix that the model was trained on."""
+        machine, intercepts = model._machine, model.intercept_[:, None]
+        if machine.is_linear:
+            return machine.sums(self._X[self.test], job.team) + intercepts
+        terms = machine.expansion
+        sums = np.zeros((len(terms.bounds) - 1, len(terms.coef), len(self.test)))
+        for out, start, stop in zip(sums, terms.bounds[:-1], terms.bounds[1:], strict=True):
+            job.gram.add(self.test, terms.support[start:stop], terms.coef[:, start:stop], out, job.team)
+        if len(sums) == 1:
+            return sums[0] + intercepts
+        first, second = sum_places(len(sums))
+        flat = sums.reshape(-1, len(self.test))
+        return flat[first] + flat[second] + intercepts
+
+
+class ClassifierFold(Fold):
+    @cached_property
+    def _labelled(self) -> tuple[Labelled, Array, Array]:
+        return labelled(self._blank, self._y, len(self._y), self._sample_weights)
+
+    def _learn(self, model: Any, job: Job, start: Terms | None) -> None:
+        data, _, model.class_weight_ = self._labelled
+        model._train(job, self._X, data, start)
+
+    def _box_weights(self) -> Floats:
+        return self._labelled[0].weights
+
+    @staticmethod
+    def default_score(y: Array, predicted: Array, weights: Floats) -> float:
+        return float(np.average(y == predicted, weights=weights))
+
+
+class RegressorFold(Fold):
+    def _learn(self, model: Any, job: Job, start: Terms | None) -> None:
+        model._train(job, self._X, self._y, self._sample_weights, start)
+
+    def _box_weights(self) -> Floats:
+        return self._sample_weights
+
+    @staticmethod
+    def default_score(y: Array, predicted: Array, weights: Floats) -> float:
+        if len(y) < 2:
+            raise ValueError("R^2 is not defined for one held-out row. Use larger folds, or another scoring.")
+        error = float((weights * (y - predicted) ** 2).sum())
+        spread = float((weights * (y - np.average(y, weights=weights)) ** 2).sum())
+        return 1 - error / spread if spread else float(error == 0)

@@ -1,0 +1,55 @@
+"""Score a fold's model on its held-out rows, as GridSearchCV would."""
+
+import threading
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer
+from sklearn.utils import _safe_indexing, indexable
+
+from .._arrays import Array, Floats
+from .._training.job import Job
+from .folds import Fold
+
+
+class Judge:
+    """X and y are the user's own, since a scorer may count on their types. `weights` is None if none were given."""
+
+    def __init__(self, scoring: Any, X: Any, y: Any, checked_y: Array, weights: Floats | None) -> None:
+        self._scorer = None if scoring is None else get_scorer(scoring)
+        self._given = () if scoring is None else indexable(X, y)
+        self._y, self._weights = checked_y, weights
+        # Nothing says that a user's scorer may be called from two threads.
+        self._lock = threading.Lock()
+        self.ignored_weights = False
+
+    def on(self, fold: Fold) -> Callable[[Any, Job], float]:
+        weights = np.ones(len(fold.test)) if self._weights is None else self._weights[fold.test]
+        X, y = [_safe_indexing(part, fold.test) for part in self._given] or (fold.test, self._y[fold.test])
+
+        def score(model: Any, job: Job) -> float:
+            if not weights.any():
+                raise ValueError("The fold holds out no row that has any weight.")
+            model._held_out = X, fold.held_out_scores(model, job)
+            if self._scorer is None:
+                return fold.default_score(y, model.predict(X), weights)
+            with self._lock:
+                value = self._call(self._scorer, model, X, y, weights)
+            value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+            if not isinstance(value, Real):
+                raise TypeError(f"scoring must return one number, got {value!r} ({type(value).__name__}) instead.")
+            return float(value)
+
+        return score
+
+    def _call(self, scorer: Any, model: Any, X: Any, y: Any, weights: Floats) -> Any:
+        if self._weights is not None and not self.ignored_weights:
+            try:
+                return scorer(model, X, y, sample_weight=weights)
+            except TypeError as error:  # a scorer does not say in public whether its metric takes weights
+                if "sample_weight" not in str(error):
+                    raise
+                self.ignored_weights = True
+        return scorer(model, X, y)

@@ -1,0 +1,157 @@
+"""What SVCCV and SVRCV share: the search from checked input to the refitted best model."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+
+from .._arrays import Array, Floats, Indices, count_rows
+from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows
+from .._estimators.parameters import CALLABLE, NONE, Rule, number
+from .._problems.weights import row_weights
+from .._progress import ProgressBar
+from .._solvers.watch import Watch
+from ..kernels._choice import BUILTIN, is_builtin
+from .folds import Fold
+from .grids import c_grid, gamma_grid, grid_rule
+from .results import best_candidate, complaints, tabulate
+from .scoring import Judge
+from .sweep import Sweep
+
+_SEARCH_ONLY = ("Cs", "gammas", "cv", "scoring", "verbose")
+
+
+def _has_free_gamma(kernel: Any) -> bool:
+    if isinstance(kernel, str):
+        return hasattr(BUILTIN.get(kernel, object)(), "gamma")
+    return is_builtin(kernel) and getattr(kernel, "gamma", 0.0) is None
+
+
+def _row_numbers(chosen: Any, count: int) -> Indices:
+    try:
+        return np.arange(count)[np.asarray(chosen) if len(chosen) else []]
+    except IndexError as error:
+        raise ValueError(f"cv must give row numbers or masks for the {count} rows of X: {error}") from None
+
+
+class KernelSearch(KernelModel):
+    _own_rules: ClassVar[Mapping[str, Rule]] = {
+        "Cs": grid_rule("positive numbers", number("(]", 0)),
+        "gammas": grid_rule("finite numbers, 0 or more", number("[)", 0, math.inf)),
+        "scoring": Rule("one scorer's name", lambda x: isinstance(x, str)) | CALLABLE | NONE,
+    }
+    _model_type: ClassVar[type]
+    _fold_model_type: ClassVar[type]
+    _fold_type: ClassVar[type[Fold]]
+    Cs: Any
+    gammas: Any
+    cv: Any
+    scoring: Any
+    max_time: float | None
+    verbose: bool | int
+
+    def _checked_target(self, y: Any, weights: Floats) -> tuple[Array, int]:
+        """y as an array, and the rows of the largest problem that a model solves."""
+        raise NotImplementedError
+
+    def _c_range(self, y: Array, weights: Floats) -> tuple[float, float]:
+        """The ends of the default grid, for kernel values of about 1."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "best_estimator_" in vars(self)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Score every candidate by cross-validation, and refit the best on all the rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), default=None
+            Weighs the rows in training and in scoring.
+        groups : array of shape (n_samples,), default=None
+            For a splitter such as ``GroupKFold``.
+        """
+        with self._fitting():
+            shared = {name: value for name, value in self.get_params(deep=False).items() if name not in _SEARCH_ONLY}
+            sweep, judge = self._search(self._fold_model_type(**shared), X, y, sample_weight, groups)
+            results = self.cv_results_ = tabulate(sweep, self.Cs_, self.gammas_)
+            self.best_index_ = best_candidate(results, sweep)
+            self.best_params_ = dict(results["params"][self.best_index_])
+            self.best_score_ = float(results["mean_test_score"][self.best_index_])
+            self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
+            self.best_estimator_ = self._model_type(**shared, **self.best_params_).fit(X, y, sample_weight)
+        if judge.ignored_weights:
+            warnings.warn("The scoring does not support sample_weight, so the scores are unweighted.", stacklevel=2)
+        for message, category in complaints(results, sweep, self.max_time):
+            warnings.warn(message, category, stacklevel=2)
+        return self
+
+    def _search(self, blank: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Sweep, Judge]:
+        watch = Watch(self.max_time, None, None)
+        rows = kernel_rows(blank, self.kernel, X, reset=True)
+        count = count_rows(rows)
+        weights = row_weights(sample_weight, count)
+        target, problem_rows = self._checked_target(y, weights)
+        judge = Judge(self.scoring, X, y, target, None if sample_weight is None else weights)
+        splitter = check_cv(self.cv, target, classifier=is_classifier(self))
+        folds = [
+            self._fold_type(blank, rows, target, weights, _row_numbers(train, count), _row_numbers(test, count))
+            for train, test in splitter.split(X if hasattr(X, "shape") else rows, target, groups)
+        ]
+        if not folds:
+            raise ValueError("cv gave no splits. If it is a generator, it may have been used up: pass a list.")
+        self.n_splits_ = len(folds)
+
+        kernel, arranged = fit_kernel(blank, rows, weights)
+        has_gamma = _has_free_gamma(self.kernel)
+        self.gammas_ = gamma_grid(self.gammas, kernel, arranged, weights) if has_gamma else np.empty(0)
+        self.Cs_ = c_grid(self.Cs, self._c_range(target, weights), None if has_gamma else kernel, arranged, weights)
+        sweep = Sweep(self.Cs_, self.gammas_, folds, judge, ProgressBar(type(self).__name__) if self.verbose else None)
+        sweep.run(blank, kernel, arranged, problem_rows, watch)
+        return sweep, judge
+
+    @property
+    def _best(self) -> Any:
+        self._require_fit()
+        return self.best_estimator_
+
+    @property
+    def certificate_(self) -> Any:
+        """The refitted model's certificate."""
+        return self._best.certificate_
+
+    @property
+    def coef_(self) -> Any:
+        """The refitted model's weights, for the linear kernel."""
+        return self._best.coef_
+
+    @property
+    def n_iter_(self) -> Any:
+        return self._best.n_iter_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._best.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return self._best.feature_names_in_
+
+    def predict(self, X: Any) -> Array:
+        """The refitted model's prediction for each row."""
+        return self._best.predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The refitted model's score by `scoring`, as in GridSearchCV."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if self.scoring is None:
+            return self._best.score(X, y, **weights)
+        return get_scorer(self.scoring)(self._best, X, y, **weights)

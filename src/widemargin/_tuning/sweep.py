@@ -1,0 +1,87 @@
+"""Fit and score every candidate on every fold. A *path* is one fold at one gamma, from the smallest C up."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Floats, Samples
+from .._gram.stored import SharedStore, matrices_that_fit
+from .._progress import ProgressBar
+from .._solvers.watch import Watch
+from .._threads import Team
+from .._training.job import Job
+from ..kernels._choice import FittedKernel
+from .folds import Fold, FoldJob
+from .scoring import Judge
+
+
+class Sweep:
+    """Its arrays are indexed [C, gamma, fold]. A score is NaN where its fit failed or was not reached."""
+
+    def __init__(self, Cs: Floats, gammas: Floats, folds: list[Fold], judge: Judge, bar: ProgressBar | None) -> None:
+        self._Cs, self._gammas, self._folds, self._judge, self._bar = Cs, gammas, folds, judge, bar
+        shape = (len(Cs), max(1, len(gammas)), len(folds))
+        self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
+        self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
+        self.failures: dict[tuple[int, int, int], str] = {}
+        self._lock = threading.Lock()
+
+    def run(self, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int, watch: Watch) -> None:
+        """`problem_rows` is the size of the largest problem that a model solves."""
+        outcome = "interrupted"
+        try:
+            for jobs in self._rounds(blank, kernel, arranged, watch):
+                paths = [(job, column, split) for column, job in jobs.items() for split in range(len(self._folds))]
+                paths[0][0].map(self._follow, paths, [problem_rows] * len(paths))
+            outcome = "done" if self.is_done.all() else "max_time"
+        finally:
+            if self._bar is not None:
+                self._bar.close(outcome, float(self.is_done.mean()))
+
+    def _rounds(self, blank: Any, kernel: FittedKernel, arranged: Samples, watch: Watch) -> Iterator[dict[int, Job]]:
+        """Jobs that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
+        kernels = [replace(kernel, gamma=float(gamma)) for gamma in self._gammas] or [kernel]
+        # From the middle outward, so that a search that runs out of time has tried the likeliest values.
+        ranked = np.argsort(self._gammas).tolist() or [0]
+        order = [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
+        jobs = ((column, blank._job(kernels[column], arranged, watch)) for column in order)
+        column, job = next(jobs)
+        room = matrices_that_fit(job.gram, job.settings.cache_bytes)
+        if not room:
+            yield {column: job, **dict(jobs)}
+            return
+        store = SharedStore(arranged, room > 1 and len(kernels) > 1, job.team)
+        while job is not None and not watch.reason_to_stop():
+            yield {column: replace(job, gram=store.load(job.kernel, job.gram))}
+            column, job = next(jobs, (0, None))
+
+    def _follow(self, path: tuple[Job, int, int], team: Team) -> None:
+        shared, column, split = path
+        job, fold, model = FoldJob(**{**vars(shared), "team": team}), self._folds[split], None
+        score, gamma = self._judge.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
+        for line in np.argsort(self._Cs).tolist():
+            if job.watch.reason_to_stop():
+                return
+            cell, started = (line, column, split), time.perf_counter()
+            try:
+                model = fold.fit(job, {"C": float(self._Cs[line]), **gamma}, model)
+                self.fit_times[cell] = time.perf_counter() - started
+                if job.watch.reason_to_stop():  # an unfinished model's score would be no measure of its parameters
+                    return
+                self.is_unsolved[cell] = model.fit_status_
+                self.scores[cell] = score(model, job)
+                self.score_times[cell] = time.perf_counter() - started - self.fit_times[cell]
+            except ValueError as error:
+                self.failures[cell] = str(error)
+            self.is_done[cell] = True
+            self._draw()
+
+    def _draw(self) -> None:
+        if self._bar is not None:
+            with self._lock:
+                done = int(self.is_done.sum())
+                self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
