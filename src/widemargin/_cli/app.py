@@ -9,9 +9,11 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from .libsvm import app as libsvm_app
 from .output import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(libsvm_app, name="libsvm")
 
 
 def _show_version(is_asked: bool) -> None:
