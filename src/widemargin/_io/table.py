@@ -1,15 +1,29 @@
-"""Read a data file into typed columns, whole or in chunks."""
+"""Read a data file into typed columns, whole or in chunks.
+
+The cells are surveyed to the end of the file, and parked on disk meanwhile, before any is converted. So every doubt is
+raised before the first row is given out, and no row's values depend on the chunk that it is in.
+"""
 
 import os
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .table_names import find_column
+from . import libsvm_text
+from .table_binary import parquet_blocks, sheet_rows
+from .table_block import Block, blocks_of
+from .table_cells import Cells
+from .table_columns import Column, decide_columns
+from .table_layout import Layout
+from .table_names import distinct_names, find_column
 from .table_options import Kind, TableOptions
+from .table_source import unpacked
+from .table_survey import Survey
+from .table_text import delimited_rows, first_lines, is_libsvm, text_lines
 from .table_writer import write_table
 
 __all__ = ["Kind", "Table", "TableOptions", "find_column", "read_table", "stream_table", "write_table"]
@@ -40,7 +54,16 @@ def read_table(
     With a `schema`, columns that match its names in any letter case take its names and kinds, and all others are
     text. Whether a column that the file lacks matters is for the caller to say.
     """
-    raise NotImplementedError
+    first, *others = tables = list(_pieces(source, options or TableOptions(), schema))
+    if not others:
+        return first
+    frame = pd.concat([table.frame for table in tables], ignore_index=True)
+    cells = pd.concat([table.cells for table in tables], ignore_index=True)
+    features = None
+    if first.features is not None:
+        pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
+        features = libsvm_text.join(pieces).features
+    return Table(frame, first.kinds, cells, np.concatenate([table.lines for table in tables]), first.notes, features)
 
 
 def stream_table(
@@ -50,4 +73,89 @@ def stream_table(
     chunk_rows: int = 10_000,
 ) -> Iterator[Table]:
     """The rows of `read_table`, at most `chunk_rows` at a time, in constant memory. Every chunk has all the notes."""
-    raise NotImplementedError
+    if chunk_rows < 1:
+        raise ValueError(f"chunk_rows must be at least 1, not {chunk_rows}.")
+    for table in _pieces(source, options or TableOptions(), schema):
+        for start in range(0, len(table.lines), chunk_rows):
+            rows = slice(start, start + chunk_rows)
+            frame, cells = (part.iloc[rows].reset_index(drop=True) for part in (table.frame, table.cells))
+            features = None if table.features is None else table.features[rows]
+            yield Table(frame, table.kinds, cells, table.lines[rows], table.notes, features)
+
+
+def _pieces(
+    source: str | os.PathLike[str], options: TableOptions, schema: Mapping[str, Kind] | None
+) -> Iterator[Table]:
+    name, notes = libsvm_text.name_of(source), list[str]()
+    try:
+        with unpacked(source) as (file, container):
+            format = options.format or container
+            if format in ("csv", "tsv", "libsvm") and container != "text":
+                raise ValueError(f"--format is {format}, but the content is {container}.")
+            if format == "parquet":
+                header, blocks = parquet_blocks(file)
+                yield from _typed(header, blocks, options, schema, None, notes)
+                return
+            if format == "xlsx":
+                rows, delimiter = sheet_rows(file, options, notes), None
+            else:
+                lines = text_lines(file, options, notes)
+                sample = first_lines(lines)
+                if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
+                    file.seek(0)
+                    yield from map(_of_libsvm, libsvm_text.stream_libsvm(file, name))
+                    return
+                rows, delimiter = delimited_rows(sample, lines, options, notes)
+            layout = Layout(rows, options, schema or (), format == "xlsx", notes)
+            yield from _typed(layout.header, blocks_of(layout.rows()), options, schema, delimiter, notes)
+    except ValueError as error:
+        if str(error).startswith((f"{name}, line", f"{name} has no rows:")):
+            raise  # the LIBSVM reader names the file itself
+        raise ValueError(f"{name}: {error}") from error
+
+
+def _of_libsvm(rows: libsvm_text.Rows) -> Table:
+    cells = pd.DataFrame({"label": list(map(libsvm_text.spell, rows.labels.tolist()))}, dtype=object)
+    return Table(pd.DataFrame({"label": rows.labels}), {"label": "number"}, cells, rows.lines, [], rows.features)
+
+
+def _typed(
+    header: list[str],
+    blocks: Iterable[Block],
+    options: TableOptions,
+    schema: Mapping[str, Kind] | None,
+    delimiter: str | None,
+    notes: list[str],
+) -> Iterator[Table]:
+    with tempfile.TemporaryFile() as parked:
+        survey, count = Survey(len(header)), 0
+        for block in blocks:
+            survey.add(block, Cells(block.values, options))
+            block.save(parked)
+            count += 1
+        if not count:
+            raise ValueError("it has column names, but no rows. If its one line is data, pass --no-header.")
+        names = {
+            place: name
+            for place, name in enumerate(distinct_names(header))
+            if header[place] or survey.traits["filled"].counts[place] or name in (schema or ())
+        }
+        for place, name in names.items():
+            if header[place] and name.endswith(")") and not header[place].endswith(")"):
+                notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
+        columns = decide_columns(survey, names, options, schema, delimiter, notes)
+        parked.seek(0)
+        for _ in range(count):
+            yield _convert(Block.load(parked), columns, options, notes)
+
+
+def _convert(block: Block, columns: list[Column], options: TableOptions, notes: list[str]) -> Table:
+    cells = Cells(block.values, options)
+    text = np.where(cells.is_missing, None, cells.text.to_numpy(zero_copy_only=False))  # type: ignore[call-overload]
+    readings = {"": text, **cells.numbers.by_mark, **cells.dates}
+    values = {column.name: readings[column.spelling][block.codes[:, column.place]] for column in columns}
+    # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
+    frame = pd.DataFrame({name: pd.Series(v, dtype=object) if v.dtype == object else v for name, v in values.items()})
+    written = cells.as_written.to_numpy(zero_copy_only=False)[block.codes[:, [column.place for column in columns]]]
+    kinds = {column.name: column.kind for column in columns}
+    return Table(frame, kinds, pd.DataFrame(written, columns=list(values), dtype=object), block.lines, notes)

@@ -49,8 +49,12 @@ def find_column(names: Iterable[str], wanted: str | int) -> str:
     names, wanted = list(names), str(wanted)
     for name in match_names(names, [wanted]):
         return name
-    if (number := re.fullmatch(r"(?:column)?([0-9]{1,9})", name_key(wanted))) and 1 <= int(number[1]) <= len(names):
-        return names[int(number[1]) - 1]
+    if number := re.fullmatch(r"(?:column)?([0-9]{1,9})", name_key(wanted)):
+        position = int(number[1]) - 1
+        if placeholder(position) in names:
+            return placeholder(position)
+        if 0 <= position < len(names):
+            return names[position]
     hint = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(wanted, names, n=1))
     listed = ", ".join(repr(name[:60]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
     raise ValueError(f"There is no column {wanted!r}.{hint} The {len(names)} columns are {listed}.")
