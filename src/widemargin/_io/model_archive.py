@@ -44,7 +44,7 @@ def from_the_future(cause: str) -> Refusal:
 
 
 def write_archive(file: IO[bytes], model: Any, arrays: Mapping[str, Array]) -> None:
-    """Members carry no time, so one model always gives the same bytes."""
+    """Members carry no time, so that one model always gives the same bytes."""
     document = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "model": model}
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))

@@ -10,7 +10,7 @@ from .._arrays import Array
 from .atomic import written_atomically
 from .model_archive import Refusal, damaged, read_archive, write_archive
 from .model_fields import Mismatch
-from .model_schema import KINDS, describe, rebuild
+from .model_schema import describe, rebuild
 from .model_values import Encoder, decode
 
 
@@ -67,14 +67,13 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _model_of(tree: Any, arrays: Mapping[str, Array]) -> Any:
+    if not (isinstance(tree, dict) and tree.get("$") == "model"):
+        raise damaged("it holds no model")
     try:
-        model = decode(tree, arrays, rebuild)
+        return decode(tree, arrays, rebuild)
     except Refusal:
         raise
     except Mismatch as fault:
         raise damaged(f"its {fault}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise damaged(f"it holds a malformed value ({str(error)[:300].rstrip('.')!r})") from error
-    if not any(type(model) is cls for cls, _ in KINDS.values()):
-        raise damaged("it holds no model")
-    return model

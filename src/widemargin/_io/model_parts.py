@@ -118,7 +118,7 @@ def kernel_samples(axis: str) -> Field:
 def _take_kernel(model: Any) -> dict[str, Any]:
     machine = model._machine
     expansion = machine.expansion
-    limits = {"prediction_tol": expansion.tol, "prediction_cache_bytes": expansion.cache_bytes}
+    limits = {"prediction_tol": float(expansion.tol), "prediction_cache_bytes": float(expansion.cache_bytes)}
     return {"kernel": expansion.kernel, **limits, "weights": machine.given_weights}
 
 

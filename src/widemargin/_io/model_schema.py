@@ -18,6 +18,8 @@ from .._estimators.parameters import check_parameters
 from .._estimators.perceptron import Perceptron
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR, NuSVR
+from .._tuning.svc_cv import SVCCV
+from .._tuning.svr_cv import SVRCV
 from ..kernels._choice import is_user_function
 from .model_archive import from_the_future
 from .model_fields import Part, Sizes, floats, read_fields
@@ -35,8 +37,10 @@ from .model_parts import (
     kernel_expansion,
 )
 from .model_perceptrons import KERNEL_STREAM, LINEAR_STREAM, ROWS_SEEN, TRACE, training_record
+from .model_searches import search_of
 from .model_values import Encoder, Unstorable
 
+_PREPARED = "PreparedModel"
 _SVM = (COLUMNS, TRAINING_SHAPE, CERTIFICATE)
 _KERNEL_CLASSIFIER = (PAIRS, *_SVM, kernel_expansion(np.int32, "classes"), FIT_STATUS, PAIR_FITS)
 _SINGLE_SVM = (ONE_DECISION, *_SVM, kernel_expansion(np.int32, 1), FIT_STATUS, STEPS)
@@ -52,6 +56,8 @@ KINDS: dict[str, tuple[type, tuple[Part, ...]]] = {
     "LinearSVR": (LinearSVR, (ONE_DECISION, *_SVM, LINEAR, STEPS)),
     "Perceptron": (Perceptron, (AGAINST_REST, COLUMNS, training_record("rows"), LINEAR, LINEAR_STREAM, TRACE)),
     "KernelPerceptron": (KernelPerceptron, (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_VOTES, TRACE)),
+    "SVCCV": (SVCCV, (search_of(SVC),)),
+    "SVRCV": (SVRCV, (search_of(SVR),)),
 }
 
 
@@ -59,10 +65,7 @@ def describe(model: Any, left_out: list[str]) -> dict[str, Any]:
     """The model's record. Parameters that are code, not data, are named in `left_out` instead."""
     kind = next((name for name, (cls, _) in KINDS.items() if type(model) is cls), None)
     if kind is None:
-        raise Unstorable(
-            f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: save takes widemargin's own models "
-            f"({', '.join(KINDS)}), and no subclass of them. For a Pipeline, or any other object, use joblib."
-        )
+        return _describe_prepared(model)
     check_is_fitted(model)
     parts, parameters = KINDS[kind][1], model.get_params(deep=False)
     attributes = {name: getattr(model, name) for part in parts for name in part.attributes if hasattr(model, name)}
@@ -75,6 +78,17 @@ def describe(model: Any, left_out: list[str]) -> dict[str, Any]:
     stored = {name: value for name, value in parameters.items() if _is_data(value)}
     left_out.extend(name for name in parameters if name not in stored)
     return {"kind": kind, "parameters": stored, "attributes": attributes, "extras": extras}
+
+
+def _describe_prepared(model: Any) -> dict[str, Any]:
+    from .model_prepared import PreparedModel, prepared_state  # here, since it loads the table packages
+
+    if type(model) is not PreparedModel:
+        raise Unstorable(
+            f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: save takes widemargin's own models "
+            f"({', '.join(KINDS)}), and no subclass of them. For a Pipeline, or any other object, use joblib."
+        )
+    return {"kind": _PREPARED, "parameters": {}, "attributes": {}, "extras": prepared_state(model)}
 
 
 def _is_data(value: Any) -> bool:
@@ -90,6 +104,10 @@ def _is_data(value: Any) -> bool:
 
 def rebuild(kind: str, parameters: dict[str, Any], attributes: Any, extras: Any) -> Any:
     """A parameter that the record lacks takes its default, so a class may gain one."""
+    if kind == _PREPARED:
+        from .model_prepared import rebuild_prepared
+
+        return rebuild_prepared(extras)
     if kind not in KINDS:
         raise from_the_future(f"it holds a model of the unknown kind {str(kind)[:80]!r}")
     cls, parts = KINDS[kind]
@@ -101,7 +119,7 @@ def rebuild(kind: str, parameters: dict[str, Any], attributes: Any, extras: Any)
     for part in parts:
         own_extras = read_fields(part.extras, extras, sizes)
         for name, value in read_fields(part.attributes, attributes, sizes).items():
-            if value is not None:
+            if name in attributes:
                 setattr(model, name, value)
         part.restore(model, own_extras, sizes)
     return model
