@@ -9,10 +9,20 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from .evaluate import evaluate
+from .explain import explain
 from .libsvm import app as libsvm_app
 from .output import tell
+from .predict import predict
+from .report import report
+from .train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(train)
+app.command()(predict)
+app.command()(evaluate)
+app.command()(explain)
+app.command()(report)
 app.add_typer(libsvm_app, name="libsvm")
 
 

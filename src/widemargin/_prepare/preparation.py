@@ -81,21 +81,19 @@ class MatrixPreparation:
     kept: Indices
     centres: Floats | None
     scales: Floats
-    # The number that the training file gave its first feature.
-    first_index: int = 1
 
     @classmethod
-    def fit(cls, matrix: Any, first_index: int = 1) -> Self:
+    def fit(cls, matrix: Any) -> Self:
         matrix = sp.csr_matrix(matrix)
         kept = np.unique(matrix.indices[matrix.data != 0]).astype(np.intp)
         if not len(kept):
             raise ValueError("Every feature is zero in every row, so there is nothing to learn from.")
         used = _select(matrix, kept)
         if used.nnz < _LEAST_DENSITY * used.shape[0] * used.shape[1]:
-            return cls(kept, None, np.maximum(MaxAbsScaler().fit(used).scale_, 1.0), first_index)
+            return cls(kept, None, np.maximum(MaxAbsScaler().fit(used).scale_, 1.0))
         numbers = [Numbers.fit("", column) for column in used.toarray().T]
         centres, scales = np.array([(each.centre, each.scale) for each in numbers]).T.copy()
-        return cls(kept, centres, scales, first_index)
+        return cls(kept, centres, scales)
 
     @property
     def schema(self) -> dict[str, str]:
@@ -103,7 +101,7 @@ class MatrixPreparation:
 
     @property
     def feature_names(self) -> list[str]:
-        return [f"feature {index + self.first_index}" for index in self.kept]
+        return [f"feature {index}" for index in self.kept]
 
     @property
     def feature_columns(self) -> list[str]:

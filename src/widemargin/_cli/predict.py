@@ -1,0 +1,75 @@
+"""`widemargin predict`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import typer
+
+from .._io.table_options import TableOptions
+from .._text import printable
+from .destination import check_destination
+from .output import JsonFlag, as_json_text, emit, tell
+from .progress import progress
+from .table_flags import with_table_flags
+
+
+@with_table_flags
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model that `train` saved.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows to predict; - is standard input.")],
+    table_options: TableOptions,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .xlsx or .parquet file to write.")
+    ] = "-",
+    keep: Annotated[
+        list[str] | None, typer.Option("--keep", metavar="COLUMN", help="Copy this column to the output. Repeatable.")
+    ] = None,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Copy every column to the output.")] = False,
+    scores: Annotated[bool, typer.Option("--scores", help="Add the decision function's values.")] = False,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add class probabilities. Needs `train --probability`.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Predict each row of a file, of any length."""
+    if output != "-":
+        check_destination(output, model, file)
+    # Rows that scroll by are their own sign of progress.
+    with progress(output != "-" or not sys.stdout.isatty()) as announce:
+        from .._io.table import write_table
+        from .predictions import Predictions, load_prepared, stream_for
+
+        fitted = load_prepared(model)
+        predictions = Predictions(fitted, None if keep_all else keep or [], scores, probabilities)
+
+        def frames() -> Iterator[Any]:
+            for table in stream_for(fitted, file, table_options):
+                yield predictions.of(table)
+                announce(f"Predicted {predictions.rows:,} rows")
+
+        if as_json and output == "-":
+            _print_json(frames(), predictions)
+            return
+        write_table(output, frames())
+    if not as_json:
+        for note in predictions.notes:
+            tell("note", note)
+    if output != "-":
+        facts = {"output": output, "rows": predictions.rows, "notes": predictions.notes}
+        emit(
+            as_json,
+            facts,
+            f"Wrote {predictions.rows:,} prediction{'s' * (predictions.rows != 1)} to {printable(output)}",
+        )
+
+
+def _print_json(frames: Iterable[Any], predictions: Any) -> None:
+    """One document, written as it comes. Nothing is printed before the first rows have been read well."""
+    opening = before = '{"predictions": ['
+    for frame in frames:
+        if len(frame):
+            print(before + as_json_text(frame.to_dict("records"))[1:-1], end="")
+            before = ", "
+    closing = as_json_text({"rows": predictions.rows, "notes": predictions.notes})[1:]
+    print(f"{opening if before == opening else ''}], {closing}")

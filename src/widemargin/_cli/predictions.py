@@ -1,0 +1,129 @@
+"""The rows that `predict` writes, a chunk of the input at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._io.model_file import load
+from .._io.table import Table, TableOptions, find_column, stream_table
+from .._io.table_names import distinct_names, placeholder
+from .._prepare.encoders import Categories
+from .._prepare.model import PreparedModel
+
+# These say what cells mean, and so hold for new files too. The rest describe only the training file's layout.
+_INHERITED = ("missing", "not_missing", "date_order", "no_header")
+# Dense features of a chunk take about this many numbers.
+_CHUNK_CELLS, _MOST_CHUNK_ROWS = 5_000_000, 10_000
+
+
+def load_prepared(path: str) -> PreparedModel:
+    model = load(path)
+    if not isinstance(model, PreparedModel):
+        raise ValueError(
+            f"{path} holds a bare {type(model).__name__}, which does not know a file's columns. Use a model from "
+            "`widemargin train`, or widemargin.load in Python."
+        )
+    return model
+
+
+def stream_for(model: PreparedModel, file: str, options: TableOptions) -> Iterator[Table]:
+    """The file's chunks, typed as the model needs. A headerless file may lack the target's column."""
+    inherited = {name: model.reading[name] for name in _INHERITED if name in model.reading}
+    if options.header_row is not None:
+        inherited.pop("no_header", None)
+    options = replace(options, **{name: value for name, value in inherited.items() if not getattr(options, name)})
+    is_positional, width = bool(model.reading.get("no_header")), len(model.roles) + (model.target.name is not None)
+    names = {}
+    if is_positional and Path(file).is_file():
+        first = next(stream_table(file, options, {}, 1), None)
+        if first is not None and len(first.kinds) == len(model.roles):
+            names, width = {placeholder(place): name for place, name in enumerate(model.roles)}, len(model.roles)
+    schema: Any = {own: model.schema[name] for own, name in names.items() if name in model.schema} or model.schema
+    rows = min(_MOST_CHUNK_ROWS, 1 + _CHUNK_CELLS // (1 + len(model.roles)))
+    for table in stream_table(file, options, schema, rows):
+        has_only_lost_its_end = list(table.kinds) == list(model.roles)
+        if is_positional and len(table.kinds) != width and not has_only_lost_its_end:
+            raise ValueError(
+                f"The model knows its columns by position, and was trained on {width} of them; this file has "
+                f"{len(table.kinds)}. Give the same columns. A file, but not a pipe, may leave the target's out."
+            )
+        yield replace(table, frame=table.frame.rename(columns=names)) if names else table
+
+
+class Predictions:
+    """`keep` is None for all columns."""
+
+    def __init__(self, model: PreparedModel, keep: list[str] | None, scores: bool, probabilities: bool) -> None:
+        if scores and model.task == "regression":
+            raise ValueError("A regression has no --scores besides its predictions.")
+        if probabilities and not hasattr(model.estimator, "predict_proba"):
+            raise ValueError("--probabilities needs a classifier that was trained with --probability. Try --scores.")
+        self._model, self._keep, self._scores, self._probabilities = model, keep, scores, probabilities
+        self.rows = 0
+        self._read: dict[str, None] = {}
+        self._unknown: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._read] + [
+            f"{name!r} has a category that was rare or absent in training, such as {self._examples[name]!r}, in "
+            f"{count:,} row{'s' * (count > 1)}. It counts as none of the known ones."
+            for name, count in self._unknown.items()
+        ]
+
+    def of(self, table: Table) -> pd.DataFrame:
+        rows = table.frame if table.features is None else table.features
+        self._check(table)
+        kept = list(table.cells) if self._keep is None else [find_column(table.cells, name) for name in self._keep]
+        kept = list(dict.fromkeys(kept))
+        answers = self._answers(rows) if len(table.lines) else {"prediction": np.empty(0, object)}
+        self.rows += len(table.lines)
+        columns = [*(table.cells[name].to_numpy() for name in kept), *answers.values()]
+        return pd.DataFrame(dict(zip(distinct_names([*kept, *answers]), columns, strict=True)))
+
+    def _check(self, table: Table) -> None:
+        self._read |= dict.fromkeys(table.notes)
+        if table.features is not None:
+            if self._model.takes_matrix and self._model.feature_names[0] != "feature 0" and 0 in table.features.indices:
+                self._read["This file has a feature 0, which training did not. Do both count from the same index?"] = (
+                    None
+                )
+            return
+        if absent := [name for name in self._model.schema if name not in table.frame]:
+            raise ValueError(f"The model needs {_listed(absent)}, which the file lacks. It has {_listed(table.kinds)}.")
+        for encoder in getattr(self._model.preparation, "encoders", []):
+            if isinstance(encoder, Categories) and len(unknown := encoder.unknown(table.frame[encoder.column])):
+                self._unknown[encoder.column] += len(unknown)
+                self._examples.setdefault(encoder.column, str(unknown.iloc[0])[:60])
+
+    def _answers(self, rows: Any) -> dict[str, Any]:
+        model, estimator = self._model, self._model.estimator
+        X = model.transform(rows)
+        answers = {"prediction": model.target.decode(estimator.predict(X))}
+        if self._scores:
+            if hasattr(estimator, "decision_function_shape"):
+                estimator.set_params(decision_function_shape="ovr")
+            scores = estimator.decision_function(X)
+            if model.task == "one-class":
+                answers["score"] = scores
+            elif scores.ndim == 1:
+                last = model.target.labels[-1]
+                answers[f"score {last}"] = scores if estimator.classes_[1] == last else -scores
+            else:
+                answers |= self._by_class("score", scores)
+        return answers | (self._by_class("probability", estimator.predict_proba(X)) if self._probabilities else {})
+
+    def _by_class(self, word: str, values: Any) -> dict[str, Any]:
+        columns = dict(zip(self._model.estimator.classes_.tolist(), values.T, strict=True))
+        return {f"{word} {label}": columns[label] for label in self._model.target.labels}
+
+
+def _listed(names: Any) -> str:
+    names = list(names)
+    return ", ".join(map(repr, names[:30])) + f" and {len(names) - 30:,} more" * (len(names) > 30)

@@ -1,0 +1,110 @@
+"""`widemargin train`: its flags, and the order of its steps."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._io.table_options import TableOptions
+from .destination import check_destination
+from .output import JsonFlag, emit
+from .progress import progress
+from .table_flags import with_table_flags
+
+_TASKS = ("classification", "regression", "one-class")
+
+
+def _flag(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+@with_table_flags
+def train(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table or LIBSVM text; - is standard input.")],
+    output: Annotated[str, _flag("MODEL", "Where to save the model.", "--output", "-o")],
+    table_options: TableOptions,
+    target: Annotated[str | None, _flag("COLUMN", "The column to predict, by name or number.", "--target")] = None,
+    task: Annotated[str | None, _flag("TASK", "classification, regression or one-class.", "--task")] = None,
+    model: Annotated[
+        str, _flag("NAME", "svm (the default), linear, nu, perceptron, kernel-perceptron or one-class.", "--model")
+    ] = "svm",
+    tune: Annotated[bool, typer.Option("--tune", help="Search C and gamma by cross-validation.")] = False,
+    tune_rows: Annotated[int, typer.Option(metavar="N", min=10, help="Search on at most this many rows.")] = 5000,
+    cost: Annotated[float | None, _flag("NUMBER", "The price of a margin violation.", "-C", "--C", "--c")] = None,
+    gamma: Annotated[str | None, _flag("NUMBER", "The kernel's gamma, on the scaled columns.", "--gamma")] = None,
+    kernel: Annotated[
+        str | None, _flag("NAME", "rbf (the default), linear, poly, sigmoid, laplacian or cosine.", "--kernel")
+    ] = None,
+    balanced: Annotated[bool, typer.Option("--balanced", help="Give every class the same total weight.")] = False,
+    probability: Annotated[bool, typer.Option("--probability", help="Calibrate class probabilities.")] = False,
+    settings: Annotated[
+        list[str] | None, _flag("NAME=VALUE", "Any parameter of the estimator. Repeatable.", "--set")
+    ] = None,
+    number: Annotated[list[str] | None, _flag("COLUMN", "Treat it as numbers. Repeatable.", "--number")] = None,
+    category: Annotated[list[str] | None, _flag("COLUMN", "Treat it as categories. Repeatable.", "--category")] = None,
+    date: Annotated[list[str] | None, _flag("COLUMN", "Treat it as dates. Repeatable.", "--date")] = None,
+    text: Annotated[list[str] | None, _flag("COLUMN", "Treat it as free text. Repeatable.", "--text")] = None,
+    ignore: Annotated[list[str] | None, _flag("COLUMN", "Leave it out. Repeatable.", "--ignore")] = None,
+    exact_labels: Annotated[
+        bool, typer.Option("--exact-labels", help="Labels such as A and a, or 7 and 007, are different classes.")
+    ] = False,
+    test: Annotated[str | None, _flag("FILE", "Score on this file, and hold no rows out.", "--test")] = None,
+    holdout: Annotated[float, typer.Option(metavar="SHARE", help="The share of rows to score on; 0 for none.")] = 0.25,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of every random choice.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Prepare a table, fit a model to it, score the model and save it."""
+    if output == "-":
+        raise ValueError("A model is saved to a file: give -o a name, such as model.wm.")
+    if not 0 <= holdout <= 0.9:
+        raise ValueError(f"--holdout is a share from 0 to 0.9, not {holdout:g}.")
+    if task is not None and (task := task.strip().lower()) not in _TASKS:
+        raise ValueError(f"--task must be one of {', '.join(_TASKS)}, not {task!r}.")
+    check_destination(output, file, test)
+    flags = {"C": cost, "gamma": gamma and _value(gamma), "kernel": kernel and kernel.lower()}
+    flags |= {"class_weight": "balanced" if balanced else None, "probability": probability or None}
+    parameters = {name: value for name, value in flags.items() if value is not None} | _parsed(settings or [])
+    roles = {"number": number, "category": category, "date": date, "text": text, "ignored": ignore}
+
+    with progress() as announce:
+        from .._io.model_file import save
+        from .._prepare import fitting
+        from .._prepare.choices import choose, named_for
+        from .training_data import Wishes, read_test_data, read_training_data
+        from .training_summary import summarise
+
+        choice = choose(model)
+        announce("Reading")
+        given = {role: names for role, names in roles.items() if names}
+        data = read_training_data(file, table_options, Wishes(target, task, choice.only_task, given, exact_labels))
+        estimator = choice.build(data.target, parameters, seed)
+        fixed = list(named_for(estimator, parameters))
+        plan = fitting.Plan(estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed)
+        test_rows = None if test is None else read_test_data(test, table_options, data)
+        fitted = fitting.train(plan, data.examples, test_rows, announce)
+        defaults = asdict(TableOptions())
+        reading = {name: value for name, value in asdict(table_options).items() if value != defaults[name]}
+        fitted = replace(fitted, source=Path(file).name, reading=reading)
+        announce("Saving")
+        save(fitted, output)
+    emit(as_json, *summarise(fitted, data, output, was_refitted=test is None))
+
+
+def _parsed(settings: list[str]) -> dict[str, Any]:
+    for setting in settings:
+        if "=" not in setting:
+            raise ValueError(f"--set takes NAME=VALUE, such as degree=2, not {setting!r}.")
+    return {name.strip(): _value(value) for name, value in (setting.split("=", 1) for setting in settings)}
+
+
+def _value(text: str) -> Any:
+    """A number, true, false, none, a JSON object, or else a word."""
+    word = text.strip().lower()
+    for read in (int, float, {"true": True, "false": False, "none": None}.__getitem__, lambda _: json.loads(text)):
+        try:
+            return read(word)
+        except (ValueError, KeyError):
+            continue
+    return word

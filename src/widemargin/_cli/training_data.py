@@ -1,0 +1,165 @@
+"""Read the file that `train` was given, and decide what its target and its columns are."""
+
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._io.table import Table, TableOptions, find_column, read_table
+from .._prepare.fitting import Examples
+from .._prepare.guessing import Guess, guess_roles, guess_task
+from .._prepare.preparation import KIND_OF_ROLE
+from .._prepare.target import Target, spellings
+
+MOST_CLASSES = 500
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the flags say. `roles` gives, for a role, the columns as the user spelt them."""
+
+    target: str | None
+    task: str | None
+    only_task_of_model: str | None
+    roles: dict[str, list[str]]
+    exact_labels: bool
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    examples: Examples
+    target: Target
+    task_reason: str
+    guesses: dict[str, Guess]
+    gaps: dict[str, int]
+    rows_read: int
+    notes: list[str]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {name: guess.choice for name, guess in self.guesses.items()}
+
+
+def read_training_data(file: str, options: TableOptions, wishes: Wishes) -> TrainingData:
+    task = wishes.task or wishes.only_task_of_model
+    numbers = [*wishes.roles.get("number", []), *([wishes.target] if wishes.target and task == "regression" else [])]
+    texts = [*wishes.roles.get("category", []), *wishes.roles.get("text", []), *wishes.roles.get("ignored", [])]
+    asked = replace(
+        options, number_column=[*options.number_column, *numbers], text_column=[*options.text_column, *texts]
+    )
+    table = read_table(file, asked)
+    if not len(table.lines):
+        raise ValueError(f"{file} has no rows.")
+    if table.features is not None and wishes.roles:
+        raise ValueError("A LIBSVM file has only numbered features, so its columns take no roles.")
+    name = _target_name(table, wishes, task)
+    given = _given_roles(table, wishes, name)
+    if undated := {column: "date" for column, role in given.items() if role == "date" != table.kinds[column]}:
+        if not Path(file).is_file():
+            raise ValueError(f"--date must read the table twice to make dates of {[*undated][0]!r}. Save it to a file.")
+        table = read_table(file, asked, table.kinds | undated)  # type: ignore[operator]
+    notes = list(table.notes)
+    if name is None or task == "one-class":
+        target, reason = Target(None, "one-class"), "as asked"
+        given |= {name: "ignored"} if name and table.features is None else {}
+    else:
+        target, reason = _decide_target(table, name, task, wishes.exact_labels, notes)
+    examples = _labelled(table, target, notes)
+    if table.features is not None:
+        return TrainingData(examples, target, reason, {}, {}, len(table.lines), notes)
+    kinds: dict[str, str] = {column: kind for column, kind in table.kinds.items() if column != target.name}
+    guesses, gaps = guess_roles(examples.frame, kinds, given), examples.frame.isna().sum().to_dict()
+    return TrainingData(examples, target, reason, guesses, gaps, len(table.lines), notes)
+
+
+def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Examples:
+    schema: dict[str, Any] = {name: KIND_OF_ROLE[role] for name, role in data.roles.items() if role in KIND_OF_ROLE}
+    if data.target.name is not None:
+        schema[data.target.name] = "number" if data.target.kind == "regression" else "text"
+    # Line numbers and typed columns were meant for the training file.
+    table = read_table(file, replace(options, skip_line=(), text_column=(), number_column=()), schema)
+    if absent := [name for name in schema if name not in table.frame]:
+        raise ValueError(f"--test {file} lacks columns of the training file: {', '.join(map(repr, absent[:30]))}.")
+    notes = list(table.notes)
+    examples = _labelled(table, data.target, notes)
+    if not len(examples):
+        raise ValueError(f"--test {file} has no row with a target.")
+    data.notes.extend(f"In the test file: {note}" for note in notes if note not in data.notes)
+    return examples
+
+
+def _target_name(table: Table, wishes: Wishes, task: str | None) -> str | None:
+    names = list(table.kinds)
+    if wishes.target is not None:
+        return find_column(names, wishes.target)
+    if table.features is not None:
+        return names[0]
+    if task != "one-class":
+        listed = ", ".join(map(repr, names[:30])) + ", ..." * (len(names) > 30)
+        raise ValueError(f"Say which column to predict, with --target. The columns are {listed}.")
+    return None
+
+
+def _given_roles(table: Table, wishes: Wishes, target: str | None) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for role, wanted in wishes.roles.items():
+        for column in (find_column(table.kinds, each) for each in wanted):
+            if column == target:
+                raise ValueError(f"{column!r} is the target, so it takes no role. Use --task to say what it holds.")
+            if given.setdefault(column, role) != role:
+                raise ValueError(f"{column!r} cannot be both {given[column]} and {role}.")
+    return given
+
+
+def _as_written(table: Table, name: str) -> Any:
+    return table.cells[name].astype(object).where(table.frame[name].notna(), None)
+
+
+def _decide_target(table: Table, name: str, task: str | None, is_exact: bool, notes: list[str]) -> tuple[Target, str]:
+    present = table.frame[name].dropna()
+    if not len(present):
+        raise ValueError(f"The target {name!r} is empty in every row.")
+    guess = Guess(task, "as asked") if task else guess_task(name, present, table.kinds[name])
+    if guess.choice == "regression":
+        if present.nunique() < 2:
+            raise ValueError(f"The target {name!r} is {present.iloc[0]:g} in every row, so there is nothing to learn.")
+        return Target(name, "regression"), guess.reason
+    written = _as_written(table, name)
+    target = Target.of_classes(name, written, is_exact)
+    if len(target.labels) < 2:
+        raise ValueError(
+            f"The target {name!r} has only one class, {target.labels[0]!r}. Add rows of another, or look for "
+            "outliers with --model one-class."
+        )
+    if len(target.labels) > MOST_CLASSES:
+        raise ValueError(
+            f"The target {name!r} has {len(target.labels):,} classes, and the limit is {MOST_CLASSES}. "
+            "If it holds amounts, use --task regression."
+        )
+    if merged := [variants for variants in spellings(written, is_exact) if len(variants) > 1]:
+        groups = "; ".join(" = ".join(map(repr, variants[:_NAMED])) for variants in merged[:_NAMED])
+        notes.append(f"Labels taken as the same class: {groups}. --exact-labels keeps them apart.")
+    labels, counts = np.unique(target.read(written.dropna()), return_counts=True)
+    if len(lonely := labels[counts == 1]):
+        warnings.warn(f"Classes with only one row, which can hardly be learnt: {_some(lonely, repr)}.", stacklevel=1)
+    return target, guess.reason
+
+
+def _labelled(table: Table, target: Target, notes: list[str]) -> Examples:
+    """The rows that have a target."""
+    examples = Examples(table.frame if table.features is None else table.features, None, np.asarray(table.lines))
+    if (name := target.name) is None:
+        return examples
+    y = target.read(table.frame[name] if target.kind == "regression" else _as_written(table, name))
+    is_known = target.is_known(y)
+    if dropped := examples.lines[~is_known].tolist():
+        plural = "s" * (len(dropped) > 1)
+        notes.append(f"Left out {len(dropped):,} row{plural} with no {name!r} (line{plural} {_some(dropped, str)}).")
+    return replace(examples, y=y).take(np.flatnonzero(is_known))
+
+
+def _some(values: Any, spell: Any) -> str:
+    return ", ".join(map(spell, values[:_NAMED])) + f" and {len(values) - _NAMED:,} more" * (len(values) > _NAMED)

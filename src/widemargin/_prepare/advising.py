@@ -1,0 +1,41 @@
+"""The advice of `diagnose`, at a cost that does not grow with the table."""
+
+import warnings
+from typing import Any
+
+from sklearn.base import clone, is_classifier
+
+from .._arrays import Array, Samples
+from .._inspection.diagnose import diagnose
+from .._inspection.families import KERNEL_SVMS, family
+from .splitting import sample
+
+# `diagnose` recomputes every kernel value, slowly. This counts one for each value, and more for wide rows.
+_MOST_WORK = 3e7
+_FEATURES_PER_UNIT = 100
+_SAMPLE_ROWS, _PERCEPTRON_ROWS = 2000, 500
+# The command has scaled the columns, so what is left of uneven ranges is outliers and rare words.
+_BESIDE_THE_POINT = "The columns are on very different scales"
+
+
+def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
+    count = X.shape[0]
+    if family(estimator) is None:
+        # A perceptron is diagnosed by solving for its widest separator.
+        most = _PERCEPTRON_ROWS
+    else:
+        partners = len(estimator.support_) if family(estimator) in KERNEL_SVMS else 1
+        work = count * partners * (1 + X.size / count / _FEATURES_PER_UNIT)
+        most = count if work <= _MOST_WORK else _SAMPLE_ROWS
+    scope = ""
+    if count > most:
+        rows = sample(count, y if is_classifier(estimator) else None, most, seed)
+        X, y, scope = X[rows], None if y is None else y[rows], f"Judged on a sample of {len(rows):,} rows: "
+        twin = clone(estimator)
+        twin.set_params(**{name: False for name in ("probability", "verbose") if name in twin.get_params()})
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                estimator = twin.fit(X, y)
+            except ValueError:  # a nu, or a hard margin, that the whole table allows and the sample does not
+                return []
+    return [scope + text for text in diagnose(estimator, X, y).advice if not text.startswith(_BESIDE_THE_POINT)]

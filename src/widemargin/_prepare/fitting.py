@@ -1,0 +1,111 @@
+"""From labelled rows to a finished model: hold rows out, tune, score, fit everything, and advise."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from .._arrays import Array, Indices, Samples
+from .advising import advise
+from .model import PreparedModel, Tuning
+from .preparation import ColumnPreparation, MatrixPreparation, take_rows
+from .scoring import assess
+from .searching import searchable, tune
+from .splitting import split
+from .target import Target
+
+_FEWEST_ROWS_TO_HOLD_OUT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """`frame` is a DataFrame or a sparse matrix, `y` is from `Target.read` and has no gaps, and `lines` ascend."""
+
+    frame: Any
+    y: Array | None
+    lines: Indices
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Indices) -> "Examples":
+        return Examples(take_rows(self.frame, rows), None if self.y is None else self.y[rows], self.lines[rows])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`estimator` is not yet fitted. `fixed` names the parameters that the user set, which a search leaves alone."""
+
+    estimator: Any
+    target: Target
+    roles: dict[str, str]
+    fixed: Collection[str] = ()
+    holdout: float = 0.25
+    tune_rows: int | None = None
+    seed: int = 0
+
+
+def train(
+    plan: Plan, examples: Examples, test: Examples | None = None, announce: Callable[[str], object] = lambda _: None
+) -> PreparedModel:
+    """The model of all the examples. Its score is on `test` or, failing that, a first model's on held-out rows."""
+    if plan.tune_rows:
+        if plan.target.kind == "one-class":
+            raise ValueError("--tune needs a target to score against, and a one-class model has none.")
+        searchable(plan.estimator, plan.fixed)
+    kept, held = _hold_out(plan, examples) if test is None else (examples, test)
+    model, X = _fit(plan, kept, None, announce)
+    assessment = None
+    if held is not None:
+        announce(f"Scoring {len(held):,} rows")
+        assessment = assess(model, held.frame, held.y)
+    if kept is not examples:
+        model, X = _fit(plan, examples, model.tuning, announce)
+    announce("Looking for advice")
+    return replace(
+        model,
+        rows=examples.lines,
+        fingerprint=model.fingerprint_of(examples.frame, examples.y),
+        assessment=assessment,
+        assessed_on=_about_score(plan, examples, held, test),
+        advice=advise(model.estimator, X, _encoded(model.target, examples), plan.seed),
+    )
+
+
+def _hold_out(plan: Plan, examples: Examples) -> tuple[Examples, Examples | None]:
+    labels = examples.y if plan.target.kind == "classification" else None
+    kept, held = split(len(examples), labels, plan.holdout, plan.seed)
+    if len(examples) < _FEWEST_ROWS_TO_HOLD_OUT or not len(held):
+        return examples, None
+    return examples.take(kept), examples.take(held)
+
+
+def _about_score(plan: Plan, examples: Examples, held: Examples | None, test: Examples | None) -> str:
+    if held is not None:
+        return "held-out rows" if test is None else "rows of the test file"
+    return f"{len(examples)} rows are too few to hold any out" if plan.holdout else "no rows were held out"
+
+
+def _fit(
+    plan: Plan, examples: Examples, tuning: Tuning | None, announce: Callable[[str], object]
+) -> tuple[PreparedModel, Samples]:
+    """Everything here is learnt from `examples` alone."""
+    announce(f"Preparing {len(examples):,} rows")
+    frame = examples.frame
+    preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)
+    target = plan.target if examples.y is None else plan.target.scaled_to(examples.y)
+    X, y, estimator = preparation.transform(frame), _encoded(target, examples), clone(plan.estimator)
+    if plan.tune_rows and tuning is None:
+        announce(f"Tuning on {min(len(examples), plan.tune_rows):,} rows")
+        tuning = tune(estimator, X, np.asarray(y), plan.fixed, plan.tune_rows, plan.seed)
+    if tuning is not None:
+        estimator.set_params(**tuning.best_params_)
+    announce(f"Fitting {len(examples):,} rows")
+    return PreparedModel(preparation, estimator.fit(X, y), target, plan.roles, tuning=tuning), X
+
+
+def _encoded(target: Target, examples: Examples) -> Array | None:
+    return None if examples.y is None else target.encode(examples.y)

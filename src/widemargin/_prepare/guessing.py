@@ -1,0 +1,120 @@
+"""What a table's columns probably are. Each guess comes with its reason, and a flag overrides it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .encoders import WORD, as_floats
+from .spelling import NUMERAL, keys_of
+
+IGNORED = "ignored"
+_MOST_NUMBERED_CLASSES, _MOST_EVEN_CLASSES = 20, 50
+_FEWEST_FOR_AN_IDENTIFIER = 10
+_NEARLY_ALL = 0.9
+_IDENTIFIER_ENDINGS = {"id", "uuid", "guid"}
+_IDENTIFIER_NAMES = {"no", "nr", "index", "row", "key", "serial", "unnamed"}
+_TIME_WORDS = {"year", "month", "week", "day", "hour", "time", "age"}
+
+
+@dataclass(frozen=True)
+class Guess:
+    choice: str
+    reason: str = ""
+
+
+def guess_task(name: str, column: Any, kind: str) -> Guess:
+    """`column` has no gaps."""
+    if kind == "date":
+        raise ValueError(f"The target {name!r} holds dates. Use --task classification if each date is a class.")
+    if kind == "text":
+        return _guess_task_of_words(name, column)
+    values, counts = np.unique(as_floats(column), return_counts=True)
+    is_whole, distinct = bool((values % 1 == 0).all()), f"{len(values):,} distinct"
+    if len(values) <= 2:
+        return Guess("classification", f"it has {distinct} values")
+    if is_whole and len(values) <= min(_MOST_NUMBERED_CLASSES, len(column) / 2):
+        return Guess("classification", f"it has only {distinct} whole numbers")
+    # Counts and ages thin out toward their ends, and numbered classes need not.
+    is_numbered = is_whole and values[0] in (0, 1) and np.ptp(values) == len(values) - 1 < _MOST_EVEN_CLASSES
+    if is_numbered and counts.min() >= max(5, counts.max() / 3):
+        return Guess("classification", f"its {distinct} whole numbers are about equally common")
+    return Guess("regression", f"it has {distinct} numbers")
+
+
+def _guess_task_of_words(name: str, column: Any) -> Guess:
+    distinct = pd.unique(keys_of(column))
+    if len(distinct) > _MOST_NUMBERED_CLASSES:
+        strays = [key for key in distinct if not NUMERAL.fullmatch(key)]
+        if 0 < len(strays) <= (1 - _NEARLY_ALL) * len(distinct):
+            raise ValueError(
+                f"The target {name!r} holds numbers, but also {strays[0]!r}. Correct that cell, name it with "
+                "--missing, or use --task classification."
+            )
+        if len(distinct) > len(column) / 2:
+            raise ValueError(
+                f"The target {name!r} has {len(distinct):,} different values in {len(column):,} rows, too many to be "
+                "classes. Choose another --target, or insist with --task."
+            )
+    return Guess("classification", "it holds labels")
+
+
+def guess_role(name: str, column: Any, kind: str) -> Guess:
+    present = column.dropna()
+    if not len(present):
+        return Guess(IGNORED, "empty")
+    distinct = len(set(keys_of(present))) if kind == "text" else present.nunique()
+    if distinct == 1 and len(present) == len(column):
+        return Guess(IGNORED, "the same in every row")
+    if kind == "date":
+        return Guess("date")
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    is_named_id = bool(words) and words[-1] in _IDENTIFIER_ENDINGS
+    is_unique = distinct >= _NEARLY_ALL * len(present)
+    if is_named_id and is_unique:
+        return Guess(IGNORED, "an identifier")
+    if kind == "text":
+        return _guess_role_of_words(present, distinct)
+    values = as_floats(present)
+    if (values != np.floor(values)).any():
+        return Guess("number")
+    if is_named_id:
+        return Guess("category", f"{distinct:,} identifiers that repeat")
+    is_counter = distinct == len(column) == np.ptp(values) + 1 and distinct >= _FEWEST_FOR_AN_IDENTIFIER
+    is_named_counter = is_unique and len(words) == 1 and words[0] in _IDENTIFIER_NAMES
+    if is_named_counter or (is_counter and not _TIME_WORDS.intersection(words)):
+        return Guess(IGNORED, "a running number")
+    return Guess("number")
+
+
+def _guess_role_of_words(present: Any, distinct: int) -> Guess:
+    sample = [str(cell) for cell in present.iloc[:: 1 + len(present) // 1000]]
+    # A code such as 3f2a-77b1 has many runs of letters, and still is one word.
+    lengths = [len(re.findall(WORD, cell)) if not cell.isascii() else len(cell.split()) for cell in sample]
+    length, share = float(np.mean(lengths)), distinct / len(present)
+    if (length >= 3 and (share > 0.5 or distinct > 200)) or (length >= 1.5 and share >= _NEARLY_ALL and distinct > 20):
+        return Guess("text", f"about {length:.0f} words to a cell")
+    if share >= _NEARLY_ALL and distinct >= _FEWEST_FOR_AN_IDENTIFIER:
+        return Guess(IGNORED, "an identifier: hardly any value repeats")
+    return Guess("category", f"{distinct:,} value{'s' * (distinct > 1)}")
+
+
+def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dict[str, Guess]:
+    """For each column of `kinds`. No guess looks at the target."""
+    guesses = {
+        name: Guess(given[name], "as asked") if name in given else guess_role(name, frame[name], kind)
+        for name, kind in kinds.items()
+    }
+    if all(guess.choice == IGNORED for guess in guesses.values()):
+        # With nothing else to learn from, a column that counts up is the x of a curve.
+        counters = [name for name, guess in guesses.items() if guess.reason == "a running number"]
+        if not counters:
+            reasons = "; ".join(f"{name!r} is set aside ({guess.reason})" for name, guess in guesses.items())
+            raise ValueError(
+                f"No column is left to learn from: {reasons or 'the table has only the target'}. "
+                "Use --number, --category or --text to keep one."
+            )
+        guesses[counters[-1]] = Guess("number")
+    return guesses

@@ -1,0 +1,72 @@
+"""What `--tune` does for each estimator."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV
+
+from .._arrays import Array, Samples, squared_lengths
+from .._estimators.svc import SVC
+from .._estimators.svr import SVR
+from .._tuning.svc_cv import SVCCV
+from .._tuning.svr_cv import SVRCV
+from .model import Tuning
+from .splitting import folds, sample
+
+_FOLDS = 5
+# These share their work across the grid. Any other estimator is searched fit by fit.
+_SEARCHES: dict[type, type] = {SVC: SVCCV, SVR: SVRCV}
+_CS = 4.0 ** np.arange(-4, 4)
+_NUS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7])
+_GAMMA_FACTORS = 4.0 ** np.arange(-2, 3)
+
+
+def searchable(estimator: Any, fixed: Collection[str]) -> list[str]:
+    """The parameters to search: those that the estimator has and the user did not fix."""
+    parameters = estimator.get_params()
+    names = [name for name in ("C", "nu") if name in parameters][:1]
+    names += ["gamma"] * (parameters.get("kernel", "linear") not in ("linear", "cosine"))
+    if not (free := [name for name in names if name not in fixed]):
+        cause = f"{' and '.join(names)} already set" if names else f"{type(estimator).__name__} has no C, nu or gamma"
+        raise ValueError(f"--tune has nothing to search: {cause}.")
+    return free
+
+
+def tune(estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows: int, seed: int) -> Tuning:
+    names, has_classes = searchable(estimator, fixed), is_classifier(estimator)
+    rows = sample(len(y), y if has_classes else None, most_rows, seed)
+    X, y = X[rows], y[rows]
+    splits = folds(len(y), y if has_classes else None, _FOLDS, seed)
+    if len(splits) < 2:
+        raise ValueError(f"--tune needs more rows than these {len(y)}, to cross-validate. Leave it out.")
+    parameters = estimator.get_params()
+    is_balanced = parameters.get("class_weight") == "balanced"
+    scoring = "r2" if not has_classes else "balanced_accuracy" if is_balanced else "accuracy"
+    trial = clone(estimator).set_params(**({"probability": False} if "probability" in parameters else {}))
+    if type(estimator) in _SEARCHES and not any(isinstance(parameters[name], str) for name in {*fixed} & {"gamma"}):
+        search = _SEARCHES[type(estimator)](cv=splits, scoring=scoring)
+        search.set_params(**{name: value for name, value in trial.get_params().items() if name in search.get_params()})
+        search.set_params(**{f"{name}s": [parameters[name]] for name in ("C", "gamma") if name in fixed})
+    else:
+        grids = {"C": _CS, "nu": _feasible_nus(y), "gamma": _GAMMA_FACTORS / (_spread(X) or 1.0)}
+        search = GridSearchCV(trial, {name: grids[name] for name in names}, cv=splits, scoring=scoring, refit=False)
+    found = search.fit(X, y).cv_results_
+    tried = [name for name in ("C", "nu", "gamma") if name in names or (name in fixed and f"param_{name}" in found)]
+    kept = ["mean_test_score", "std_test_score", *(f"param_{name}" for name in tried)]
+    best = {name: float(search.best_params_[name]) for name in tried}
+    results = {key: np.array(found[key], float) for key in kept}
+    return Tuning(best, float(search.best_score_), results, scoring, len(splits), len(y))
+
+
+def _feasible_nus(y: Array) -> Array:
+    counts = np.unique(y, return_counts=True)[1]
+    # A fold may be left with half of a small class.
+    limit = counts.min() / (counts.min() + counts.max())
+    return _NUS[_NUS < limit] if _NUS[0] < limit else np.array([limit / 2])
+
+
+def _spread(X: Any) -> float:
+    """The mean squared distance of a row from the mean row."""
+    return max(0.0, float(squared_lengths(X).mean() - np.square(np.asarray(X.mean(axis=0))).sum()))
