@@ -11,11 +11,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import metadata
 from typing import IO, Any
 
 import numpy as np
 
-from .. import __version__
 from .._arrays import MEGABYTE, Array
 
 FORMAT, FORMAT_VERSION = "widemargin-model", 1
@@ -40,12 +40,13 @@ def damaged(cause: object) -> Refusal:
 
 
 def from_the_future(cause: str) -> Refusal:
-    return Refusal(f"it needs a newer widemargin than {__version__}: {cause}. Upgrade widemargin.")
+    return Refusal(f"it needs a newer widemargin: {cause}. Upgrade widemargin.")
 
 
 def write_archive(file: IO[bytes], model: Any, arrays: Mapping[str, Array]) -> None:
     """Members carry no time, so that one model always gives the same bytes."""
-    document = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "model": model}
+    release = metadata.version("widemargin")
+    document = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": release, "model": model}
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
         for name, array in arrays.items():

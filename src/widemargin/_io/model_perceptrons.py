@@ -57,8 +57,7 @@ def _take_sums(running: Running, clock: Clock) -> dict[str, Any]:
 
 
 def _rebuild_sums(stream: dict[str, Any]) -> tuple[Running, Clock]:
-    lines = (np.ascontiguousarray(stream[name]) for name in ("last", "late", "best"))
-    return Running(*lines), Clock(stream["steps"], stream["traffic"])
+    return Running(stream["last"], stream["late"], stream["best"]), Clock(stream["steps"], stream["traffic"])
 
 
 def _restore_linear_stream(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:

@@ -1,0 +1,122 @@
+"""A small model of every kind, and what each is expected to do. As a script, it writes the fixtures that are missing.
+
+    python tests/stored_models.py
+
+A fixture stands for the files that users hold, so one that exists is never written again.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+import widemargin as wm
+from widemargin._io.model_archive import FORMAT_VERSION
+from widemargin._prepare.model import PreparedModel, Tuning
+from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
+from widemargin._prepare.target import Target
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+# Whole-number arithmetic, since a random generator's stream may change between releases. Fixtures rely on these.
+ROWS = np.arange(36)
+THREE = ROWS % 3
+X = (ROWS[:, None] * [7, 11, 13] + ROWS[:, None] ** 2 * [3, 1, 5]) % 17 / 8 - 1 + (THREE[:, None] == [0, 1, 2])
+TWO, NAMES, VALUES = THREE > 0, np.array(["ash", "elm", "oak"])[THREE], X[:, 0] * X[:, 1] + X[:, 2]
+SPARSE = sp.csr_matrix(np.where(X > 0, X, 0))
+FRAME = pd.DataFrame(X, columns=["length", "größe", "$"])
+TABLE = pd.DataFrame(
+    {
+        "size": np.where(ROWS % 7 == 0, np.nan, X[:, 0]),
+        "soil": np.array(["clay", "sand", "loam", "peat"], object)[ROWS % 4],
+        "planted": np.datetime64("2020-01-01T00", "s") + ROWS**2 * np.timedelta64(29, "h"),
+        "note": [f"{['tall', 'wide', 'old'][row % 3]} tree in row {row % 5}" for row in ROWS],
+    }
+)
+INPUTS = {"dense": X, "sparse": SPARSE, "frame": FRAME, "gram": X @ X.T, "table": TABLE}
+
+
+def prepared(estimator, rows=TABLE, is_regression=False, tuning=None):
+    roles = {} if sp.issparse(rows) else {"size": "number", "soil": "category", "planted": "date", "note": "text"}
+    preparation = ColumnPreparation.fit(rows, roles) if roles else MatrixPreparation.fit(rows)
+    y = 100 + 5 * VALUES if is_regression else NAMES.astype(object)
+    target = Target("y", "regression").scaled_to(y) if is_regression else Target.of_classes("y", pd.Series(y))
+    estimator.fit(preparation.transform(rows), target.encode(y))
+    return PreparedModel(preparation, estimator, target, roles, ROWS + 2, source="trees.csv", tuning=tuning)
+
+
+def streamed(perceptron):
+    return perceptron.partial_fit(X[:12], THREE[:12], classes=[0, 1, 2]).partial_fit(X[12:24], THREE[12:24])
+
+
+_TUNING = Tuning({"C": 1.0}, 0.75, {"param_C": np.ones(1), "mean_test_score": np.array([0.75])}, "accuracy", 5, 36)
+
+# name: (the input that it takes, how it is made)
+CASES = {
+    "svc": ("frame", lambda: wm.SVC(probability=True, random_state=np.random.RandomState(1)).fit(FRAME, NAMES)),
+    "svc-sparse": ("sparse", lambda: wm.SVC(kernel="poly", coef0=1, class_weight={0: 2.5}).fit(SPARSE, THREE)),
+    "svc-linear": ("dense", lambda: wm.SVC(kernel="linear").fit(X, NAMES.astype(object))),
+    "svc-hard": ("dense", lambda: wm.SVC(C=np.inf, kernel=wm.kernels.Laplacian()).fit(X, TWO)),
+    "svc-precomputed": ("gram", lambda: wm.SVC(kernel="precomputed").fit(X @ X.T, THREE)),
+    "nu-svc": ("dense", lambda: wm.NuSVC(kernel=wm.kernels.RBF(sigma=2)).fit(X, THREE.astype("datetime64[D]"))),
+    "svr": ("dense", lambda: wm.SVR(kernel="sigmoid", gamma=0.1).fit(X, VALUES)),
+    "nu-svr": ("sparse", lambda: wm.NuSVR(kernel="cosine").fit(SPARSE, VALUES)),
+    "one-class": ("dense", lambda: wm.OneClassSVM(nu=0.2).fit(X)),
+    "linear-svc": ("frame", lambda: wm.LinearSVC().fit(FRAME, NAMES)),
+    "linear-svc-l1": ("sparse", lambda: wm.LinearSVC(penalty="l1").fit(SPARSE, TWO).sparsify()),
+    "linear-svc-joint": ("dense", lambda: wm.LinearSVC(multi_class="crammer_singer").fit(X, THREE)),
+    "linear-svr": ("dense", lambda: wm.LinearSVR().fit(X, VALUES)),
+    "perceptron": ("sparse", lambda: wm.Perceptron(max_iter=3, keep="best", trace=True).fit(SPARSE, TWO)),
+    "perceptron-stream": ("dense", lambda: streamed(wm.Perceptron(keep="average", trace=True))),
+    "kernel-perceptron": ("dense", lambda: wm.KernelPerceptron(max_iter=3, keep="average").fit(X, TWO)),
+    "kernel-perceptron-stream": ("dense", lambda: streamed(wm.KernelPerceptron(budget=5, keep="best", trace=True))),
+    "kernel-perceptron-precomputed": ("gram", lambda: wm.KernelPerceptron(kernel="precomputed").fit(X @ X.T, TWO)),
+    "svc-cv": ("frame", lambda: wm.SVCCV(Cs=[1, np.inf], gammas=2, cv=2, scoring="f1_macro").fit(FRAME, NAMES)),
+    "svr-cv": ("dense", lambda: wm.SVRCV(Cs=2, kernel="linear", cv=[(ROWS[:24], ROWS[24:])]).fit(X, VALUES)),
+    "prepared": ("table", lambda: prepared(wm.SVC(), tuning=_TUNING)),
+    "prepared-regression": ("table", lambda: prepared(wm.LinearSVR(), is_regression=True)),
+    "prepared-matrix": ("sparse", lambda: prepared(wm.KernelPerceptron(), SPARSE)),
+}
+
+
+def fitted(name):
+    with warnings.catch_warnings(action="ignore"):  # of perceptrons that run out of passes
+        return CASES[name][1]()
+
+
+def outputs(model, rows):
+    """What a model does, as JSON. It trains the model further, if that can be done."""
+    predictions = model.predict(rows)
+    found = {"predict": predictions if predictions.dtype.kind == "f" else [str(label) for label in predictions]}
+    if isinstance(model, PreparedModel):
+        model, rows = model.estimator, model.transform(rows)
+    for method in ("decision_function", "predict_proba"):
+        if hasattr(model, method):
+            found[method] = getattr(model, method)(rows[:6])
+    explanation = wm.explain(model, rows[:1], top=None)[0]
+    order = np.argsort(explanation.rows)
+    found.update(voters=explanation.rows[order], votes=explanation.contributions[order])
+    if certificate := getattr(model, "certificate_", None):
+        found.update(status=certificate.status, bounds=[[pair.primal, pair.dual] for pair in certificate.pairs])
+    if getattr(model, "trace_", None) is not None:
+        found["replay"] = model.trace_.replay(len(model.trace_) // 2).alpha
+    if hasattr(model, "partial_fit") and rows.shape[1] == 3:
+        labels = model.classes_[ROWS % len(model.classes_)]
+        found["partial_fit"] = model.partial_fit(rows[24:], labels[24:]).decision_function(rows[:6])
+    return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+
+if __name__ == "__main__":
+    folder = FIXTURES / f"v{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (source, _) in CASES.items():
+        if not (path := folder / f"{name}.wm").exists():
+            wm.save(fitted(name), path)
+            # The command's files restart a stream from the kept votes, so their outputs are those after loading.
+            model = wm.load(path) if name.startswith("prepared") else fitted(name)
+            expected = {"input": source, "outputs": outputs(model, INPUTS[source])}
+            path.with_suffix(".json").write_text(json.dumps(expected) + "\n", "utf-8")
+            print(path)
