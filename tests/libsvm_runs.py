@@ -52,7 +52,9 @@ def write_problem(labels=None, precomputed=False):
     X[:100, 5] = 0
     y = X[:, 0] + np.sin(2 * X[:, 1]) + 0.4 * random.normal(size=160)
     if labels:
-        y = np.array(labels)[np.argsort(np.argsort(y)) * len(labels) // 160]
+        places = np.argsort(np.argsort(y)) * len(labels) // 160
+        y = np.array(labels)[places]
+        X[:, 2] += places  # or neighbouring classes' linear optimum is w = 0, whose multipliers are not unique
     if precomputed:
         X = np.column_stack([np.arange(1, 161), np.exp(-0.2 * ((X[:, None] - X[:100]) ** 2).sum(axis=2))])
     write_rows("train", y[:100], X[:100], 1 - precomputed, precomputed)

@@ -20,7 +20,7 @@ PROBLEMS = [
     ("-s 1 -n 0.7", FOUR),
     ("-s 2 -n 0.3", TWO),
     ("-s 3 -p 0.2 -c 2", None),
-    ("-s 4 -n 0.4", None),
+    ("-s 4 -n 0.43", None),  # a whole number of rows on each side would leave rho undetermined
 ]
 
 
@@ -66,7 +66,7 @@ def test_probabilities(ours, flags, labels, kernel):
         agree_on(ours, f"{who}.model", "-b 1", 5e-3 if labels == FOUR else 1e-6) for who in ("ours", "theirs")
     )
     agree_on(ours, "ours.model")
-    if labels:
+    if labels and "-w" not in flags:  # LIBSVM leaves the weights out of its calibration
         assert np.abs(mine - other)[:, 1:].mean() < 0.07  # the folds differ
 
 

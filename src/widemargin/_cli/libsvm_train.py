@@ -44,7 +44,9 @@ def _problems(task: Task, model: LibsvmModel, estimator: Any) -> Iterator[dict[s
     parts = zip(figures, estimator.certificate_.pairs, np.atleast_1d(estimator.n_iter_), model.rho, strict=True)
     for own, certificate, steps, rho in parts:
         evidence = {"status": certificate.status, "gap": certificate.gap, "kkt_violation": certificate.kkt_violation}
-        yield {**own, "iterations": steps, "obj": -certificate.dual, "rho": rho + 0.0, **evidence}
+        # For nu-SVC, LIBSVM scales the objective as it scales the model, by the equivalent C.
+        objective = -certificate.dual * own.get("C", 1.0) ** 2
+        yield {**own, "iterations": steps, "obj": objective, "rho": rho + 0.0, **evidence}
 
 
 def _pair_figures(task: Task, model: LibsvmModel) -> Iterator[dict[str, Any]]:

@@ -59,7 +59,7 @@ def read_training_data(file: str, options: TableOptions, wishes: Wishes) -> Trai
     given = _given_roles(table, wishes, name)
     if undated := {column: "date" for column, role in given.items() if role == "date" != table.kinds[column]}:
         if not Path(file).is_file():
-            raise ValueError(f"--date must read the table twice to make dates of {[*undated][0]!r}. Save it to a file.")
+            raise ValueError(f"--date must read the table twice to make dates of {min(undated)!r}. Save it to a file.")
         table = read_table(file, asked, table.kinds | undated)  # type: ignore[operator]
     notes = list(table.notes)
     if name is None or task == "one-class":

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Floats
-from .._inspection.families import task_of
-from .._inspection.pipelines import innermost
 from .._text import printable, table
+from .target import OUTLIER
 
 Assessment = dict[str, Any]
 
@@ -23,28 +22,22 @@ _WIDEST_PRINTED_CONFUSION = 12
 _NAMED = 10
 
 
-def task_for(model: Any) -> str:
-    """One of "classification", "regression" and "one-class", for a prepared model or a bare estimator."""
-    return getattr(model, "task", None) or task_of(innermost(model))
-
-
 def assess(model: Any, frame: Any, y: Any = None) -> Assessment:
-    """Score `model.predict(frame)` against `y`, which is spelt as the model's labels are and has no gaps.
+    """Score a prepared model's predictions against `y`, which is from `Target.read` and has no gaps.
 
     Always there: `task`, `rows`, `metric` ("accuracy" or "r2") and `score`. A one-class model needs no `y`,
     and its `metric` and `score` are None. So is any ratio that is undefined.
     """
     if not frame.shape[0]:
         raise ValueError("There are no rows to score.")
-    task, predictions = task_for(model), np.asarray(model.predict(frame))
+    task, predictions = model.task, np.asarray(model.predict(frame))
     if task == "regression":
         details = _regression(np.asarray(y, float), predictions.astype(float))
     elif task == "one-class":
-        flagged = int(np.count_nonzero((predictions == -1) | (predictions.astype(str) == "outlier")))
+        flagged = int(np.count_nonzero(predictions == OUTLIER))
         details = {"metric": None, "score": None, "flagged": flagged, "share_flagged": flagged / len(predictions)}
     else:
-        classes = model.target.labels if hasattr(model, "target") else model.classes_.tolist()
-        details = _classification(np.asarray(y, object), predictions, classes)
+        details = _classification(np.asarray(y, object), predictions, model.classes_.tolist())
     return {"task": task, "rows": len(predictions), **details}
 
 

@@ -64,7 +64,7 @@ def _feasible_nus(y: Array) -> Array:
     counts = np.unique(y, return_counts=True)[1]
     # A fold may be left with half of a small class.
     limit = counts.min() / (counts.min() + counts.max())
-    return _NUS[_NUS < limit] if _NUS[0] < limit else np.array([limit / 2])
+    return _NUS[limit > _NUS] if _NUS[0] < limit else np.array([limit / 2])
 
 
 def _spread(X: Any) -> float:

@@ -73,17 +73,20 @@ class Fold(ABC):
 
     def fit(self, job: Job, parameters: dict[str, float], previous: Any) -> Any:
         """A new model, started from this fold's `previous` one at a smaller C."""
-        model = copy(self._blank)
+        model, start = copy(self._blank), None
+        if previous is not None:
+            terms, C = previous._machine.expansion, parameters["C"]
+            is_bound = np.abs(terms.coef) >= (1 - 1e-12) * previous.C * self._box_weights()[terms.support]
+            # A limit that nothing reaches can rise without changing the optimum, and the two scores must then tie.
+            # Calibration has folds of its own, whose multipliers may reach it.
+            if not (is_bound.any() or previous.fit_status_ or hasattr(previous, "predict_proba")):
+                return copy(previous).set_params(C=C)
+            # Multipliers at their limit tend to stay there as it rises, while the free ones barely move.
+            growth = C / previous.C if np.isfinite(C) else 1.0
+            start = Terms(terms.support, np.where(is_bound, growth * terms.coef, terms.coef), terms.bounds)
         vars(model).update(parameters)
-        self._learn(model, job, None if previous is None else self._start(previous, model.C))
+        self._learn(model, job, start)
         return model
-
-    def _start(self, previous: Any, C: float) -> Terms:
-        """Multipliers at their limit tend to stay there as it rises, while the free ones barely move."""
-        terms = previous._machine.expansion
-        is_bound = np.abs(terms.coef) >= (1 - 1e-12) * previous.C * self._box_weights()[terms.support]
-        growth = C / previous.C if np.isfinite(C) else 1.0
-        return Terms(terms.support, np.where(is_bound, growth * terms.coef, terms.coef), terms.bounds)
 
     def held_out_scores(self, model: Any, job: Job) -> Floats:
         """scores[decision, held-out row], from the kernel matrix that the model was trained on."""

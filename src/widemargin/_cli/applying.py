@@ -1,0 +1,182 @@
+"""Bring a saved model and a data file together: their columns, the right answers, and the training file's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .._io.table_options import TableOptions
+from .output import tell
+
+if TYPE_CHECKING:
+    from .._io.table import Table
+    from .._prepare.model import PreparedModel
+
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A model that `train` or `save` wrote.")]
+TargetFlag = Annotated[
+    str | None,
+    typer.Option("--target", metavar="COLUMN", help="The column of right answers, if it is not named as in training."),
+]
+DataFlag = Annotated[
+    str | None, typer.Option("--data", metavar="FILE", help="The training file, to show its rows as they stand.")
+]
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A table, read the way that a model needs. `target` is its column of right answers, if it has one."""
+
+    model: PreparedModel
+    table: Table
+    name: str
+    target: str | None
+
+    @property
+    def frame(self) -> Any:
+        return self.table.frame if self.table.features is None else self.table.features
+
+    @cached_property
+    def y(self) -> Any:
+        return None if self.target is None else self.model.target.read(self.table.frame[self.target])
+
+    @cached_property
+    def fitted_places(self) -> Any:
+        """Where each fitted row is, if this is the training file."""
+        if not self.model.schema.keys() <= set(self.table.frame):
+            return None
+        return self.model.locate(self.frame, self.y, self.table.lines)
+
+    def cells(self, place: int) -> dict[str, str]:
+        cells = {name: "" if cell is None else str(cell) for name, cell in self.table.cells.iloc[place].items()}
+        if self.table.features is not None:
+            row = self.table.features[[place]]
+            cells["features"] = " ".join(f"{k}:{value:.15g}" for k, value in zip(row.indices, row.data, strict=True))
+        return cells
+
+    def tell_notes(self) -> None:
+        for note in self.table.notes:
+            tell("note", note)
+
+    def assess(self) -> dict[str, Any]:
+        """The assessment of the rows that have an answer, and how many have none."""
+        import numpy as np
+
+        from .._prepare.preparation import take_rows
+        from .._prepare.scoring import assess
+
+        if self.model.task == "one-class":
+            return assess(self.model, self.frame)
+        if self.y is None:
+            wanted = f"no column {self.model.target.name!r}" if self.model.target.name else "no target column"
+            raise ValueError(f"{self.name} has {wanted} to score against. Name the right answers with --target.")
+        known = np.flatnonzero(self.model.target.is_known(self.y))
+        if not len(known):
+            raise ValueError(f"Column {self.target!r} of {self.name} is empty, so there is nothing to score against.")
+        assessment = assess(self.model, take_rows(self.frame, known), self.y[known])
+        if skipped := len(self.y) - len(known):
+            tell("note", f"Rows with no {self.target!r} are not scored: {skipped:,} of {len(self.y):,}.")
+        return assessment | {"rows_without_target": skipped}
+
+
+def apply(saved: Any, file: str, options: TableOptions, target: str | None = None) -> Applied:
+    """`saved` is whatever `load` gave."""
+    from .._io.table import find_column, read_table
+    from .._prepare.model import PreparedModel
+
+    name = "The input" if file == "-" else file
+    if not isinstance(saved, PreparedModel):
+        return _apply_bare(saved, read_table(file, options), name, target)
+    if saved.task == "one-class":
+        target = None
+    renamed = replace(saved, target=replace(saved.target, name=target)) if target else saved
+    table = _read_whole(saved, file, options, renamed.labelled_schema)
+    wanted = "label" if table.features is not None and saved.task != "one-class" else saved.target.name
+    column = find_column(table.frame, target) if target else wanted if wanted in table.frame else None
+    if column in saved.schema:
+        raise ValueError(f"--target {target} is a column that the model predicts from. Name the right answers.")
+    if column and saved.task == "regression" and table.frame[column].dtype.kind != "f":
+        raise ValueError(f"--target {target} must hold numbers. If it does, give its name: {column!r}.")
+    return Applied(saved, table, name, column)
+
+
+def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: dict[str, str]) -> Table:
+    """The table just as `predict` reads it, but with the target typed too."""
+    import numpy as np
+    import pandas as pd
+    import scipy.sparse as sp
+
+    from .predictions import stream_for
+
+    labelled: Any = SimpleNamespace(reading=model.reading, roles=model.roles, target=model.target, schema=schema)
+    chunks = [chunk for chunk in stream_for(labelled, file, options) if len(chunk.lines)]
+    if not chunks:
+        raise ValueError(f"{'The input' if file == '-' else file} has no rows.")
+    matrices = [chunk.features for chunk in chunks if chunk.features is not None]
+    width = max((matrix.shape[1] for matrix in matrices), default=0)
+    for matrix in matrices:
+        matrix.resize(matrix.shape[0], width)
+    return replace(
+        chunks[-1],
+        frame=pd.concat([chunk.frame for chunk in chunks], ignore_index=True),
+        cells=pd.concat([chunk.cells for chunk in chunks], ignore_index=True),
+        lines=np.concatenate([chunk.lines for chunk in chunks]),
+        features=sp.vstack(matrices, format="csr") if matrices else None,
+    )
+
+
+def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> Applied:
+    from .._io.table import find_column
+    from .._prepare.bare import BareModel
+
+    if table.features is not None:
+        raise ValueError(
+            f"{name} is LIBSVM text, and a model that was fitted in Python does not say whether its features count "
+            "from 0 or 1. Give it a table, or make the model with `widemargin train`."
+        )
+    if not len(table.lines):
+        raise ValueError(f"{name} has no rows.")
+    column = find_column(table.frame, target) if target else None
+    others, count = [each for each in table.frame if each != column], estimator.n_features_in_
+    if hasattr(estimator, "feature_names_in_"):
+        features = [find_column(others, feature) for feature in estimator.feature_names_in_]
+        spare = [each for each in others if each not in features]
+        column = column or (spare[0] if len(spare) == 1 else None)
+    elif len(features := others) != count:
+        raise ValueError(
+            f"The model was fitted in Python on {count} unnamed columns, and {name} has {len(others)}"
+            + (" besides the target." if column else ". If one is the target, name it with --target.")
+        )
+    model = BareModel.of(estimator, features, column)
+    for each in features + [column] * (model.task == "regression" and column is not None):
+        if table.kinds[each] != "number":
+            raise ValueError(f"Column {each!r} of {name} must hold numbers, for a model that was fitted in Python.")
+    frame = table.frame.rename(columns=dict(zip(features, model.schema, strict=True)))
+    return Applied(model, replace(table, frame=frame), name, None if model.task == "one-class" else column)
+
+
+def apply_to_training_file(saved: Any, file: str, options: TableOptions, target: str | None) -> Applied:
+    """Read as `train` read it, and refuse any other file. `options` and `target` serve a bare estimator."""
+    from .._prepare.model import PreparedModel
+
+    source = ""
+    if isinstance(saved, PreparedModel):
+        options, target, source = TableOptions(**saved.reading), None, saved.source and f" ({saved.source})"
+    refusal = f"--data {file} is not the file that the model was trained on{source}"
+    try:
+        applied = apply(saved, file, options, target)
+        places = applied.fitted_places
+    except ValueError as error:
+        raise ValueError(f"{refusal}. {error}") from error
+    if places is None:
+        raise ValueError(f"{refusal}, or its rows have been changed or moved since. Leave --data out, or train again.")
+    return applied
+
+
+def training_cells(training: Applied) -> Callable[[int], dict[str, str]]:
+    """From a training row's number to its cells."""
+    return lambda row: training.cells(training.fitted_places[training.model.rows.searchsorted(row)])

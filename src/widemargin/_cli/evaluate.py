@@ -1,0 +1,32 @@
+"""`widemargin evaluate`: how well a model predicts the rows of a file."""
+
+from typing import Annotated
+
+import typer
+
+from .._io.table_options import TableOptions
+from .applying import ModelArgument, TargetFlag, apply
+from .output import JsonFlag, emit, tell
+from .table_flags import with_table_flags
+
+
+@with_table_flags
+def evaluate(
+    model: ModelArgument,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Rows with their right answers; - is standard input.")],
+    table_options: TableOptions,
+    target: TargetFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a model on a file that has the right answers."""
+    from .._io.model_file import load
+    from .._prepare.scoring import describe, headline
+
+    applied = apply(load(model), file, table_options, target)
+    assessment, stored = applied.assess(), applied.model.assessment
+    applied.tell_notes()
+    is_training_file = applied.fitted_places is not None
+    if is_training_file and applied.model.task != "one-class":
+        fairer = f" A fairer one: {headline(stored, applied.model.assessed_on)}." if stored else ""
+        tell("warning", f"The model was fitted on these rows, so this score flatters it.{fairer}")
+    emit(as_json, assessment | {"is_training_file": is_training_file}, describe(assessment))

@@ -1,0 +1,74 @@
+"""`widemargin explain`: the training rows behind a prediction."""
+
+import re
+from typing import Annotated, Any
+
+import typer
+
+from .._io.table_options import TableOptions
+from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
+from .output import JsonFlag, emit, tell
+from .table_flags import with_table_flags
+
+_FIRST_ROWS = 3
+_ROW_HELP = (
+    f"Rows to explain, by their lines in FILE: 7, 2-20, 5,9 or all. Repeatable. [default: the first {_FIRST_ROWS}]"
+)
+
+
+@with_table_flags
+def explain(
+    model: ModelArgument,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows to explain; - is standard input.")],
+    table_options: TableOptions,
+    row: Annotated[list[str] | None, typer.Option("--row", metavar="ROWS", help=_ROW_HELP)] = None,
+    top: Annotated[int, typer.Option(min=0, metavar="N", help="How many training rows, and columns, to name.")] = 5,
+    data: DataFlag = None,
+    target: TargetFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Name the training rows behind predictions."""
+    from .._io.model_file import load
+    from .._prepare.accounts import account_for
+    from .._prepare.preparation import take_rows
+    from .explain_text import tell_account
+
+    saved = load(model)
+    applied = apply(saved, file, table_options, target)
+    cells_at = training_cells(apply_to_training_file(saved, data, table_options, target)) if data else None
+    places, accounts = _chosen(applied, row), []
+    for place, account in zip(places, account_for(applied.model, take_rows(applied.frame, places), top), strict=True):
+        accounts.append({"row": int(applied.table.lines[place]), **account})
+        if cells_at:
+            accounts[-1]["cells"] = applied.cells(place)
+            for voter in account["training_rows"]:
+                voter["cells"] = cells_at(voter["row"])
+    applied.tell_notes()
+    text = "" if as_json else "\n\n".join(tell_account(applied.model, account, top) for account in accounts)
+    emit(as_json, {"task": applied.model.task, "target": applied.model.target.name, "explanations": accounts}, text)
+    if not row and len(applied.table.lines) > len(places):
+        tell("note", f"These are the first {len(places)} of {len(applied.table.lines):,} rows. Choose with --row.")
+    if not (data or as_json) and any(account["training_rows"] for account in accounts):
+        tell("note", f"To see the training rows as they stand, add --data {applied.model.source or 'FILE'}.")
+
+
+def _chosen(applied: Applied, choices: list[str] | None) -> Any:
+    """The places in the table of the rows that --row names, in the order that it names them."""
+    import numpy as np
+
+    lines, places = applied.table.lines, []
+    if not choices:
+        return np.arange(min(_FIRST_ROWS, len(lines)))
+    for choice in ",".join(choices).split(","):
+        if choice.strip().lower() == "all":
+            return np.arange(len(lines))
+        if not (span := re.fullmatch(r"\s*([0-9]{1,15})\s*(?:-\s*([0-9]{1,15})\s*)?", choice)):
+            raise ValueError(f"--row takes a line number, a range such as 2-20, or all; got {choice!r}.")
+        found = np.flatnonzero((lines >= int(span[1])) & (lines <= int(span[2] or span[1])))
+        if not len(found):
+            raise ValueError(
+                f"--row {choice.strip()} names no row. Rows go by their lines in the file, as in a spreadsheet, "
+                f"and those of {applied.name} run from {lines[0]} to {lines[-1]}."
+            )
+        places += found.tolist()
+    return np.array(list(dict.fromkeys(places)))

@@ -1,0 +1,80 @@
+"""`widemargin report`: one HTML page about a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._io.table_options import TableOptions
+from .._text import printable
+from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
+from .destination import check_destination
+from .output import JsonFlag, emit
+from .table_flags import with_table_flags
+
+_FILE_HELP = "New rows to score the model on; or the training file, to show its rows as they stand."
+
+
+@with_table_flags
+def report(
+    model: ModelArgument,
+    table_options: TableOptions,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help=_FILE_HELP)] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="PAGE", help="The page to write. By default MODEL's name, with .html."),
+    ] = None,
+    data: DataFlag = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many influential rows to show.")] = 10,
+    target: TargetFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write one self-contained HTML page about a model."""
+    from .._io.atomic import written_atomically
+    from .._io.model_file import load
+    from .._prepare.bare import BareModel
+    from .._prepare.model import PreparedModel
+    from .._report.page import Sources, gather, render
+
+    page = output or str(Path(model).with_suffix(".html"))
+    if page == "-":
+        raise ValueError("A report is written to a file: give -o a name, such as report.html.")
+    saved = load(model)
+    check_destination(page, model, file, data)
+    applied = apply(saved, file, table_options, target) if file else None
+    training = apply_to_training_file(saved, data, table_options, target) if data else None
+    if applied and applied.fitted_places is not None:
+        training = training or applied
+    given = applied or training
+    prepared = given.model if given else saved if isinstance(saved, PreparedModel) else BareModel.of(saved)
+
+    if applied and (applied.fitted_places is None or not prepared.assessment):
+        assessment, scored_on = applied.assess(), _about_file(applied)
+    else:
+        assessment, scored_on = prepared.assessment, _about_stored(prepared.assessed_on, prepared.assessment)
+    sources = Sources(Path(model).name, assessment, scored_on, training_cells(training) if training else None)
+    content = gather(prepared, sources, top)
+    html = render(prepared, sources, content)
+    with written_atomically(page, "w") as written:
+        written.write(html)
+    if applied:
+        applied.tell_notes()
+    emit(as_json, {"page": page, **content}, f"Wrote {printable(page)}")
+
+
+def _about_file(applied: Applied) -> str:
+    name = printable(Path(applied.name).name)
+    if applied.fitted_places is None:
+        return f"Measured on the rows of {name}."
+    return f"Measured on {name}, the very rows that the model was fitted on. Expect it to do worse on new ones."
+
+
+def _about_stored(rows: str, assessment: dict[str, object] | None) -> str:
+    if not assessment:
+        return ""
+    if rows != "held-out rows":
+        return f"Measured on {assessment['rows']:,} {printable(rows)}."
+    return (
+        f"Measured on {assessment['rows']:,} rows that were held out of a trial run, so this is what to expect on new "
+        "rows. The saved model was then fitted on all the rows."
+    )

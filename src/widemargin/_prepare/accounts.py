@@ -1,0 +1,91 @@
+"""A prepared model's predictions taken apart, in the user's own labels, units, columns and row numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inspection.explain import explain
+from .._inspection.explanation import Explanation
+from .._inspection.families import has_l1_penalty
+from .._inspection.pipelines import innermost
+from .model import PreparedModel
+
+Account = dict[str, Any]
+
+_WORDS_PER_COLUMN = 8
+
+
+def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
+    """For each row: ``score = intercept + the training rows' contributions + remainder``.
+
+    For a linear model, also ``score = intercept + the columns' contributions``. A regression's score is its prediction.
+    """
+    estimator, target = innermost(model.estimator), model.target
+    explanations = explain(model.estimator, model.transform(frame), top)
+    predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
+    has_rows, accounts = not has_l1_penalty(estimator), []
+    columns = _Columns(model) if estimator._machine.is_linear else None
+    for each, prediction in zip(explanations, predictions, strict=True):
+        favoured, rival = (label_of(model, side) for side in each.classes or (None, None))
+        # A user expects the votes for the predicted class to be the positive ones.
+        is_turned = rival == prediction
+        scale = -target.scale if is_turned else target.scale
+        sides = [None] * len(each.rows) if each.labels is None else _sides(model, each)
+        parts = (scale * each.contributions).tolist()
+        accounts.append(
+            {
+                "prediction": prediction,
+                "for": rival if is_turned else favoured,
+                "against": favoured if is_turned else rival,
+                "score": scale * each.score + target.centre,
+                "intercept": scale * each.intercept + target.centre,
+                "training_rows": [
+                    {"row": row, "label": side, "contribution": part}
+                    for row, side, part in zip(model.rows[each.rows].tolist(), sides, parts, strict=True)
+                ],
+                "remainder": scale * each.remainder if has_rows else None,
+                "columns": columns and columns.parts(each, scale),
+            }
+        )
+    return accounts
+
+
+def label_of(model: PreparedModel, label: Any) -> str | None:
+    """One of the estimator's classes, as a file spells it."""
+    return None if label is None else str(model.target.decode(np.array([label], object))[0])
+
+
+def _sides(model: PreparedModel, explanation: Any) -> list[str | None]:
+    """None stands for the rest, of which "rest" might be one."""
+    favoured, rival = explanation.classes
+    if rival is not None:
+        return [label_of(model, label) for label in explanation.labels]
+    machine = innermost(model.estimator)._machine
+    places, coef = machine.terms(explanation.decision)
+    own = machine.expansion.support[places[coef > 0]]
+    return [label_of(model, favoured) if is_own else None for is_own in np.isin(explanation.rows, own)]
+
+
+class _Columns:
+    """Gathers the parts of the features into the columns that they were made from."""
+
+    def __init__(self, model: PreparedModel) -> None:
+        self._names, self._owners = np.unique(np.array(model.feature_columns, object), return_inverse=True)
+        encoders = getattr(model.preparation, "encoders", [])
+        self._words = {encoder.column: encoder.words for encoder in encoders if encoder.role == "text"}
+
+    def parts(self, explanation: Explanation, scale: float) -> list[dict[str, Any]]:
+        features = scale * np.asarray(explanation.feature_contributions)
+        sums, parts = np.bincount(self._owners, features), []
+        for column in _largest_first(sums):
+            name = self._names[column]
+            parts.append({"name": name, "contribution": float(sums[column])})
+            if name in self._words:
+                own = features[self._owners == column]
+                strongest = _largest_first(own)[:_WORDS_PER_COLUMN]
+                parts[-1]["words"] = {self._words[name][word]: float(own[word]) for word in strongest}
+        return parts
+
+
+def _largest_first(parts: Any) -> list[int]:
+    return np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)].tolist()

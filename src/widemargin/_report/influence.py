@@ -1,0 +1,69 @@
+"""Which training rows, and which columns, move a model's scores the most.
+
+Both are measured on a spread of the rows that the model keeps, so they need no data file.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._arrays import Floats, Indices, spans
+from .._inspection.families import has_l1_penalty
+from .._inspection.pipelines import innermost
+from .._prepare.model import PreparedModel
+
+_SAMPLE_ROWS = 400
+_VECTORS_PER_BLOCK = 4096
+
+
+def row_influence(estimator: Any) -> tuple[Indices, Floats]:
+    """The voting rows' places among the fitted rows, and each one's share of all votes by size; largest first.
+
+    A vote is what `explain` calls a contribution. Ranking by multiplier alone would tie every row that is at C.
+    """
+    expansion = estimator._machine.expansion
+    count = len(expansion.support)
+    if has_l1_penalty(estimator) or not count:
+        return np.empty(0, np.intp), np.empty(0)
+    sample, places = _spread(expansion.vectors), np.arange(count)
+    reach = [np.abs(expansion.values(sample, places[part])).mean(axis=0) for part in spans(count, _VECTORS_PER_BLOCK)]
+    votes = np.abs(expansion.coef).sum(axis=0) * np.concatenate(reach)
+    order = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)]
+    return expansion.support[order], votes[order] / (votes.sum() or 1.0)
+
+
+def row_classes(estimator: Any, rows: Indices) -> list[Any]:
+    """The class of each of these voting rows, which its coefficients give away. None without classes."""
+    if not hasattr(estimator, "classes_"):
+        return [None] * len(rows)
+    expansion = estimator._machine.expansion
+    place = {row: k for k, row in enumerate(expansion.support.tolist())}
+    places = np.array([place[row] for row in rows.tolist()], np.intp)
+    if len(expansion.bounds) > 2:
+        return estimator.classes_[np.searchsorted(expansion.bounds, places, side="right") - 1].tolist()
+    coef = expansion.coef[:, places]
+    if len(coef) == 1:
+        return estimator.classes_[(coef[0] > 0).astype(np.intp)].tolist()
+    # Against the rest, a row that only ever votes against other classes does not show its own.
+    labels = estimator.classes_[coef.argmax(axis=0)].tolist()
+    return [label if is_shown else None for label, is_shown in zip(labels, coef.max(axis=0) > 0, strict=True)]
+
+
+def column_influence(model: PreparedModel) -> list[dict[str, Any]]:
+    """For a linear model, each column's share of the standard deviations of the columns' parts; largest first."""
+    machine = innermost(model.estimator)._machine
+    if not machine.is_linear or len(machine.expansion.support) < 2:
+        return []
+    names, columns = np.unique(np.array(model.feature_columns, object), return_inverse=True)
+    sample, spreads = sp.csr_array(_spread(machine.expansion.vectors)), np.zeros(len(names))
+    for weights in machine.weights:
+        parts = sample @ sp.csr_array((weights, (np.arange(len(columns)), columns)), (len(columns), len(names)))
+        spreads += np.sqrt(np.maximum((parts * parts).mean(axis=0) - parts.mean(axis=0) ** 2, 0.0))
+    order = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]
+    shares = spreads[order] / (spreads.sum() or 1.0)
+    return [{"name": name, "share": share} for name, share in zip(names[order], shares.tolist(), strict=True)]
+
+
+def _spread(vectors: Any) -> Any:
+    return vectors[:: -(-vectors.shape[0] // _SAMPLE_ROWS)]

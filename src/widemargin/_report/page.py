@@ -1,0 +1,166 @@
+"""Gather what is known about a model, and set it out as one HTML page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from .. import __version__
+from .._inspection.families import has_l1_penalty
+from .._inspection.pipelines import innermost
+from .._prepare import scoring
+from .._prepare.accounts import label_of
+from .._prepare.bare import BareModel
+from .._prepare.model import PreparedModel
+from .._text import printable
+from . import figures
+from .influence import column_influence, row_classes, row_influence
+from .verdict import judge
+
+_SHOWN_COLUMNS = 15
+_SHOWN_CELLS = 40
+_ROLES = {"number": "Numbers", "category": "Categories", "date": "Dates", "text": "Free text", "ignored": "Set aside"}
+_SETTINGS = ("kernel", "C", "nu", "gamma", "degree", "epsilon", "penalty", "loss", "keep", "class_weight")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a report draws on besides the model. `cells_at` gives a row of the training file as it stands."""
+
+    model_name: str
+    assessment: scoring.Assessment | None
+    scored_on: str
+    cells_at: Callable[[int], dict[str, str]] | None = None
+
+
+def gather(model: PreparedModel, sources: Sources, top: int) -> dict[str, Any]:
+    """The report's content, as JSON values."""
+    estimator = innermost(model.estimator)
+    places, shares = row_influence(estimator)
+    rows: list[dict[str, Any]] = [
+        {"row": int(model.rows[place]), "label": label_of(model, label), "share": share}
+        for place, label, share in zip(
+            places[:top], row_classes(estimator, places[:top]), shares[:top].tolist(), strict=True
+        )
+    ]
+    if sources.cells_at:
+        rows = [row | {"cells": sources.cells_at(row["row"])} for row in rows]
+    return {
+        "model": type(estimator).__name__,
+        "task": model.task,
+        "target": model.target.name,
+        "scored_on": sources.scored_on,
+        "assessment": sources.assessment,
+        "certificate": judge(estimator).facts,
+        "advice": model.advice,
+        "tuning": _tuning(model),
+        "voting_rows": len(places),
+        "influential_rows": rows,
+        "influential_columns": column_influence(model),
+    }
+
+
+def _tuning(model: PreparedModel) -> dict[str, Any] | None:
+    if (search := model.tuning) is None:
+        return None
+    scores = np.asarray(search.cv_results_["mean_test_score"], float).tolist()
+    points = [
+        {name: float(search.cv_results_[f"param_{name}"][k]) for name in search.best_params_}
+        | {"score": score if np.isfinite(score) else None}
+        for k, score in enumerate(scores)
+    ]
+    return {
+        "best": search.best_params_,
+        "score": search.best_score_,
+        "metric": search.scoring,
+        "folds": search.folds,
+        "rows": search.rows or None,
+        "points": points,
+    }
+
+
+def render(model: PreparedModel, sources: Sources, content: dict[str, Any]) -> str:
+    estimator, rows = innermost(model.estimator), content["influential_rows"]
+    names = list(dict.fromkeys(name for row in rows for name in row.get("cells", ())))
+    names.sort(key=lambda name: name != model.target.name)
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            title=_title(model, sources),
+            summary=_summary(model),
+            scores=sources.assessment,
+            scored_on=sources.scored_on,
+            why_no_score=model.assessed_on,
+            verdict=judge(estimator),
+            advice=content["advice"],
+            is_bare=isinstance(model, BareModel),
+            tuning=content["tuning"],
+            columns=content["influential_columns"][:_SHOWN_COLUMNS],
+            rows=rows,
+            voters=content["voting_rows"],
+            has_l1_penalty=has_l1_penalty(estimator),
+            header=[(name, _is_text(name, rows)) for name in names[:_SHOWN_CELLS]],
+            hidden_columns=len(names[_SHOWN_CELLS:]),
+            about=_about(model, sources),
+        )
+    )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=scoring.number, percent=scoring.percent, clipped=clipped)
+    environment.globals.update(figures=figures, scoring=scoring, version=__version__)
+    return environment
+
+
+def clipped(value: object, length: int = 120) -> str:
+    """A user's text on one line, with nothing in it that would reorder or hide its neighbours."""
+    text = printable(" ".join(str(value).split()))
+    return text if len(text) <= length else f"{text[: length - length // 3 - 1]}…{text[-(length // 3) :]}"
+
+
+def _is_text(name: str, rows: list[dict[str, Any]]) -> bool:
+    return sum(row["cells"].get(name, "").strip()[:1].isalpha() for row in rows) > len(rows) / 2
+
+
+def _title(model: PreparedModel, sources: Sources) -> str:
+    if model.task == "one-class":
+        return f"Finding unusual rows in {clipped(model.source)}" if model.source else "Finding unusual rows"
+    return f"Predicting {clipped(model.target.name)}" if model.target.name else clipped(sources.model_name)
+
+
+def _summary(model: PreparedModel) -> str:
+    job = {
+        "classification": f"sorts rows into {len(model.target.labels):,} classes",
+        "regression": "predicts a number for each row",
+        "one-class": "flags rows that are unlike those it learnt from",
+    }[model.task]
+    origin = f" It learnt from {len(model.rows):,} rows of {clipped(model.source)}." if model.source else ""
+    return f"This model {job}.{origin}"
+
+
+def _about(model: PreparedModel, sources: Sources) -> list[tuple[str, str]]:
+    estimator = innermost(model.estimator)
+    settings = {name: value for name in _SETTINGS if (value := getattr(estimator, name, None)) is not None}
+    kernel = settings.get("kernel")
+    unused = {"degree": kernel != "poly", "gamma": kernel in ("linear", "cosine")}
+    shown = (
+        f"{name} = {scoring.number(value, 3) if isinstance(value, float) else clipped(value)}"
+        for name, value in settings.items()
+        if not unused.get(name)
+    )
+    lines = [("Model file", clipped(sources.model_name)), ("Method", f"{type(estimator).__name__}: {', '.join(shown)}")]
+    for role, heading in _ROLES.items():
+        if names := [clipped(name, 60) for name, its_role in model.roles.items() if its_role == role]:
+            more = f" and {len(names) - _SHOWN_CELLS:,} more" if len(names) > _SHOWN_CELLS else ""
+            lines.append((heading, ", ".join(names[:_SHOWN_CELLS]) + more))
+    return lines
