@@ -5,7 +5,9 @@ BIN = $(VENV)/bin
 .PHONY: demo test lint benchmark
 
 demo: $(VENV)/installed-test
-	$(BIN)/python examples/digits.py
+	mkdir -p demo
+	$(BIN)/widemargin train examples/data/penguins.csv --target species --tune -o demo/penguins.wm
+	$(BIN)/widemargin report demo/penguins.wm examples/data/penguins.csv -o demo/penguins.html
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest
