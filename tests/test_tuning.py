@@ -66,9 +66,7 @@ def on_other_rows(model, X, y):
     return model.score(X[::2], y[::2]) - 1e-3 * len(model.support_)
 
 
-@pytest.mark.parametrize(
-    "scoring", ["roc_auc", "balanced_accuracy", make_scorer(f1_score, pos_label=0), on_other_rows], ids=str
-)
+@pytest.mark.parametrize("scoring", ["roc_auc", "balanced_accuracy", make_scorer(f1_score, pos_label=0), on_other_rows])
 def test_classification_scorers(scoring):
     compare(SVCCV, *blobs(), scoring=scoring)
 
