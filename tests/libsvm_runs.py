@@ -54,7 +54,7 @@ def write_problem(labels=None, precomputed=False):
     if labels:
         places = np.argsort(np.argsort(y)) * len(labels) // 160
         y = np.array(labels)[places]
-        X[:, 2] += places  # or neighbouring classes' linear optimum is w = 0, whose multipliers are not unique
+        X[:, 2] += 1.5 * places  # or neighbouring classes' linear optimum is w = 0, whose multipliers are not unique
     if precomputed:
         X = np.column_stack([np.arange(1, 161), np.exp(-0.2 * ((X[:, None] - X[:100]) ** 2).sum(axis=2))])
     write_rows("train", y[:100], X[:100], 1 - precomputed, precomputed)

@@ -30,7 +30,7 @@ def run(tmp_path, monkeypatch, capsys):
 def birds(count, seed):
     """Three overlapping kinds, and a mass far from zero, so that scaled units would show."""
     random, kind = np.random.default_rng(seed), np.arange(count) % 3
-    wing, bill = (random.normal(size=(2, count)) + [1.5 * kind, 2.0 * (kind == 1)]).round(2)
+    wing, bill = random.normal([1.5 * kind, 2.0 * (kind == 1)]).round(2)
     return pd.DataFrame(
         {
             "kind": np.array(["gull", "rest", "tern"])[kind],

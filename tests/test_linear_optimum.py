@@ -149,3 +149,11 @@ def test_crammer_singer_certifies_its_own_objective(intercept, classes):
     norm = np.square(w).sum() + model.penalize_intercept * np.square(b / model.intercept_scaling).sum()
     assert model.certificate_.optimal
     assert model.certificate_.primal == pytest.approx(norm / 2 + 2 * losses.sum(), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_weights_are_the_sum_of_the_rows_votes(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(120 * (1 + seed**2), 5))
+    model = LinearSVR().fit(X, X[:, 0] + 0.2 * random.normal(size=len(X)))
+    np.testing.assert_allclose((model.dual_coef_ @ model.support_vectors_)[0], model.coef_, atol=1e-6)

@@ -127,7 +127,7 @@ def test_scores_and_probabilities_are_under_the_right_class(run, labels):
 
 def test_regression_answers_in_the_targets_units(run):
     day = pd.date_range("2024-01-01", periods=140)
-    sales = 1e6 + 3e5 * (day.dayofweek >= 5) + 100.5 * np.arange(140)
+    sales = 1e6 + 3e5 * (day.day_of_week >= 5) + 100.5 * np.arange(140)
     pd.DataFrame({"day": day, "sales": sales}).to_csv("a.csv", index=False)
     facts = run("train a.csv --target sales -o m.wm -C 10 --json")
     assert (facts["task"], facts["columns"][0]["role"]) == ("regression", "date")
@@ -229,7 +229,7 @@ def test_libsvm_text_stays_sparse(run):
     Path("a.txt").write_text("".join(f"{'+-'[k % 2]}1 {1 + k % 2}:5 {1000 * k + 7}:1\n" for k in range(60)))
     assert "kept sparse" in run("train a.txt -o m.wm")
     Path("b.txt").write_text("0 1:5\n0 2:5 999999:1\n")
-    assert [row["prediction"] for row in run("predict m.wm b.txt --json")["predictions"]] == ["+1", "-1"]
+    assert [row["prediction"] for row in run("predict m.wm b.txt --json")["predictions"]] == ["1", "-1"]
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,7 @@ def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> 
             + (" besides the target." if column else ". If one is the target, name it with --target.")
         )
     model = BareModel.of(estimator, features, column)
-    for each in features + [column] * (model.task == "regression" and column is not None):
+    for each in [*features, column] if column and model.task == "regression" else features:
         if table.kinds[each] != "number":
             raise ValueError(f"Column {each!r} of {name} must hold numbers, for a model that was fitted in Python.")
     frame = table.frame.rename(columns=dict(zip(features, model.schema, strict=True)))

@@ -28,7 +28,8 @@ def scale_file(
             write_ranges(ranges, file)
     lines = _scaled_lines(pieces, ranges, name_of(source), restore)
     if not as_json:
-        return sys.stdout.writelines(lines)
+        sys.stdout.writelines(lines)
+        return
     y_limits, y_range = ranges.label_map or (None, None)
     features = dict(zip(ranges.indices, zip(ranges.lows, ranges.highs, strict=True), strict=True))
     facts = {"limits": ranges.limits, "ranges": features, "y_limits": y_limits, "y_range": y_range}

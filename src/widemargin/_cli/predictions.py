@@ -91,9 +91,7 @@ class Predictions:
         self._read |= dict.fromkeys(table.notes)
         if table.features is not None:
             if self._model.takes_matrix and self._model.feature_names[0] != "feature 0" and 0 in table.features.indices:
-                self._read["This file has a feature 0, which training did not. Do both count from the same index?"] = (
-                    None
-                )
+                self._read.setdefault("This file has a feature 0, which training did not. Do both count alike?")
             return
         if absent := [name for name in self._model.schema if name not in table.frame]:
             raise ValueError(f"The model needs {_listed(absent)}, which the file lacks. It has {_listed(table.kinds)}.")

@@ -1,7 +1,7 @@
 """`widemargin report`: one HTML page about a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -48,6 +48,7 @@ def report(
     given = applied or training
     prepared = given.model if given else saved if isinstance(saved, PreparedModel) else BareModel.of(saved)
 
+    assessment: dict[str, Any] | None
     if applied and (applied.fitted_places is None or not prepared.assessment):
         assessment, scored_on = applied.assess(), _about_file(applied)
     else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._io.table import Table, TableOptions, find_column, read_table
+from .._io.table import Kind, Table, TableOptions, find_column, read_table
 from .._prepare.fitting import Examples
 from .._prepare.guessing import Guess, guess_roles, guess_task
 from .._prepare.preparation import KIND_OF_ROLE
@@ -57,10 +57,11 @@ def read_training_data(file: str, options: TableOptions, wishes: Wishes) -> Trai
         raise ValueError("A LIBSVM file has only numbered features, so its columns take no roles.")
     name = _target_name(table, wishes, task)
     given = _given_roles(table, wishes, name)
-    if undated := {column: "date" for column, role in given.items() if role == "date" != table.kinds[column]}:
+    undated: dict[str, Kind] = {name: "date" for name, role in given.items() if role == "date" != table.kinds[name]}
+    if undated:
         if not Path(file).is_file():
             raise ValueError(f"--date must read the table twice to make dates of {min(undated)!r}. Save it to a file.")
-        table = read_table(file, asked, table.kinds | undated)  # type: ignore[operator]
+        table = read_table(file, asked, table.kinds | undated)
     notes = list(table.notes)
     if name is None or task == "one-class":
         target, reason = Target(None, "one-class"), "as asked"

@@ -52,7 +52,7 @@ def read_table(
     """The whole file; "-" is standard input.
 
     With a `schema`, columns that match its names in any letter case take its names and kinds, and all others are
-    text. Whether a column that the file lacks matters is for the caller to say.
+    text. Whether it matters that the file lacks a column, or any rows, is for the caller to say.
     """
     first, *others = tables = list(_pieces(source, options or TableOptions(), schema))
     if not others:
@@ -76,7 +76,7 @@ def stream_table(
     if chunk_rows < 1:
         raise ValueError(f"chunk_rows must be at least 1, not {chunk_rows}.")
     for table in _pieces(source, options or TableOptions(), schema):
-        for start in range(0, len(table.lines), chunk_rows):
+        for start in range(0, max(1, len(table.lines)), chunk_rows):
             rows = slice(start, start + chunk_rows)
             frame, cells = (part.iloc[rows].reset_index(drop=True) for part in (table.frame, table.cells))
             features = None if table.features is None else table.features[rows]
@@ -133,7 +133,7 @@ def _typed(
             survey.add(block, Cells(block.values, options))
             block.save(parked)
             count += 1
-        if not count:
+        if not count and schema is None:
             raise ValueError("it has column names, but no rows. If its one line is data, pass --no-header.")
         names = {
             place: name
@@ -145,14 +145,14 @@ def _typed(
                 notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
         columns = decide_columns(survey, names, options, schema, delimiter, notes)
         parked.seek(0)
-        for _ in range(count):
-            yield _convert(Block.load(parked), columns, options, notes)
+        for _ in range(max(1, count)):
+            yield _convert(Block.load(parked) if count else Block.empty(len(header)), columns, options, notes)
 
 
 def _convert(block: Block, columns: list[Column], options: TableOptions, notes: list[str]) -> Table:
     cells = Cells(block.values, options)
-    text = np.where(cells.is_missing, None, cells.text.to_numpy(zero_copy_only=False))  # type: ignore[call-overload]
-    readings = {"": text, **cells.numbers.by_mark, **cells.dates}
+    text = np.where(cells.is_missing, np.array(None), cells.text.to_numpy(zero_copy_only=False))
+    readings: dict[str, np.ndarray] = {"": text, **cells.numbers.by_mark, **cells.dates}
     values = {column.name: readings[column.spelling][block.codes[:, column.place]] for column in columns}
     # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
     frame = pd.DataFrame({name: pd.Series(v, dtype=object) if v.dtype == object else v for name, v in values.items()})

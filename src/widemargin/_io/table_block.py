@@ -49,6 +49,10 @@ class Block:
         cells = pa.array([cells for _, cells in rows], pa.large_list(pa.large_string())).flatten()
         return cls.of_cells(np.array([line for line, _ in rows], np.intp), cells)
 
+    @classmethod
+    def empty(cls, width: int) -> "Block":
+        return cls(np.empty(0, np.intp), np.empty((0, width), np.int32), pa.array([""], pa.large_string()))
+
     def save(self, file: IO[bytes]) -> None:
         values = np.frombuffer(pa.record_batch([self.values], schema=_SCHEMA).serialize(), np.uint8)
         for array in (self.lines, self.codes, values):

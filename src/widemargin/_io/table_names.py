@@ -55,6 +55,7 @@ def find_column(names: Iterable[str], wanted: str | int) -> str:
             return placeholder(position)
         if 0 <= position < len(names):
             return names[position]
-    hint = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(wanted, names, n=1))
+    keys = {name_key(name): name for name in names}
+    hint = "".join(f" Did you mean {keys[key]!r}?" for key in difflib.get_close_matches(name_key(wanted), keys, n=1))
     listed = ", ".join(repr(name[:60]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
     raise ValueError(f"There is no column {wanted!r}.{hint} The {len(names)} columns are {listed}.")

@@ -1,5 +1,6 @@
 """From labelled rows to a finished model: hold rows out, tune, score, fit everything, and advise."""
 
+import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from .._arrays import Array, Indices, Samples
+from .._estimators.perceptron_base import BasePerceptron
 from .advising import advise
 from .model import PreparedModel, Tuning
 from .preparation import ColumnPreparation, MatrixPreparation, take_rows
@@ -104,7 +107,11 @@ def _fit(
     if tuning is not None:
         estimator.set_params(**tuning.best_params_)
     announce(f"Fitting {len(examples):,} rows")
-    return PreparedModel(preparation, estimator.fit(X, y), target, plan.roles, tuning=tuning), X
+    with warnings.catch_warnings():
+        if isinstance(estimator, BasePerceptron):  # tables are seldom separable, and the summary says how it ended
+            warnings.simplefilter("ignore", ConvergenceWarning)
+        estimator.fit(X, y)
+    return PreparedModel(preparation, estimator, target, plan.roles, tuning=tuning), X
 
 
 def _encoded(target: Target, examples: Examples) -> Array | None:

@@ -28,6 +28,8 @@ _PATIENCE = 12
 # A squared loss is smooth already, and needs springs only to ease its way into a problem stiffer than this.
 _STIFF = 300.0
 _THINNEST = 1e-13
+# Steps that may be spent, once the goals are met, on making w the sum of its rows' votes.
+_MOST_POLISHES = 4
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class _Newton:
         # The intercept is kept twice, for the rows as given and as centred, since either may be far the smaller.
         self.w, self.b, self.centred_b = np.zeros(len(outline.centre)), 0.0, 0.0
         self.steps, self.force = 0, 0.0  # the force is the multiplier of the intercept's cost
+        self.polishes = _MOST_POLISHES if goal.violation < np.inf else 0
         # At this width a share's spring is about as stiff as its own row's effect on w.
         stiffness = outline.mean_penalty * outline.mean_squared_length
         self.width = min(stiffness, 1e300) if stiffness > _STIFF else 0.0
@@ -109,6 +112,9 @@ class _Newton:
             objectives = self._objectives(survey)
             self.reporter.report(self.steps, max(self._errors(survey)), lambda: objectives)  # noqa: B023
             if self._is_done(survey):
+                if self.polishes and not self._is_stationary(survey.pull):
+                    self.polishes -= 1
+                    continue
                 survey = replace(survey, pull=self.shards.run(Shard.refresh))
                 if self._is_done(survey):
                     return survey, "converged"
@@ -170,6 +176,10 @@ class _Newton:
         """No margin is wider than a weighted mean of the signed rows, and this one is zero but for rounding."""
         thinnest = _THINNEST * self.outline.mean_squared_length**0.5
         return survey.worst_shortfall >= 1 and np.linalg.norm(survey.pull[:-1]) <= thinnest * survey.mass
+
+    def _is_stationary(self, pull: Floats) -> bool:
+        votes = pull[:-1] + (pull[-1] * self.centre if self.problem.reach < np.inf else 0.0)
+        return bool(np.linalg.norm(votes - self.w) <= 1e-6 * np.linalg.norm(self.w))
 
     def _is_done(self, survey: Survey) -> bool:
         gap, violation = self._errors(survey)
