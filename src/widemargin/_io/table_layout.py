@@ -154,7 +154,7 @@ def _has_letters(cell: str) -> bool:
 def _first_wide_row(head: list[Row], keys: set[str], no_header: bool) -> int:
     """Titles, comments and lines such as "Exported:, Monday" fill fewer cells than the rows of the table."""
     counts = [len(_filled(cells)) for _, cells in head]
-    usual = sorted(counts[len(counts) // 2 :])[len(counts) // 4]
+    usual = sorted(counts[len(counts) // 2 :])[(len(counts) - 1) // 4]
     for index, (count, (_, cells)) in enumerate(zip(counts, head, strict=True)):
         first = _filled(cells)[0].strip()
         if keys and 2 * len(keys.intersection(map(name_key, cells))) > len(keys):
