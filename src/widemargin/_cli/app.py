@@ -1,5 +1,6 @@
 """The command's entry point, and the one place where failures become messages and exit codes."""
 
+import io
 import os
 import sys
 import warnings
@@ -40,10 +41,13 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no failure
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         try:
-            app(arguments, prog_name="widemargin")
+            # To validate a group's absent --help, Typer would import pydantic, which doubles the time of `train --help`.
+            app(arguments, prog_name="widemargin", default_map={"help": False, "libsvm": {"help": False}})
         except BrokenPipeError:
             # The reader has gone, and Python must not try to flush to it again on leaving.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
