@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         try:
-            # To validate a group's absent --help, Typer would import pydantic, which doubles the time of `train --help`.
+            # Typer would import pydantic to validate a group's absent --help, and double the time of `train --help`.
             app(arguments, prog_name="widemargin", default_map={"help": False, "libsvm": {"help": False}})
         except BrokenPipeError:
             # The reader has gone, and Python must not try to flush to it again on leaving.
