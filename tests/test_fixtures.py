@@ -1,0 +1,38 @@
+"""Files from every format version still load, and still do what they did. Never rewrite a fixture to pass."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from stored_models import FIXTURES, INPUTS, outputs
+
+import widemargin as wm
+from widemargin._io.model_archive import FORMAT_VERSION
+from widemargin._io.model_schema import KINDS
+
+
+def documents(version):
+    for path in (FIXTURES / f"v{version}").glob("*.wm"):
+        with zipfile.ZipFile(path) as archive:
+            yield json.loads(archive.read("model.json"))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_format_version_has_fixtures(version):
+    assert {document["version"] for document in documents(version)} == {version}, "run tests/stored_models.py"
+
+
+def test_every_kind_has_a_fixture_in_the_current_version():
+    assert {document["model"]["kind"] for document in documents(FORMAT_VERSION)} == {*KINDS, "PreparedModel"}
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.wm")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_fixture_does_what_it_did(path):
+    expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    found = outputs(wm.load(path), INPUTS[expected["input"]])
+    for name, value in expected["outputs"].items():
+        if np.asarray(value).dtype.kind == "f":  # another processor may round the last digits differently
+            np.testing.assert_allclose(found[name], value, rtol=1e-11, atol=1e-11, err_msg=name)
+        else:
+            assert found[name] == value, name
