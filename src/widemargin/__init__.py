@@ -9,6 +9,7 @@ if _TYPE_CHECKING:
     from ._estimators.l1_bound import l1_min_c
     from ._estimators.linear_svc import LinearSVC
     from ._estimators.linear_svr import LinearSVR
+    from ._estimators.low_rank import LowRankSVC, LowRankSVR
     from ._estimators.nu_svc import NuSVC
     from ._estimators.one_class_svm import OneClassSVM
     from ._estimators.perceptron import Perceptron
@@ -30,6 +31,8 @@ __all__ = [
     "KernelPerceptron",
     "LinearSVC",
     "LinearSVR",
+    "LowRankSVC",
+    "LowRankSVR",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
@@ -57,6 +60,8 @@ _HOMES = {
     "LinearSVC": "._estimators.linear_svc",
     "LinearSVR": "._estimators.linear_svr",
     "l1_min_c": "._estimators.l1_bound",
+    "LowRankSVC": "._estimators.low_rank",
+    "LowRankSVR": "._estimators.low_rank",
     "Perceptron": "._estimators.perceptron",
     "KernelPerceptron": "._estimators.kernel_perceptron",
     "certify": "._inspection.certify",

@@ -19,6 +19,14 @@ EPSILON = float(np.finfo(np.float64).eps)
 MEGABYTE = 2**20
 
 
+def is_dask(X: object) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def bytes_of(X: Samples) -> int:
+    return int(X.data.nbytes + X.indices.nbytes if sp.issparse(X) else getattr(X, "nbytes", 0))
+
+
 def count_rows(X: Samples) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
@@ -29,6 +37,14 @@ def take_rows(X: Samples, rows: Indices) -> Samples:
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return X[rows]
+
+
+def slice_rows(X: Samples, rows: slice) -> Samples:
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def as_float64(X: Matrix) -> Matrix:
+    return X.astype(np.float64, copy=False) if sp.issparse(X) else np.asarray(X, np.float64)
 
 
 def to_dense(X: Matrix) -> Floats:

@@ -28,6 +28,8 @@ class Certificate:
         The problem that the certificate covers.
     classes : tuple or None
         The classes of a binary problem.
+    approximation_error : float or None
+        For a low-rank model, the share of the kernel matrix's trace that the approximation misses, from a sample.
     """
 
     status: str
@@ -38,6 +40,7 @@ class Certificate:
     problem: str
     classes: tuple[Any, ...] | None = None
     _parts: tuple["Certificate", ...] = field(default=(), repr=False)
+    approximation_error: float | None = None
 
     @property
     def optimal(self) -> bool:
@@ -56,12 +59,15 @@ class Certificate:
 
     def __str__(self) -> str:
         scope = f", {len(self._parts)} binary problems" if self._parts else ""
+        caveat = ""
+        if self.approximation_error is not None:
+            caveat = f"\n  This covers the approximate problem, which misses about {self.approximation_error:.2%} of the kernel."
         return (
             f"{self.status}: {self.problem}{scope}\n"
             f"  primal         {self.primal:.10g}\n"
             f"  dual           {self.dual:.10g}\n"
             f"  gap            {self.gap:.3g}\n"
-            f"  KKT violation  {self.kkt_violation:.3g} (tol {self.tol:g})"
+            f"  KKT violation  {self.kkt_violation:.3g} (tol {self.tol:g}){caveat}"
         )
 
 
@@ -77,4 +83,5 @@ def combine(parts: Sequence[Certificate]) -> Certificate:
         tol=parts[0].tol,
         problem=parts[0].problem,
         _parts=tuple(parts),
+        approximation_error=parts[0].approximation_error,
     )

@@ -40,9 +40,7 @@ def judge_linear(
     """With a free intercept, `pull` may be taken about any centre."""
     primal, dual = objectives(problem, w, b, scores, beta, pull)
     shares = problem.shares(beta)
-    slopes = problem.shortfalls(scores) - problem.softness * shares
-    could_rise, could_fall = shares < problem.cap * (1 - 1e-14), shares > 0
-    violation = max(float(slopes[could_rise].max(initial=0.0)), float((-slopes[could_fall]).max(initial=0.0)))
+    violation = problem.violation(problem.shortfalls(scores), shares)
     missed = max(
         float(np.abs(beta - problem.coefficients(np.minimum(shares, problem.cap))).max()),
         abs(float(beta.sum())) if problem.reach == np.inf else 0.0,

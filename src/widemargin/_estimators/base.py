@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from .._arrays import Array, Floats, Samples, take_rows
+from .._arrays import Array, Floats, Samples, is_dask, take_rows
 from .._certificates.certificate import Certificate
 from .._gram.expansion import batches
 from .._progress import ConvergenceBar
@@ -18,6 +19,14 @@ from .._solvers.watch import Listener, Progress, Watch
 from .._threads import Team, thread_count
 from .inputs import numeric_rows
 from .parameters import Rule, check_parameters
+
+
+def _one_row_like(X: Any) -> Any:
+    if not hasattr(X, "columns"):
+        return np.zeros((1, *X.shape[1:]))
+    import pandas
+
+    return pandas.DataFrame(0.0, [0], X.columns)
 
 
 class Estimator(BaseEstimator):
@@ -54,6 +63,12 @@ class Estimator(BaseEstimator):
     def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
         """Apply `answer` to scores[decision, row], a batch of rows at a time, and join its results."""
         self._require_fit()
+        if is_dask(X):
+            from .._cluster.lazy import map_rows
+
+            self._new_rows(_one_row_like(X))  # so that wrong columns are refused now
+            example = answer(np.zeros((np.size(self.intercept_), 1)))[:0]
+            return map_rows(partial(copy(self)._from_scores, answer=answer), X, example)
         height, sums = self._scorer()
         X = self._new_rows(X)
         parts = batches(X, height)

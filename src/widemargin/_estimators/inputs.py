@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from .._arrays import Array, Matrix, Samples, count_rows
+from .._arrays import Array, Matrix, Samples, count_rows, is_dask
 from .._problems.weights import class_weights, row_weights
 from .._training.one_vs_one import Labelled
 
@@ -21,6 +21,11 @@ def _is_plain(X: Any) -> bool:
 
 def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     """A finite float64 array or CSR matrix. `reset` records its columns; otherwise they must match."""
+    if reset and is_dask(X):
+        raise ValueError(
+            f"{type(estimator).__name__} cannot be fitted on a Dask collection; LinearSVC, LinearSVR, LowRankSVC and "
+            "LowRankSVR can. Or call X.compute() first."
+        )
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]

@@ -98,7 +98,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self.classes_[self._from_scores(X, self._winners)]
+        return self._from_scores(X, lambda scores: self.classes_[self._winners(scores)])
 
     def _winners(self, scores: Floats) -> Indices:
         count = len(self.classes_)

@@ -1,12 +1,13 @@
 """What every estimator with a `kernel` parameter does with its input, and shows of its model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 
-from .._arrays import Floats, Samples
+from .._arrays import Floats, Samples, is_dask
 from .._gram.base import NOT_FINITE
 from .._gram.layout import arrange, variance
 from ..kernels._choice import FittedKernel, Precomputed, choose_kernel, is_user_function
@@ -20,6 +21,11 @@ def is_precomputed(kernel: Any) -> bool:
 
 def kernel_rows(estimator: Any, kernel: Any, X: Any, reset: bool) -> Samples:
     """Check training rows (`reset`) or new rows, for a kernel parameter or a fitted kernel."""
+    if reset and is_dask(X):
+        raise ValueError(
+            f"{type(estimator).__name__} solves the exact kernel problem, which needs all rows in one process. For a Dask "
+            "collection use LowRankSVC or LowRankSVR, or call X.compute() first."
+        )
     if is_user_function(kernel):
         if reset:
             vars(estimator).pop("n_features_in_", None)
@@ -39,19 +45,22 @@ def fit_kernel(estimator: Any, X: Samples, sample_weights: Floats) -> tuple[Fitt
     """The kernel that the estimator's parameters name on this data, and the data arranged for it."""
     if not (is_user_function(estimator.kernel) or is_precomputed(estimator.kernel)):
         X = arrange(X)
+    return kernel_for(estimator, getattr(X, "shape", (0,))[-1], lambda: variance(X, sample_weights)), X
 
+
+def kernel_for(estimator: Any, columns: int, cell_variance: Callable[[], float]) -> FittedKernel:
     def gamma() -> float:
         if not isinstance(estimator.gamma, str):
             return float(estimator.gamma)
         if estimator.gamma == "auto":
-            return 1.0 / X.shape[1]
-        spread = variance(X, sample_weights)
-        value = 1.0 / (X.shape[1] * spread) if spread else 1.0
+            return 1.0 / columns
+        spread = cell_variance()
+        value = 1.0 / (columns * spread) if spread else 1.0
         if not 0 < value < np.inf:
             raise ValueError(NOT_FINITE)
         return value
 
-    return choose_kernel(estimator.kernel, estimator.degree, estimator.coef0, gamma), X
+    return choose_kernel(estimator.kernel, estimator.degree, estimator.coef0, gamma)
 
 
 def sparse_like_sklearn(matrix: Any) -> Any:
@@ -74,7 +83,7 @@ class KernelModel(Estimator):
         if not self._machine.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights: Any = self._machine.weights.view()
-        if sp.issparse(self.support_vectors_):
+        if sp.issparse(self._machine.expansion.vectors):
             weights = sparse_like_sklearn(weights)
         (weights.data if sp.issparse(weights) else weights).flags.writeable = False
         return weights

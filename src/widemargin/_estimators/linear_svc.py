@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+from .._arrays import Array, Floats, is_dask
 from .._solvers.watch import Listener
 from .._training.crammer_singer import train_jointly
+from .._training.intercept import Harm
 from .._training.linear import train_decisions
-from .._training.linear_tasks import Objective, one_against_rest
+from .._training.linear_tasks import Objective, Separation, one_against_rest
+from .in_parts import ScoresCollections, read_collection, refuse_on_dask
 from .inputs import labelled, numeric_rows
 from .linear_svm import LinearSVM
 from .one_against_rest import OneAgainstRest
 from .parameters import Rule, option
 
 
-class LinearSVC(OneAgainstRest, LinearSVM):
+class LinearSVC(ScoresCollections, OneAgainstRest, LinearSVM):
     """Linear support vector classification: scikit-learn's ``LinearSVC``, with a certificate.
 
     Parameters
@@ -120,25 +123,45 @@ class LinearSVC(OneAgainstRest, LinearSVM):
         self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to rows X, dense or sparse, and labels y. A row's weight is a factor on its C."""
+        """Fit to rows X (dense, sparse or a Dask collection) and labels y. A row's weight is a factor on its C."""
         with self._fitting():
-            is_joint = self.multi_class == "crammer_singer"
-            if not is_joint:
+            if self.multi_class != "crammer_singer":
                 self._check_combination(self.penalty)
-            X = numeric_rows(self, X, reset=True)
-            data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=not is_joint)
-            loss = "linear" if self.loss == "hinge" else "squared"
-            tasks = one_against_rest(Objective(float(self.C), loss, self._reach, self.penalty), data.classes, factors)
-            previous = self._previous_planes(len(tasks), X)
-            with self._watching(1 if is_joint else len(tasks)) as watch:
-                if is_joint:
-                    job = self._job(watch, "Crammer-Singer SVC with the L2 penalty")
-                    fit = train_jointly(job, float(self.C), self._reach, X, data, previous)
-                else:
-                    name = f"linear SVC with the {self.loss.replace('_', ' ')} loss, the {self.penalty.upper()} penalty"
-                    fit = train_decisions(self._job(watch, name), tasks, X, data.labels, weights, previous)
-                self._adopt(X, fit)
-            self.classes_, self.class_weight_ = data.classes, factors
+            harm = (self._fit_collection if is_dask(X) else self._fit_matrix)(X, y, sample_weight)
         self._warn_if_unfinished()
-        self._warn_of(fit.harm)
+        self._warn_of(harm)
         return self
+
+    def _tasks(self, classes: Array, factors: Floats) -> list[Separation]:
+        loss = "linear" if self.loss == "hinge" else "squared"
+        return one_against_rest(Objective(float(self.C), loss, self._reach, self.penalty), classes, factors)
+
+    @property
+    def _formulation(self) -> str:
+        return f"linear SVC with the {self.loss.replace('_', ' ')} loss, the {self.penalty.upper()} penalty"
+
+    def _fit_matrix(self, X: Any, y: Any, sample_weight: Any) -> Harm | None:
+        X, is_joint = numeric_rows(self, X, reset=True), self.multi_class == "crammer_singer"
+        data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=not is_joint)
+        tasks = self._tasks(data.classes, factors)
+        previous = self._previous_planes(len(tasks), X)
+        with self._watching(1 if is_joint else len(tasks)) as watch:
+            if is_joint:
+                job = self._job(watch, "Crammer-Singer SVC with the L2 penalty")
+                fit = train_jointly(job, float(self.C), self._reach, X, data, previous)
+            else:
+                fit = train_decisions(self._job(watch, self._formulation), tasks, X, data.labels, weights, previous)
+            self._adopt(X, fit)
+        self.classes_, self.class_weight_ = data.classes, factors
+        return fit.harm
+
+    def _fit_collection(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if self.multi_class == "crammer_singer":
+            refuse_on_dask("multi_class='crammer_singer'", "Use multi_class='ovr'")
+        if self.penalty == "l1":
+            refuse_on_dask("penalty='l1'", "Use penalty='l2'")
+        found = read_collection(self, X, y, sample_weight, against_rest=True)
+        self.classes_, self.class_weight_ = found.classes, found.factors
+        tasks = self._tasks(found.classes, found.factors)
+        with self._watching(len(tasks)) as watch:
+            self._fit_in_parts(self._job(watch, self._formulation), tasks, found)

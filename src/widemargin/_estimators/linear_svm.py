@@ -1,7 +1,7 @@
 """What the linear SVMs share: the intercept's three kinds, the solver's job, and the fitted attributes."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,7 +11,10 @@ from .._solvers.solution import LinearGoal
 from .._solvers.watch import Watch
 from .._training.intercept import Harm
 from .._training.linear import LinearFit, LinearJob, Planes
+from .._training.linear_tasks import Task
+from .._training.sharded import train_in_parts
 from .base import CertifiedEstimator
+from .in_parts import InParts
 from .kernel_model import sparse_like_sklearn
 from .linear_model import LinearModel
 from .parameters import BOOLEAN, POSITIVE, Rule, option
@@ -92,6 +95,14 @@ class LinearSVM(LinearModel, CertifiedEstimator):
         self.coef_, self.intercept_ = fit.planes.w, fit.planes.b
         self._adopt_dual(X, fit.planes.beta)
         self.n_iter_, self.certificate_, self.shape_fit_ = int(fit.steps), fit.certificate, X.shape
+
+    def _fit_in_parts(self, job: LinearJob, tasks: Sequence[Task], found: InParts) -> None:
+        """The dual point stays with the rows."""
+        start = None
+        if self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (len(tasks), found.shape[1]):
+            start = Planes(self._weights.copy(), np.zeros(len(tasks)) + self.intercept_, np.empty((len(tasks), 0)))
+        self._adopt(np.empty((0, found.shape[1])), train_in_parts(job, tasks, found.parts, found.shape[1], start))
+        self.shape_fit_ = found.shape
 
     def _warn_of(self, harm: Harm | None) -> None:
         if harm is not None:

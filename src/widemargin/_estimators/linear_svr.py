@@ -6,17 +6,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._arrays import Floats
+from .._arrays import Floats, is_dask
 from .._problems.weights import row_weights
 from .._solvers.watch import Listener
 from .._training.linear import train_decisions
 from .._training.linear_tasks import Objective, Regression
+from .in_parts import ScoresCollections, read_collection
 from .inputs import numeric_rows, targets
 from .linear_svm import LinearSVM
+from .one_against_rest import first_decision
 from .parameters import Rule, number, option
 
 
-class LinearSVR(RegressorMixin, LinearSVM):
+class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):
     """Linear support vector regression: scikit-learn's ``LinearSVR``, with a certificate.
 
     Parameters
@@ -94,26 +96,29 @@ class LinearSVR(RegressorMixin, LinearSVM):
         self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to rows X, dense or sparse, and targets y. A row's weight is a factor on its C."""
+        """Fit to rows X (dense, sparse or a Dask collection) and targets y. A row's weight is a factor on its C."""
         with self._fitting():
             self._check_combination("l2")
-            X = numeric_rows(self, X, reset=True)
-            y, weights = targets(self, y, X.shape[0], np.float64), row_weights(sample_weight, X.shape[0])
-            loss = "linear" if self.loss == "epsilon_insensitive" else "squared"
+            loss, harm = "linear" if self.loss == "epsilon_insensitive" else "squared", None
             task = Regression(Objective(float(self.C), loss, self._reach), float(self.epsilon))
-            previous = self._previous_planes(1, X)
             with self._watching(1) as watch:
                 job = self._job(watch, f"linear SVR with the {self.loss.replace('_', ' ')} loss")
-                fit = train_decisions(job, [task], X, y, weights, previous)
-                self._adopt(X, fit)
+                if is_dask(X):
+                    self._fit_in_parts(job, [task], read_collection(self, X, y, sample_weight))
+                else:
+                    X = numeric_rows(self, X, reset=True)
+                    y, weights = targets(self, y, X.shape[0], np.float64), row_weights(sample_weight, X.shape[0])
+                    fit = train_decisions(job, [task], X, y, weights, self._previous_planes(1, X))
+                    self._adopt(X, fit)
+                    harm = fit.harm
             self.coef_ = self.coef_[0]
         self._warn_if_unfinished()
-        self._warn_of(fit.harm)
+        self._warn_of(harm)
         return self
 
     def predict(self, X: Any) -> Floats:
         """The predicted target of each row."""
-        return self._from_scores(X, lambda scores: scores[0])
+        return self._from_scores(X, first_decision)
 
     @property
     def _coef_shape(self) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Prediction for classifiers that have one decision per class, or a single one for two classes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,26 @@ from .._arrays import Array, Floats
 from .base import Estimator
 
 
+def first_decision(scores: Floats) -> Floats:
+    return scores[0]
+
+
+def _by_row(scores: Floats) -> Floats:
+    return scores[0] if len(scores) == 1 else scores.T
+
+
+def _winners(classes: Array, scores: Floats) -> Array:
+    return classes[(scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
+
+
 class OneAgainstRest(ClassifierMixin, Estimator):
     classes_: Array
 
     def decision_function(self, X: Any) -> Floats:
         """Scores of shape (n_samples, n_classes); for two classes (n_samples,), positive for ``classes_[1]``."""
-        return self._from_scores(X, lambda scores: scores[0] if len(scores) == 1 else scores.T)
+        return self._from_scores(X, _by_row)
 
     def predict(self, X: Any) -> Array:
         """The class with the highest score, for each row."""
-        winners = self._from_scores(
-            X, lambda scores: (scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)
-        )
-        return self.classes_[winners]
+        self._require_fit()
+        return self._from_scores(X, partial(_winners, self.classes_))

@@ -14,7 +14,7 @@ from .base import NOT_FINITE
 from .layout import flat_rows
 
 # Rows are moved to their mean once it is this many times their spread, which would cost digits.
-_FARTHEST = 10.0
+FARTHEST = 10.0
 _CELLS_PER_CHUNK = 2**18
 # In multiply-adds. Sums are cut by their size alone, so that the threads change no bit.
 _WORK_PER_PIECE, _MOST_PIECES = 3e7, 16
@@ -26,7 +26,6 @@ class Design(ABC):
     """Rows of features, from which `centre` has been subtracted."""
 
     centre: Floats
-    mean_squared_length: float
 
     @abstractmethod
     def scores(self, w: Floats, team: Team) -> Floats:
@@ -37,8 +36,8 @@ class Design(ABC):
         """coef @ X[rows]"""
 
     @abstractmethod
-    def outer(self, rows: Indices, weights: Floats, team: Team) -> Floats:
-        """The sum of weight * x x' over these rows, each with a last feature of 1. Weights are positive."""
+    def add_outer(self, rows: Indices, weights: Floats, total: Floats, team: Team) -> None:
+        """Add weight * x x' for these rows, each with a last feature of 1, to at least the lower triangle of `total`."""
 
 
 class MatrixDesign(Design):
@@ -85,7 +84,14 @@ class MatrixDesign(Design):
         """The cost of one row's outer product, taken entry by entry."""
         return SCATTER_COST * float(np.square(np.diff(self.flat[0])).mean()) / 2
 
+    def add_outer(self, rows: Indices, weights: Floats, total: Floats, team: Team) -> None:
+        if (is_added := weights > 0).any():
+            total += self.outer(rows[is_added], weights[is_added], team)
+        if not is_added.all():
+            total -= self.outer(rows[~is_added], -weights[~is_added], team)
+
     def outer(self, rows: Indices, weights: Floats, team: Team) -> Floats:
+        """The whole sum, for positive weights."""
         size = len(self.centre) + 1
         row_work = size * (size / 2 + 50)
         is_scattered = sp.issparse(self.X) and self._scattered_work < row_work
@@ -118,4 +124,4 @@ def _is_far(X: Matrix) -> bool:
     if sp.issparse(X):
         # A far column is full, so the first row has it.
         sample = sample[:, X.indices[: X.indptr[1]]].toarray()
-    return bool((np.abs(sample.mean(axis=0)) > _FARTHEST * sample.std(axis=0) + 1).any())
+    return bool((np.abs(sample.mean(axis=0)) > FARTHEST * sample.std(axis=0) + 1).any())

@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from .families import KERNEL_SVMS, LINEAR_SVMS, family
+from .families import KERNEL_SVMS, LOW_RANK_SVMS, SVMS, family, lacks_dual_point
 from .kernel_audit import read_kernel_svm
-from .linear_audit import read_linear_svm
+from .linear_audit import read_linear_svm, read_low_rank
 from .plain import Features
 from .reading import Reading
 from .training_data import TrainingData
@@ -20,8 +20,12 @@ def audit(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData,
         raise TypeError("A perceptron minimises no objective, so it has no certificate. Use diagnose.")
     if family(model) is None:
         raise TypeError(
-            f"Expected a fitted SVM ({', '.join(KERNEL_SVMS + LINEAR_SVMS)}), from widemargin or scikit-learn; "
-            f"got {type(model).__name__}."
+            f"Expected a fitted SVM ({', '.join(SVMS)}), from widemargin or scikit-learn; got {type(model).__name__}."
+        )
+    if family(model) not in KERNEL_SVMS and lacks_dual_point(model):
+        raise ValueError(
+            "This model was fitted on a Dask collection, and its multipliers stayed with the rows, so it cannot be "
+            "audited here. Its certificate_ was made from fresh sums over all of them."
         )
     data = TrainingData(model, X, y, sample_weight)
     return data, _readings(model, data)
@@ -30,4 +34,6 @@ def audit(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData,
 def _readings(model: Any, data: TrainingData) -> Iterator[Reading]:
     if family(model) in KERNEL_SVMS:
         return read_kernel_svm(model, data)
+    if family(model) in LOW_RANK_SVMS:
+        return read_low_rank(model, data)
     return read_linear_svm(model, data, Features.centred(data.X.__getitem__, data.rows))

@@ -10,7 +10,7 @@ from .._estimators.base import Estimator
 from .._estimators.kernel_classifier import KernelClassifier
 from .._problems.pairs import class_pairs
 from .explanation import Explanation, Explanations
-from .families import has_l1_penalty, task_of
+from .families import LOW_RANK_SVMS, family, has_l1_penalty, task_of
 from .pipelines import feature_names, unwrap
 
 _VALUES_PER_BLOCK = 2**21
@@ -69,7 +69,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
                     rows=machine.expansion.support[places[best]],
                     contributions=line[best],
                     remainder=score - intercept - float(line[best].sum()),
-                    labels=None if classes is None else _labels(classes, coef[best]),
+                    labels=None if classes is None or family(model) in LOW_RANK_SVMS else _labels(classes, coef[best]),
                     prediction=predicted[sample],
                     decision=column,
                     classes=classes,

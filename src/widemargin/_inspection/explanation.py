@@ -27,7 +27,7 @@ class Explanation:
     contributions : array
         Each one's coefficient times its kernel value against the explained row.
     labels : array or None
-        Each one's side of the decision: its class, or "rest". None without classes.
+        Each one's side of the decision: its class, or "rest". None without classes, and for landmarks.
     prediction
         What the model predicts for the explained row.
     decision : int
@@ -77,7 +77,9 @@ class Explanation:
             "label": pandas.array([*([] if self.labels is None else self.labels), None, None], object),
             "contribution": [*self.contributions, self.remainder, self.intercept],
         }
-        return pandas.DataFrame({name: cells for name, cells in columns.items() if name != "label" or self.classes})
+        return pandas.DataFrame(
+            {name: cells for name, cells in columns.items() if name != "label" or self.labels is not None}
+        )
 
     def __repr__(self) -> str:
         heading = f"Predicted {self._outcome}" + (

@@ -4,15 +4,17 @@ from typing import Any
 
 KERNEL_SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 LINEAR_SVMS = ("LinearSVC", "LinearSVR")
+LOW_RANK_SVMS = ("LowRankSVC", "LowRankSVR")
+SVMS = KERNEL_SVMS + LINEAR_SVMS + LOW_RANK_SVMS
 
 
 def family(model: Any) -> str | None:
     """The name of the SVM that the model is, or derives from."""
-    return next((kind.__name__ for kind in type(model).__mro__ if kind.__name__ in KERNEL_SVMS + LINEAR_SVMS), None)
+    return next((kind.__name__ for kind in type(model).__mro__ if kind.__name__ in SVMS), None)
 
 
 def is_regression(model: Any) -> bool:
-    return family(model) in ("SVR", "NuSVR", "LinearSVR")
+    return family(model) in ("SVR", "NuSVR", "LinearSVR", "LowRankSVR")
 
 
 def is_one_class(model: Any) -> bool:
@@ -38,3 +40,8 @@ def has_l1_penalty(model: Any) -> bool:
 
 def is_ours(model: Any) -> bool:
     return hasattr(model, "certificate_")
+
+
+def lacks_dual_point(model: Any) -> bool:
+    """A dual objective above zero takes multipliers, so a model that has one but none of those has left them behind."""
+    return is_ours(model) and hasattr(model, "support_") and not len(model.support_) and model.certificate_.dual > 0

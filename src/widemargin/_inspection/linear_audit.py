@@ -1,24 +1,39 @@
-"""Read a fitted LinearSVC or LinearSVR back into its problems, planes and dual point."""
+"""Read a fitted linear or low-rank SVM back into its problems, planes and dual point."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from .._arrays import Floats, to_dense
+from .._arrays import Floats, Indices, to_dense
 from .._certificates.kernel import Claim
 from .._problems.crammer_singer import CrammerSingerProblem
 from .._training.linear_tasks import Objective, Regression, Task, one_against_rest
-from .families import has_l1_penalty, has_squared_loss, is_crammer_singer, is_ours, is_regression
+from .families import LOW_RANK_SVMS, family, has_l1_penalty, has_squared_loss, is_crammer_singer, is_ours, is_regression
 from .linear_readings import plane_scores, read_crammer_singer, read_plane
-from .plain import Features
+from .plain import Features, kernel_values
 from .reading import Reading
 from .training_data import TrainingData
 
 
+def read_low_rank(model: Any, data: TrainingData) -> Iterator[Reading]:
+    """As a linear model, on features made anew from the landmarks by the kernel's plain definition."""
+    landmarks = model.landmarks_
+    factor = np.linalg.cholesky(kernel_values(data.kernel, data.X, landmarks, landmarks))
+
+    def block(rows: Indices) -> Floats:
+        return solve_triangular(factor, kernel_values(data.kernel, data.X, rows, landmarks).T, lower=True).T
+
+    return _read_planes(model, data, Features(block, np.zeros(len(landmarks))), model.landmark_coef_ @ factor)
+
+
 def read_linear_svm(model: Any, data: TrainingData, features: Features) -> Iterator[Reading]:
-    w = np.atleast_2d(np.asarray(to_dense(model.coef_), np.float64))
+    return _read_planes(model, data, features, np.atleast_2d(np.asarray(to_dense(model.coef_), np.float64)))
+
+
+def _read_planes(model: Any, data: TrainingData, features: Features, w: Floats) -> Iterator[Reading]:
     b, claim = np.zeros(len(w)) + model.intercept_, _claim(model)
     if is_crammer_singer(model):
         yield _read_jointly(model, data, features, w, b, claim)
@@ -53,6 +68,8 @@ def _claim(model: Any) -> Claim:
 
 
 def _reach(model: Any) -> float:
+    if family(model) in LOW_RANK_SVMS:
+        return np.inf
     if not model.fit_intercept:
         return 0.0
     return float(model.intercept_scaling) ** 2 if getattr(model, "penalize_intercept", True) else np.inf
@@ -62,7 +79,7 @@ def _tasks(model: Any, data: TrainingData) -> list[Task]:
     objective = Objective(float(model.C), "squared" if has_squared_loss(model) else "linear", _reach(model))
     if is_regression(model):
         return [Regression(objective, float(model.epsilon))]
-    return [*one_against_rest(objective, model.classes_, data.class_factors)]
+    return [*one_against_rest(objective, model.classes_, data.class_factors, family(model) in LOW_RANK_SVMS)]
 
 
 def _read_jointly(model: Any, data: TrainingData, features: Features, w: Floats, b: Floats, claim: Claim) -> Reading:

@@ -4,6 +4,8 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from .._arrays import is_dask
+
 
 def _walk(model: Any) -> tuple[list[Pipeline], Any]:
     """The steps that the rows pass through, and the model that they reach."""
@@ -23,6 +25,7 @@ def innermost(model: Any) -> Any:
 
 
 def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
+    X = X.compute() if is_dask(X) else X
     fronts, model = _walk(model)
     for front in fronts:
         X = front.transform(X)

@@ -10,7 +10,7 @@ from .._arrays import Array, Floats, Indices, Matrix, Samples, are_equal, count_
 from .._problems.weights import class_weights, row_weights
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, choose_kernel, is_builtin, is_user_function
-from .families import LINEAR_SVMS, family, is_one_class, is_ours, is_regression
+from .families import LINEAR_SVMS, LOW_RANK_SVMS, family, is_one_class, is_ours, is_regression
 
 BLOCK = 1024
 _OTHER_DATA = "X, y and sample_weight must be the ones that the model was fitted on"
@@ -35,7 +35,12 @@ class TrainingData:
         return np.bincount(self.support[places], coef, len(self.y)).astype(np.float64)
 
     def _support(self, model: Any) -> Indices:
-        support, vectors = np.asarray(model.support_, np.intp), model.support_vectors_
+        support = np.asarray(model.support_, np.intp)
+        if family(model) in LOW_RANK_SVMS:
+            if is_builtin(self.kernel) and not are_equal(self.X[model.landmarks_], model.landmark_vectors_):
+                raise ValueError(f"The model's landmarks are not rows of X: {_OTHER_DATA}.")
+            return support
+        vectors = model.support_vectors_
         if not is_ours(model) and support.max(initial=-1) < np.count_nonzero(self.weights):
             support = np.flatnonzero(self.weights)[support]  # scikit-learn numbers only the rows with weight
         parts = spans(len(support), BLOCK) if is_builtin(self.kernel) else []

@@ -21,7 +21,7 @@ from .._arrays import Floats
 class LinearProblem:
     signs: Floats  # [side, row]
     targets: Floats  # [side, row]
-    penalties: Floats  # positive and finite
+    penalties: Floats  # finite; a row whose penalty is zero takes no part
     loss: str
     # intercept_scaling squared; 0 for no intercept, and infinity for a free one.
     reach: float
@@ -42,7 +42,7 @@ class LinearProblem:
         return self.penalties * (self.signs * shares).sum(axis=0)
 
     def shares(self, beta: Floats) -> Floats:
-        return np.maximum(self.signs * beta, 0.0) / self.penalties
+        return np.maximum(self.signs * beta, 0.0) / np.where(self.penalties > 0, self.penalties, 1.0)
 
     def total_loss(self, shortfalls: Floats) -> float:
         excess = np.maximum(shortfalls, 0.0)
@@ -51,6 +51,12 @@ class LinearProblem:
     def reward(self, shares: Floats) -> float:
         """The dual objective, but for its terms in w and b."""
         return float((self.penalties * shares * (self.signs * self.targets - 0.5 * self.softness * shares)).sum())
+
+    def violation(self, shortfalls: Floats, shares: Floats) -> float:
+        """The largest of any row's KKT condition."""
+        slopes = shortfalls - self.softness * shares
+        could_rise, could_fall = (shares < self.cap * (1 - 1e-14)) & (self.penalties > 0), shares > 0
+        return max(float(slopes[could_rise].max(initial=0.0)), float((-slopes[could_fall]).max(initial=0.0)))
 
     def intercept_cost(self, b: float) -> float:
         return 0.5 * b * b / self.reach if self.reach else 0.0

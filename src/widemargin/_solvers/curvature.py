@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg.blas import dsyr
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from .._arrays import EPSILON, Floats, Matrix, to_dense
@@ -22,7 +23,7 @@ _MOST_GRADIENT_WORK = 2e9
 
 @dataclass(frozen=True)
 class Summed:
-    """The sum itself, which workers can add up."""
+    """The sum itself, or its lower triangle, which workers can add up."""
 
     matrix: Floats
 
@@ -32,9 +33,7 @@ class Summed:
     def solver(self, rate: float, least_weight: float) -> Solver:
         total = max(float(self.matrix[-1, -1]), least_weight)
         mean = self.matrix[-1, :-1] / total
-        system = np.outer(-total * mean, mean)
-        system += self.matrix[:-1, :-1]
-        system *= rate
+        system = dsyr(-rate * total, mean, a=(rate * self.matrix[:-1, :-1]).T, overwrite_a=True).T
         return _with_intercept(factorise(system, rate * self.matrix.diagonal()[:-1]), mean, rate * total)
 
 
@@ -81,7 +80,10 @@ def _with_intercept(solve: Solver, mean: Floats, total: float) -> Solver:
 
 
 def factorise(system: Floats, sizes: Floats) -> Solver:
-    """Solve with I + system, which is semidefinite but for rounding in terms whose diagonal is `sizes`."""
+    """Solve with I + system, which is semidefinite but for rounding in terms whose diagonal is `sizes`.
+
+    Only the lower triangle is read.
+    """
     diagonal, ridge = system.diagonal() + 1, EPSILON
     while ridge < 1:
         np.fill_diagonal(system, diagonal + ridge * sizes)

@@ -10,6 +10,7 @@ It ends when the relative duality gap, and each row's violation of its condition
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _SETTLED = 0.1
 _LONGEST_STEP = 64.0
 _MOST_ANCHORS, _MOST_STEPS_PER_ANCHOR = 100, 200
 _PATIENCE = 12
+_WARM_WIDTH = 0.5
 # A squared loss is smooth already, and needs springs only to ease its way into a problem stiffer than this.
 _STIFF = 300.0
 _THINNEST = 1e-13
@@ -40,6 +42,7 @@ class Outline:
     centre: Floats
     mean_penalty: float
     mean_squared_length: float
+    is_whole: bool  # whether one shard in this process has all the rows
     target_size: float  # the typical size of a shortfall that the intercept alone would leave
 
 
@@ -54,6 +57,22 @@ class Descent:
 def descend(shards: Shards, outline: Outline, goal: LinearGoal, reporter: Reporter, start: Descent | None) -> Descent:
     """`start`, if given, is where the shards' shares came from. On return they hold the dual point."""
     return _Newton(shards, outline, goal, reporter).run(start)
+
+
+def objectives(
+    problem: LinearProblem, centre: Floats, w: Floats, b: float, centred_b: float, survey: Survey
+) -> tuple[float, float]:
+    """The primal and the dual. A free intercept's equality counts through its multiplier."""
+    half_norm = 0.5 * float(w @ w)
+    if problem.loss == "hard":
+        primal = half_norm / (1 - survey.worst_shortfall) ** 2 if survey.worst_shortfall < 1 else np.inf
+    else:
+        primal = half_norm + problem.intercept_cost(b) + survey.loss
+    pull, total = survey.pull[:-1], float(survey.pull[-1])
+    if problem.reach == np.inf:
+        return primal, survey.reward - 0.5 * float(pull @ pull) - centred_b * total
+    pull = pull + total * centre
+    return primal, survey.reward - 0.5 * float(pull @ pull) - 0.5 * problem.reach * total * total
 
 
 class _Newton:
@@ -74,6 +93,8 @@ class _Newton:
         if start is not None:
             self.w, self.b, self.steps = start.w, start.b, start.steps
             self.centred_b = self.b + float(self.w @ self.centre)
+            # A good start needs no easing in, and stiff springs would only drag it away.
+            self.width = min(self.width, _WARM_WIDTH * self.outline.target_size)
             self.shards.run(Shard.aim, np.append(self.w, self.centred_b))
         survey = self.shards.run(Shard.survey, float(start is not None), self.width, True)
         status, least, idle = None, np.inf, 0
@@ -109,8 +130,7 @@ class _Newton:
             self.centred_b += length * float(step[-1])
             self.steps += 1
             survey = self.shards.run(Shard.survey, length, self.width, False)
-            objectives = self._objectives(survey)
-            self.reporter.report(self.steps, max(self._errors(survey)), lambda: objectives)  # noqa: B023
+            self.reporter.report(self.steps, max(self._errors(survey)), partial(self._objectives, survey))
             if self._is_done(survey):
                 if self.polishes and not self._is_stationary(survey.pull):
                     self.polishes -= 1
@@ -120,7 +140,10 @@ class _Newton:
                     return survey, "converged"
             # A step that was cut short met corners that its system did not know of, so it promises nothing.
             is_settled = length > 0.5 and -slope * max(length, 1.0) <= _SETTLED * self.width * survey.distance
-            if is_settled or -slope * length <= 1e-20 * abs(survey.reward):
+            # Once only the intercept's equality is unmet, new anchors would just unsettle it.
+            gap, violation = self._errors(survey)
+            is_close = gap <= self.goal.gap and violation <= self.goal.violation and not self.problem.softness
+            if (is_settled and not is_close) or -slope * length <= 1e-20 * abs(survey.reward):
                 break
         return survey, None
 
@@ -129,7 +152,7 @@ class _Newton:
         reach, rate = self.problem.reach, 1 / (self.problem.softness + self.width)
         # With no row in the system the intercept's step is long, and the line search cuts it.
         least_weight = 1e-6 * self.outline.mean_penalty / max(1.0, rate * self.outline.target_size)
-        solve = self.shards.run(Shard.curvature).solver(rate, least_weight)
+        solve = self.shards.run(Shard.curvature, self.outline.is_whole).solver(rate, least_weight)
         downhill = pull - np.append(self.w, 0.0)
         origin = np.append(-self.centre, 1.0)
         step = solve(downhill - self.force * origin)
@@ -148,23 +171,14 @@ class _Newton:
 
         def probe(length: float) -> tuple[float, float]:
             nonlocal is_aimed
-            found = self.shards.run(Shard.probe, length) if is_aimed else self.shards.run(Shard.aim, step)
+            found = self.shards.ask(Shard.probe, length) if is_aimed else self.shards.run(Shard.aim, step)
             (growth, curvature), is_aimed = found.tolist(), True
             return first_slope + length * own + growth, own + curvature
 
         return best_length(probe, first_slope, _LONGEST_STEP)
 
     def _objectives(self, survey: Survey) -> tuple[float, float]:
-        problem, half_norm = self.problem, 0.5 * float(self.w @ self.w)
-        if problem.loss == "hard":
-            primal = half_norm / (1 - survey.worst_shortfall) ** 2 if survey.worst_shortfall < 1 else np.inf
-        else:
-            primal = half_norm + problem.intercept_cost(self.b) + survey.loss
-        w, total = survey.pull[:-1], float(survey.pull[-1])
-        if problem.reach == np.inf:
-            return primal, survey.reward - 0.5 * float(w @ w) - self.centred_b * total
-        w = w + total * self.centre
-        return primal, survey.reward - 0.5 * float(w @ w) - 0.5 * problem.reach * total * total
+        return objectives(self.problem, self.centre, self.w, self.b, self.centred_b, survey)
 
     def _errors(self, survey: Survey) -> tuple[float, float]:
         """The relative duality gap, and the largest violation of a row's condition."""

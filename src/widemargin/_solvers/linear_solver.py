@@ -11,7 +11,7 @@ from .._threads import Team
 from .curvature import MOST_FACTORISED
 from .linear_descent import descend_coordinates
 from .linear_newton import Descent, Outline, descend
-from .shard import LocalShard, Shard
+from .shard import LocalShards, Shard
 from .solution import LinearGoal, LinearSolution
 from .watch import Reporter
 
@@ -47,18 +47,18 @@ def solve_linear(
     if guess is not None:
         shard = replace(shard, shares=np.minimum(problem.shares(guess.beta), problem.cap))
         start = Descent(guess.w, guess.b if problem.reach else 0.0, guess.status, guess.steps)
-    shards = LocalShard(shard, team)
+    shards = LocalShards([shard], team)
     found = descend(shards, outline(problem, design), goal, reporter, start)
     # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. A hair more clears them.
     stretch = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.softness)
     return LinearSolution(
-        stretch * found.w, stretch * found.b, balanced(problem, shards.shard.beta), found.status, found.steps
+        stretch * found.w, stretch * found.b, balanced(problem, shards.pieces[0].beta), found.status, found.steps
     )
 
 
 def outline(problem: LinearProblem, design: MatrixDesign) -> Outline:
     size = 1.0 if len(problem.signs) == 1 else float(problem.targets.std()) or 1.0
-    return Outline(problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, size)
+    return Outline(problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, True, size)
 
 
 def _passes_per_newton_step(design: MatrixDesign) -> float:

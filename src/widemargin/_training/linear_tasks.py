@@ -23,15 +23,14 @@ class Separation:
 
     objective: Objective
     label: int
-    own_factor: float
-    rest_factor: float
+    factors: Floats  # on each class's penalties
     classes: tuple[Any, Any]
 
     def problem(self, labels: Array, weights: Floats) -> LinearProblem:
         is_own, objective = labels == self.label, self.objective
         penalties = objective.C * weights
-        if not self.own_factor == self.rest_factor == 1:
-            penalties *= np.where(is_own, self.own_factor, self.rest_factor)
+        if (self.factors != 1).any():
+            penalties *= self.factors[labels]
         return linear_classification(2.0 * is_own - 1.0, penalties, objective.loss, objective.reach)
 
 
@@ -49,9 +48,12 @@ class Regression:
 Task = Separation | Regression
 
 
-def one_against_rest(objective: Objective, classes: Array, factors: Floats) -> list[Separation]:
-    """As in LIBLINEAR: of more than two classes, only the one that is singled out gets its factor."""
+def one_against_rest(
+    objective: Objective, classes: Array, factors: Floats, weighs_all: bool = False
+) -> list[Separation]:
+    """Unless `weighs_all`, as in LIBLINEAR: of more than two classes, only the one singled out gets its factor."""
     names = classes.tolist()
     if len(names) == 2:
-        return [Separation(objective, 1, float(factors[1]), float(factors[0]), (names[0], names[1]))]
-    return [Separation(objective, label, float(factors[label]), 1.0, (name, None)) for label, name in enumerate(names)]
+        return [Separation(objective, 1, factors, (names[0], names[1]))]
+    counts = np.eye(len(names), dtype=bool) | weighs_all
+    return [Separation(objective, k, np.where(counts[k], factors, 1.0), (name, None)) for k, name in enumerate(names)]

@@ -1,0 +1,31 @@
+"""Apply a fitted model to a Dask collection, without computing anything yet."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .._arrays import Array
+from .partitions import row_blocks
+
+
+def map_rows(answer: Callable[[Any], Array], X: Any, example: Array) -> Any:
+    """A Dask array of answer(block) for each block of rows. `example` is the answer for no rows."""
+    shared, blocks = dask.delayed(partial(_unless_empty, answer, example), traverse=False), row_blocks(X)
+    lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)
+    pieces = [
+        da.from_delayed(dask.delayed(_apply)(shared, block), (length, *example.shape[1:]), example.dtype, example)
+        for block, length in zip(blocks, lengths, strict=True)
+    ]
+    return da.concatenate(pieces, allow_unknown_chunksizes=True)
+
+
+def _apply(function: Callable[[Any], Array], block: Any) -> Array:
+    return function(block)
+
+
+def _unless_empty(answer: Callable[[Any], Array], example: Array, block: Any) -> Array:
+    return answer(block) if block.shape[0] else example

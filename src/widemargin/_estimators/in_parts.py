@@ -1,0 +1,58 @@
+"""What the estimators that take Dask collections share: reading those into parts, and scoring them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+
+from .._arrays import Array, Floats, is_dask
+from .._problems.weights import row_weights
+from .._solvers.shard import Shards
+from .._training.parts import Part
+from .inputs import labelled, targets
+
+
+@dataclass(frozen=True)
+class InParts:
+    parts: Shards
+    shape: tuple[int, ...]
+    classes: Array  # none for a regression
+    factors: Floats
+
+
+def read_collection(estimator: Any, X: Any, y: Any, sample_weight: Any, against_rest: bool = False) -> InParts:
+    """Labels become places among the classes. Weights leave out the classes' factors."""
+    from .._cluster.partitions import partition
+
+    if y is None:
+        targets(estimator, y, 0)
+    found = partition(X, y, sample_weight, not is_classifier(estimator), estimator._team())
+    estimator.n_features_in_, names = found.shape[1], list(getattr(X, "columns", []))
+    vars(estimator).pop("feature_names_in_", None)
+    if names and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, object)
+    if not is_classifier(estimator):
+        row_weights(found.parts.ask(Part.totals)[1], 1)
+        return InParts(found.parts, found.shape, np.empty(0), np.empty(0))
+    labels, totals = (np.concatenate(column) for column in zip(*found.parts.ask(Part.label_totals), strict=True))
+    # Thrice, or scikit-learn would warn that there are nearly as many classes as rows.
+    data, _, factors = labelled(estimator, labels.repeat(3), 3 * len(labels), totals.repeat(3), against_rest)
+    return InParts(found.parts.derive(Part.numbered, data.classes), found.shape, data.classes, factors)
+
+
+def refuse_on_dask(option: str, remedy: str) -> None:
+    raise ValueError(f"{option} cannot be distributed over a Dask collection. {remedy}, or call X.compute() first.")
+
+
+class ScoresCollections:
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R^2 for a regression. Of a Dask collection, only y and the predictions are gathered."""
+        columns = (y, self.predict(X), sample_weight)
+        if any(map(is_dask, columns)):
+            import dask
+
+            columns = dask.compute(*columns, traverse=False)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return float(metric(columns[0], columns[1], sample_weight=columns[2]))

@@ -1,0 +1,136 @@
+"""LowRankSVC and LowRankSVR."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from samples import blobs, mostly_zeros, svc_optimum
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+
+from widemargin import SVC, SVR, LowRankSVC, LowRankSVR, certify, diagnose, explain, kernels
+
+
+def waves(rows=300):
+    X = np.random.default_rng(0).normal(size=(rows, 3))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] + 0.2 * np.random.default_rng(1).normal(size=rows)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian", "cosine", "linear", lambda X, Z: rbf_kernel(X, Z)])
+def test_at_full_rank_it_is_the_exact_machine(kernel):
+    for low, exact, (X, y) in ((LowRankSVC, SVC, blobs(150)), (LowRankSVR, SVR, waves(150))):
+        weights = np.random.default_rng(2).integers(0, 3, len(y))
+        model = low(kernel=kernel, coef0=1, rank=150, tol=1e-9).fit(X, y, weights)
+        reference = exact(kernel=kernel, coef0=1, tol=1e-8).fit(X, y, weights)
+        assert model.certificate_.primal == pytest.approx(reference.certificate_.dual, rel=1e-6)
+        assert model.certificate_.approximation_error < 1e-7
+        method = "decision_function" if low is LowRankSVC else "predict"
+        assert getattr(model, method)(X) == pytest.approx(getattr(reference, method)(X), abs=2e-3)
+
+
+def test_it_is_the_optimum_for_the_nystroem_kernel_and_says_how_far_that_is():
+    X, y = blobs(200)
+    model = LowRankSVC(gamma=0.3, C=2, rank=15, tol=1e-9).fit(X, y)
+    across = rbf_kernel(X, X[model.landmarks_], 0.3)
+    approximation = across @ np.linalg.solve(across[model.landmarks_], across.T)
+    assert model.certificate_.dual == pytest.approx(svc_optimum(approximation, y, 2), rel=1e-7)
+    assert model.certificate_.approximation_error == pytest.approx(1 - approximation.diagonal().mean())
+    assert "rank-15 approximation" in model.certificate_.problem and "approximate problem" in str(model.certificate_)
+    assert LowRankSVC(gamma=0.3, rank=60).fit(X, y).certificate_.approximation_error < 0.5 * (
+        model.certificate_.approximation_error
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_certify_agrees_however_smooth_the_kernel(seed):
+    X, y = blobs(400, 1 + seed % 4, classes=2 + seed % 2, seed=seed)
+    model = LowRankSVC(gamma=10.0 ** (seed % 4 - 3), C=10.0 ** (seed % 5 - 1), rank=200, class_weight={0: 2}).fit(X, y)
+    audit = certify(model, X, y)
+    assert model.certificate_.optimal and audit.optimal
+    assert (audit.primal, audit.dual) == pytest.approx((model.certificate_.primal, model.certificate_.dual), rel=1e-5)
+    model.intercept_ = model.intercept_ + 0.5
+    assert not certify(model, X, y).optimal
+
+
+def test_landmarks_are_never_copies_of_each_other():
+    X, y = blobs(10)
+    model = LowRankSVC(rank=50).fit(np.tile(X, (30, 1)), np.tile(y, 30))
+    assert model.rank_ == 10 and sorted(model.landmarks_ % 10) == [*range(10)]
+
+
+@pytest.mark.parametrize(
+    "data", [blobs(3000, 5), blobs(1500, 120), mostly_zeros(1500)], ids=["narrow", "wide", "sparse"]
+)
+def test_holding_recomputing_and_spilling_give_one_model(data):
+    settings = {"rank": 70, "tol": 1e-8, "random_state": 3}
+    held, bounded = (LowRankSVC(cache_size=size, **settings).fit(*data) for size in (200, 0.3))
+    assert bounded.decision_function(data[0]) == pytest.approx(held.decision_function(data[0]), abs=1e-6)
+    for other in (LowRankSVC(n_jobs=1, **settings).fit(*data), LowRankSVC(n_jobs=5, **settings).fit(*data)):
+        assert np.array_equal(other.landmark_coef_, held.landmark_coef_)
+
+
+def test_a_start_from_a_sample_reaches_the_same_optimum():
+    X, y = blobs(9000)
+    model = LowRankSVC(rank=20).fit(X, y)
+    assert model.certificate_.optimal and certify(model, X, y).optimal
+
+
+def test_every_form_of_input_gives_one_model(tmp_path):
+    X, y = mostly_zeros(400, 30, 0.2)
+    X = X.astype(np.float32)
+    np.save(tmp_path / "X.npy", X)
+    settings = {"rank": 40, "tol": 1e-8}
+    expected = LowRankSVC(**settings).fit(X.astype(float), y).decision_function(X)
+    for rows in (np.load(tmp_path / "X.npy", mmap_mode="r"), sp.csr_array(X), pd.DataFrame(X).add_prefix("c")):
+        model = pickle.loads(pickle.dumps(LowRankSVC(**settings).fit(rows, y)))
+        assert model.decision_function(rows) == pytest.approx(expected, abs=1e-6)
+    K = rbf_kernel(X.astype(float), gamma=1 / (30 * X.astype(float).var()))
+    assert LowRankSVC(kernel="precomputed", **settings).fit(K, y).decision_function(K) == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+def test_samples_that_are_not_numbers():
+    kernel = kernels.pairwise(lambda s, t: len(set(s) & set(t)))
+    assert LowRankSVC(kernel=kernel, C=10).fit(["aab", "abc", "xyz", "xxy"], [0, 0, 1, 1]).predict(["cab"]) == [0]
+
+
+def test_a_class_weight_is_a_weight_on_its_rows():
+    X, y = blobs(classes=3)
+    by_class = LowRankSVC(gamma=0.2, rank=30, tol=1e-9, class_weight={1: 3}).fit(X, y)
+    by_row = LowRankSVC(gamma=0.2, rank=30, tol=1e-9).fit(X, y, np.where(y == 1, 3, 1))
+    assert by_class.decision_function(X) == pytest.approx(by_row.decision_function(X), abs=1e-6)
+
+
+def test_explanations_name_landmarks_and_a_diagnosis_names_support_vectors():
+    for model, (X, y) in ((LowRankSVC(rank=25), blobs(classes=3)), (LowRankSVR(rank=25), waves())):
+        (found,) = explain(model.fit(X, y), X[:1], top=None)
+        assert sorted(found.rows) == sorted(model.landmarks_) and "label" not in found.to_frame()
+        assert found.intercept + found.contributions.sum() == pytest.approx(found.score)
+        report = diagnose(model, X, y)
+        assert sorted([*report.free, *report.bound]) == model.support_.tolist()
+
+
+def test_a_stopped_fit_has_true_bounds():
+    X, y = blobs(500)
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        model = LowRankSVC(rank=30, max_iter=1).fit(X, y)
+    assert model.certificate_.dual < LowRankSVC(rank=30).fit(X, y).certificate_.dual < model.certificate_.primal
+    assert certify(model, X, y).status == "not_optimal"
+
+
+@pytest.mark.parametrize(
+    ("settings", "X", "phrase"),
+    [
+        ({"rank": 0}, np.eye(2), "'rank' parameter"),
+        ({"C": np.inf}, np.eye(2), "'C' parameter"),
+        ({}, np.array([[np.nan, 0], [0, 1]], np.float32), "NaN"),
+        ({"kernel": "linear"}, np.zeros((2, 2)), "not positive on any row"),
+        ({"kernel": "poly", "gamma": 1}, np.eye(2) * 1e200, "infinity|overflow"),
+    ],
+)
+def test_bad_input(settings, X, phrase):
+    with pytest.raises(ValueError, match=phrase):
+        LowRankSVC(**settings).fit(X, [0, 1])
