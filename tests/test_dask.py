@@ -72,8 +72,8 @@ def test_the_optimum_is_that_of_one_machine(model, classes, where, request):
 def test_frames_and_lazy_predictions(client):
     X, y = sorted_rows(LinearSVC())
     frame = pd.DataFrame(X, columns=list("pqrs")).assign(label=y)
-    table = dd.from_pandas(frame, npartitions=4)
-    table, frame = table[table.index >= 150], frame[150:]
+    table = dd.from_pandas(frame.assign(row=range(600)), npartitions=4)
+    table, frame = table[table["row"] >= 150], frame[150:]
     model = LinearSVC().fit(table[list("pqrs")], table["label"])
     assert_same_optimum(model, LinearSVC().fit(frame[list("pqrs")], frame["label"]), frame[list("pqrs")])
     predicted, expected = model.predict(table[list("pqrs")]), model.predict(frame[list("pqrs")])
@@ -125,8 +125,8 @@ def test_a_worker_that_dies_changes_nothing(model, client):
 def test_only_small_sums_come_back(client, monkeypatch):
     gather, sizes = client.gather, []
 
-    def measured(futures):
-        found = gather(futures)
+    def measured(*arguments, **options):
+        found = gather(*arguments, **options)
         sizes.append(max(len(pickle.dumps(one)) for one in found))
         return found
 

@@ -61,7 +61,8 @@ class Certificate:
         scope = f", {len(self._parts)} binary problems" if self._parts else ""
         caveat = ""
         if self.approximation_error is not None:
-            caveat = f"\n  This covers the approximate problem, which misses about {self.approximation_error:.2%} of the kernel."
+            missed = f"{self.approximation_error:.2%}"
+            caveat = f"\n  This covers the approximate problem, which misses about {missed} of the kernel."
         return (
             f"{self.status}: {self.problem}{scope}\n"
             f"  primal         {self.primal:.10g}\n"

@@ -1,6 +1,7 @@
 """Turn Dask arrays and frames into checked parts, on the workers if there is a cluster."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -110,7 +111,7 @@ def _cut_like(name: str, given: Any, blocks: list[Any], bounds: list[int]) -> li
             f"Found input variables with inconsistent numbers of samples: X has {bounds[-1]}, {name} {own[-1]}."
         )
     pieces = []
-    for start, stop in zip(bounds, bounds[1:], strict=False):
+    for start, stop in pairwise(bounds):
         if column is not None:
             pieces.append(column[start:stop])
             continue

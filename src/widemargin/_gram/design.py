@@ -37,7 +37,7 @@ class Design(ABC):
 
     @abstractmethod
     def add_outer(self, rows: Indices, weights: Floats, total: Floats, team: Team) -> None:
-        """Add weight * x x' for these rows, each with a last feature of 1, to at least the lower triangle of `total`."""
+        """Add weight * x x' for these rows, each with a last feature of 1, to at least `total`'s lower triangle."""
 
 
 class MatrixDesign(Design):

@@ -106,7 +106,7 @@ def choose_landmarks(
     while len(chosen) < rank and (chances := np.where(left > _EXPLAINED * np.abs(lengths), left, 0.0)).any():
         team.check()
         known = factor[:, : len(chosen)]
-        count = min(_PIVOTS_AT_ONCE, 1 + len(chosen) // 4, rank - len(chosen), np.count_nonzero(chances))
+        count = min(_PIVOTS_AT_ONCE, 1 + len(chosen) // 4, rank - len(chosen), int(np.count_nonzero(chances)))
         drawn = random.choice(len(numbers), count, replace=False, p=chances / chances.sum())
         block = (
             Landmarks(kernel, take_rows(pool, drawn), numbers[drawn], factor).values(pool, team)

@@ -48,7 +48,7 @@ def train_low_rank(
 ) -> LowRankFit:
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         lots = sorted(parts.ask(Part.lowest_lots, seed, _POOL * rank))[: _POOL * rank]
-        pool = parts.ask(Part.draw, seed, lots[-1])
+        pool = parts.ask(Part.draw, seed, lots[-1]).in_order()
         vectors = as_float64(pool.X) if is_builtin(kernel) else pool.X
         landmarks = choose_landmarks(kernel, vectors, pool.numbers, rank, np.random.default_rng(seed), job.team)
         rank, count = len(landmarks.numbers), parts.ask(Part.totals)[0]

@@ -57,7 +57,7 @@ class Part:
             raise ValueError("y mixes labels of different types, such as numbers and text.") from None
         if len(labels) > _MOST_CLASSES:
             raise ValueError(f"y has over {_MOST_CLASSES} distinct labels. For a continuous target, use a regression.")
-        return [(labels, np.bincount(places, self.weights))]
+        return [(labels, np.bincount(places, self.weights).astype(np.float64))]
 
     def numbered(self, team: Team, classes: Array) -> "Part":
         """With labels as places among the classes. A row of any other label loses its weight."""
@@ -89,6 +89,11 @@ class Drawn:
 
     def __add__(self, other: "Drawn") -> "Drawn":
         return Drawn(join_rows(self.X, other.X), np.concatenate([self.numbers, other.numbers]))
+
+    def in_order(self) -> "Drawn":
+        """A cluster joins its answers worker by worker, which is not the order of the rows."""
+        order = np.argsort(self.numbers)
+        return Drawn(take_rows(self.X, order), self.numbers[order])
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,8 @@ def train_in_parts(
     """A linear model on the parts' own columns."""
     if columns > MOST_COLUMNS:
         raise ValueError(
-            f"A Dask collection may have up to {MOST_COLUMNS} columns, since each step sums their products; got {columns}. "
-            "Wide sparse data is quick on one machine: call X.compute() first."
+            f"A Dask collection may have up to {MOST_COLUMNS} columns, since each step sums their products; "
+            f"got {columns}. Wide sparse data is quick on one machine: call X.compute() first."
         )
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         count, sums, squares = parts.ask(_column_sums)
