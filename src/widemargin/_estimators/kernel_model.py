@@ -23,8 +23,8 @@ def kernel_rows(estimator: Any, kernel: Any, X: Any, reset: bool) -> Samples:
     """Check training rows (`reset`) or new rows, for a kernel parameter or a fitted kernel."""
     if reset and is_dask(X):
         raise ValueError(
-            f"{type(estimator).__name__} solves the exact kernel problem, which needs all rows in one process. For a Dask "
-            "collection use LowRankSVC or LowRankSVR, or call X.compute() first."
+            f"{type(estimator).__name__} solves the exact kernel problem, which needs all rows in one process. "
+            "For a Dask collection use LowRankSVC or LowRankSVR, or call X.compute() first."
         )
     if is_user_function(kernel):
         if reset:
