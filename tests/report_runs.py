@@ -49,10 +49,12 @@ MODELS = [
     "--target kind --model linear",
     "--target kind --model linear --set penalty=l1",
     "--target kind --model linear --set multi_class=crammer_singer",
+    "--target kind --model low-rank --rank 30",
     "--target kind --model perceptron",
     "--target kind --model kernel-perceptron",
     "--target mass",
     "--target mass --model nu",
     "--target mass --model linear",
+    "--target mass --model low-rank --rank 30",
     "--model one-class",
 ]

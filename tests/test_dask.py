@@ -4,14 +4,16 @@ import os
 import pickle
 import signal
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from samples import blobs, mostly_zeros
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 
-from widemargin import SVC, SVR, LinearSVC, LinearSVR, LowRankSVC, LowRankSVR, Perceptron, certify, explain
+from widemargin import SVC, SVCCV, SVR, LinearSVC, LinearSVR, LowRankSVC, LowRankSVR, Perceptron, certify, explain
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -120,6 +122,20 @@ def test_a_worker_that_dies_changes_nothing(model, client):
     assert killed and killed[0] not in client.run(os.getpid).values()
     assert disturbed.certificate_.optimal
     assert disturbed.decision_function(X) == pytest.approx(undisturbed.decision_function(X), abs=1e-9)
+
+
+def test_searches_spread_through_joblib(client):
+    X, y = blobs(classes=3)
+    searches = [
+        SVCCV(Cs=3, gammas=3, cv=3, scoring="f1_macro"),
+        SVCCV(Cs=2, kernel="linear", cv=3),
+        GridSearchCV(LowRankSVC(rank=10), {"C": [0.1, 1]}, cv=2),
+    ]
+    for search in searches:
+        with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+            spread = clone(search).fit(X, y)
+        assert len(stream.data) > 1
+        assert spread.cv_results_["mean_test_score"] == pytest.approx(search.fit(X, y).cv_results_["mean_test_score"])
 
 
 def test_only_small_sums_come_back(client, monkeypatch):

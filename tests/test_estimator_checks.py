@@ -3,7 +3,19 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, SVR, KernelPerceptron, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, Perceptron
+from widemargin import (
+    SVC,
+    SVR,
+    KernelPerceptron,
+    LinearSVC,
+    LinearSVR,
+    LowRankSVC,
+    LowRankSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    Perceptron,
+)
 
 ESTIMATORS = [
     SVC(tol=1e-8),
@@ -61,7 +73,9 @@ def test_common_checks_on_perceptrons(estimator, check):
         *(LinearSVC(tol=1e-8, **own) for own in ({}, {"loss": "hinge"}, {"penalty": "l1"})),
         LinearSVC(tol=1e-8, multi_class="crammer_singer"),
         LinearSVR(tol=1e-8),
+        LowRankSVC(tol=1e-10),
+        LowRankSVR(tol=1e-10),
     ]
 )
-def test_common_checks_on_linear_models(estimator, check):
+def test_common_checks_on_linear_and_low_rank_models(estimator, check):
     check(estimator)

@@ -23,6 +23,11 @@ def is_dask(X: object) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def is_remote(rows: object) -> bool:
+    """Whether the command has left these rows on a cluster."""
+    return hasattr(rows, "pieces") and not hasattr(rows, "iloc")
+
+
 def bytes_of(X: Samples) -> int:
     return int(X.data.nbytes + X.indices.nbytes if sp.issparse(X) else getattr(X, "nbytes", 0))
 

@@ -66,7 +66,7 @@ class Applied:
         """The assessment of the rows that have an answer, and how many have none."""
         import numpy as np
 
-        from .._prepare.preparation import take_rows
+        from .._arrays import take_rows
         from .._prepare.scoring import assess
 
         if self.model.task == "one-class":

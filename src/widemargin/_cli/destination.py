@@ -4,6 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from .._io.table_files import files_of
+
 
 def check_destination(output: str, *inputs: str | None) -> None:
     path = Path(output)
@@ -11,7 +13,7 @@ def check_destination(output: str, *inputs: str | None) -> None:
         raise ValueError(f"-o {output} is a folder. Name a file.")
     if path.exists() and not path.is_file():
         return  # a pipe or a device
-    for source in filter(None, inputs):
+    for source in (file for given in filter(None, inputs) for file in files_of(given)):
         if path.exists() and _is_same(path, source):
             raise ValueError(f"-o {output} would overwrite an input of this command. Choose another name.")
     if path.exists() and not os.access(path, os.W_OK):

@@ -28,9 +28,9 @@ def explain(
     as_json: JsonFlag = False,
 ) -> None:
     """Name the training rows behind predictions."""
+    from .._arrays import take_rows
     from .._io.model_file import load
     from .._prepare.accounts import account_for
-    from .._prepare.preparation import take_rows
     from .explain_text import tell_account
 
     saved = load(model)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from .._inspection.families import lacks_dual_point
+from .._inspection.pipelines import innermost
 from .._prepare.accounts import Account
 from .._prepare.model import PreparedModel
 from .._text import printable, table
@@ -20,6 +22,8 @@ def tell_account(model: PreparedModel, account: Account, top: int) -> str:
     ending = [("starting point (intercept)", account["intercept"]), ("total", account["score"])]
     if account["remainder"] is None:
         lines.append("  With the L1 penalty the model is no sum of training rows, so only columns are named.")
+    elif lacks_dual_point(estimator := innermost(model.estimator)) and estimator._machine.is_linear:
+        lines.append("  The training rows' votes stayed on the cluster, so only columns are named.")
     else:
         lines.append(_rows(model, account, [("all other rows", account["remainder"]), *ending], spell))
     if account["columns"] is not None:
@@ -58,6 +62,7 @@ def _rows(
     model: PreparedModel, account: Account, ending: list[tuple[str, float]], spell: Callable[[float], str]
 ) -> str:
     voters, has_class = account["training_rows"], model.task == "classification" and "cells" not in account
+    has_class &= not hasattr(innermost(model.estimator), "landmarks_")
     columns: list[list[Any]] = [
         ["training row", *(voter["row"] for voter in voters), *(name for name, _ in ending)],
         ["adds", *(spell(voter["contribution"]) for voter in voters), *(spell(part) for _, part in ending)],

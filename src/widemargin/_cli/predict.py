@@ -8,6 +8,7 @@ import typer
 
 from .._io.table_options import TableOptions
 from .._text import printable
+from .cluster import SchedulerFlag, WorkersFlag, connected
 from .destination import check_destination
 from .output import JsonFlag, as_json_text, emit, tell
 from .progress import progress
@@ -17,7 +18,7 @@ from .table_flags import with_table_flags
 @with_table_flags
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model that `train` saved.")],
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows to predict; - is standard input.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, folder or pattern; - is standard input.")],
     table_options: TableOptions,
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .xlsx or .parquet file to write.")
@@ -30,13 +31,15 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add class probabilities. Needs `train --probability`.")
     ] = False,
+    workers: WorkersFlag = None,
+    scheduler: SchedulerFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Predict each row of a file, of any length."""
     if output != "-":
         check_destination(output, model, file)
     # Rows that scroll by are their own sign of progress.
-    with progress(output != "-" or not sys.stdout.isatty()) as announce:
+    with progress(output != "-" or not sys.stdout.isatty()) as announce, connected(workers, scheduler) as client:
         from .._io.table import write_table
         from .predictions import Predictions, load_prepared, stream_for
 
@@ -44,8 +47,8 @@ def predict(
         predictions = Predictions(fitted, None if keep_all else keep or [], scores, probabilities)
 
         def frames() -> Iterator[Any]:
-            for table in stream_for(fitted, file, table_options):
-                yield predictions.of(table)
+            for frame in predictions.of(stream_for(fitted, file, table_options), client):
+                yield frame
                 announce(f"Predicted {predictions.rows:,} rows")
 
         if as_json and output == "-":

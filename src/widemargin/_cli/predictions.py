@@ -1,8 +1,8 @@
 """The rows that `predict` writes, a chunk of the input at a time."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._io.model_file import load
 from .._io.table import Table, TableOptions, find_column, stream_table
+from .._io.table_files import files_of
 from .._io.table_names import distinct_names, placeholder
 from .._prepare.encoders import Categories
 from .._prepare.model import PreparedModel
@@ -39,7 +40,7 @@ def stream_for(model: PreparedModel, file: str, options: TableOptions) -> Iterat
     options = replace(options, **{name: value for name, value in inherited.items() if not getattr(options, name)})
     is_positional, width = bool(model.reading.get("no_header")), len(model.roles) + (model.target.name is not None)
     names = {}
-    if is_positional and Path(file).is_file():
+    if is_positional and Path(files_of(file)[0]).is_file():
         first = next(stream_table(file, options, {}, 1), None)
         if first is not None and len(first.kinds) == len(model.roles):
             names, width = {placeholder(place): name for place, name in enumerate(model.roles)}, len(model.roles)
@@ -63,7 +64,7 @@ class Predictions:
             raise ValueError("A regression has no --scores besides its predictions.")
         if probabilities and not hasattr(model.estimator, "predict_proba"):
             raise ValueError("--probabilities needs a classifier that was trained with --probability. Try --scores.")
-        self._model, self._keep, self._scores, self._probabilities = model, keep, scores, probabilities
+        self._model, self._keep, self._answers = model, keep, _Answers(model, scores, probabilities)
         self.rows = 0
         self._read: dict[str, None] = {}
         self._unknown: Counter[str] = Counter()
@@ -77,30 +78,52 @@ class Predictions:
             for name, count in self._unknown.items()
         ]
 
-    def of(self, table: Table) -> pd.DataFrame:
-        rows = table.frame if table.features is None else table.features
-        self._check(table)
+    def of(self, tables: Iterable[Table], client: Any = None) -> Iterator[pd.DataFrame]:
+        """A frame for each table, in order. With a Dask client, the workers answer a few tables ahead."""
+        if client is None:
+            yield from (self._frame(table, self._answers(self._checked(table))) for table in tables)
+            return
+        answers, ahead = client.scatter(self._answers, broadcast=True, hash=False), 2 * sum(client.nthreads().values())
+        waiting: deque[tuple[Table, Any]] = deque()
+        for table in tables:
+            waiting.append((table, client.submit(_Answers.__call__, answers, self._checked(table), pure=False)))
+            if len(waiting) > ahead:
+                table, future = waiting.popleft()
+                yield self._frame(table, future.result())
+        yield from (self._frame(table, future.result()) for table, future in waiting)
+
+    def _frame(self, table: Table, answers: dict[str, Any]) -> pd.DataFrame:
         kept = list(table.cells) if self._keep is None else [find_column(table.cells, name) for name in self._keep]
         kept = list(dict.fromkeys(kept))
-        answers = self._answers(rows) if len(table.lines) else {"prediction": np.empty(0, object)}
         self.rows += len(table.lines)
         columns = [*(table.cells[name].to_numpy() for name in kept), *answers.values()]
         return pd.DataFrame(dict(zip(distinct_names([*kept, *answers]), columns, strict=True)))
 
-    def _check(self, table: Table) -> None:
+    def _checked(self, table: Table) -> Any:
+        """The rows, as the model takes them."""
         self._read |= dict.fromkeys(table.notes)
         if table.features is not None:
             if self._model.takes_matrix and self._model.feature_names[0] != "feature 0" and 0 in table.features.indices:
                 self._read.setdefault("This file has a feature 0, which training did not. Do both count alike?")
-            return
+            return table.features
         if absent := [name for name in self._model.schema if name not in table.frame]:
             raise ValueError(f"The model needs {_listed(absent)}, which the file lacks. It has {_listed(table.kinds)}.")
         for encoder in getattr(self._model.preparation, "encoders", []):
             if isinstance(encoder, Categories) and len(unknown := encoder.unknown(table.frame[encoder.column])):
                 self._unknown[encoder.column] += len(unknown)
                 self._examples.setdefault(encoder.column, str(unknown.iloc[0])[:60])
+        return table.frame
 
-    def _answers(self, rows: Any) -> dict[str, Any]:
+
+@dataclass(frozen=True)
+class _Answers:
+    _model: PreparedModel
+    _scores: bool
+    _probabilities: bool
+
+    def __call__(self, rows: Any) -> dict[str, Any]:
+        if not rows.shape[0]:
+            return {"prediction": np.empty(0, object)}
         model, estimator = self._model, self._model.estimator
         X = model.transform(rows)
         answers = {"prediction": model.target.decode(estimator.predict(X))}

@@ -2,18 +2,24 @@
 
 import json
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from .._io.table_options import TableOptions
+from .cluster import SchedulerFlag, WorkersFlag, connected
 from .destination import check_destination
 from .output import JsonFlag, emit
 from .progress import progress
 from .table_flags import with_table_flags
 
 _TASKS = ("classification", "regression", "one-class")
+_MODELS = (
+    "svm (the default), low-rank (the default on a cluster), linear, nu, perceptron, kernel-perceptron or one-class."
+)
+_FILE = "A table or LIBSVM text, or a folder or pattern of tables; - is standard input."
 
 
 def _flag(metavar: str, text: str, *names: str) -> Any:
@@ -22,14 +28,12 @@ def _flag(metavar: str, text: str, *names: str) -> Any:
 
 @with_table_flags
 def train(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table or LIBSVM text; - is standard input.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help=_FILE)],
     output: Annotated[str, _flag("MODEL", "Where to save the model.", "--output", "-o")],
     table_options: TableOptions,
     target: Annotated[str | None, _flag("COLUMN", "The column to predict, by name or number.", "--target")] = None,
     task: Annotated[str | None, _flag("TASK", "classification, regression or one-class.", "--task")] = None,
-    model: Annotated[
-        str, _flag("NAME", "svm (the default), linear, nu, perceptron, kernel-perceptron or one-class.", "--model")
-    ] = "svm",
+    model: Annotated[str | None, _flag("NAME", _MODELS, "--model")] = None,
     tune: Annotated[bool, typer.Option("--tune", help="Search C and gamma by cross-validation.")] = False,
     tune_rows: Annotated[int, typer.Option(metavar="N", min=10, help="Search on at most this many rows.")] = 5000,
     cost: Annotated[float | None, _flag("NUMBER", "The price of a margin violation.", "-C", "--C", "--c")] = None,
@@ -37,6 +41,7 @@ def train(
     kernel: Annotated[
         str | None, _flag("NAME", "rbf (the default), linear, poly, sigmoid, laplacian or cosine.", "--kernel")
     ] = None,
+    rank: Annotated[int | None, _flag("N", "The landmarks of a low-rank model; 500 by default.", "--rank")] = None,
     balanced: Annotated[bool, typer.Option("--balanced", help="Give every class the same total weight.")] = False,
     probability: Annotated[bool, typer.Option("--probability", help="Calibrate class probabilities.")] = False,
     settings: Annotated[
@@ -53,6 +58,8 @@ def train(
     test: Annotated[str | None, _flag("FILE", "Score on this file, and hold no rows out.", "--test")] = None,
     holdout: Annotated[float, typer.Option(metavar="SHARE", help="The share of rows to score on; 0 for none.")] = 0.25,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of every random choice.")] = 0,
+    workers: WorkersFlag = None,
+    scheduler: SchedulerFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Prepare a table, fit a model to it, score the model and save it."""
@@ -63,22 +70,25 @@ def train(
     if task is not None and (task := task.strip().lower()) not in _TASKS:
         raise ValueError(f"--task must be one of {', '.join(_TASKS)}, not {task!r}.")
     check_destination(output, file, test)
-    flags = {"C": cost, "gamma": gamma and _value(gamma), "kernel": kernel and kernel.lower()}
+    flags = {"C": cost, "gamma": gamma and _value(gamma), "kernel": kernel and kernel.lower(), "rank": rank}
     flags |= {"class_weight": "balanced" if balanced else None, "probability": probability or None}
     parameters = {name: value for name, value in flags.items() if value is not None} | _parsed(settings or [])
     roles = {"number": number, "category": category, "date": date, "text": text, "ignored": ignore}
 
-    with progress() as announce:
+    with progress() as announce, connected(workers, scheduler) as client:
         from .._io.model_file import save
         from .._prepare import fitting
         from .._prepare.choices import choose, named_for
         from .training_data import Wishes, read_test_data, read_training_data
         from .training_summary import summarise
 
-        choice = choose(model)
+        choice = choose(model or ("svm" if client is None else "low-rank"))
+        read = _reader(client, choice, tune)
         announce("Reading")
         given = {role: names for role, names in roles.items() if names}
-        data = read_training_data(file, table_options, Wishes(target, task, choice.only_task, given, exact_labels))
+        data = read_training_data(
+            file, table_options, Wishes(target, task, choice.only_task, given, exact_labels), read
+        )
         estimator = choice.build(data.target, parameters, seed)
         fixed = list(named_for(estimator, parameters))
         plan = fitting.Plan(estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed)
@@ -90,6 +100,21 @@ def train(
         announce("Saving")
         save(fitted, output)
     emit(as_json, *summarise(fitted, data, output, was_refitted=test is None))
+
+
+def _reader(client: Any, choice: Any, tune: bool) -> Any:
+    from .._io.table import read_table
+
+    if client is not None and choice.can_be_distributed:
+        from .cluster_tables import read_on_workers
+
+        return partial(read_on_workers, client)
+    if client is not None and not tune:
+        raise ValueError(
+            f"--model {choice.name} needs all rows in one process, so a cluster can help only with its --tune. "
+            "Use --model low-rank or linear, or leave --workers and --scheduler out."
+        )
+    return read_table
 
 
 def _parsed(settings: list[str]) -> dict[str, Any]:

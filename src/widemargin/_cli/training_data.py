@@ -1,13 +1,16 @@
 """Read the file that `train` was given, and decide what its target and its columns are."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._arrays import is_remote
 from .._io.table import Kind, Table, TableOptions, find_column, read_table
+from .._io.table_files import files_of
 from .._prepare.fitting import Examples
 from .._prepare.guessing import Guess, guess_roles, guess_task
 from .._prepare.preparation import KIND_OF_ROLE
@@ -43,25 +46,25 @@ class TrainingData:
         return {name: guess.choice for name, guess in self.guesses.items()}
 
 
-def read_training_data(file: str, options: TableOptions, wishes: Wishes) -> TrainingData:
+def read_training_data(
+    file: str, options: TableOptions, wishes: Wishes, read: Callable[..., Table] = read_table
+) -> TrainingData:
     task = wishes.task or wishes.only_task_of_model
     numbers = [*wishes.roles.get("number", []), *([wishes.target] if wishes.target and task == "regression" else [])]
     texts = [*wishes.roles.get("category", []), *wishes.roles.get("text", []), *wishes.roles.get("ignored", [])]
     asked = replace(
         options, number_column=[*options.number_column, *numbers], text_column=[*options.text_column, *texts]
     )
-    table = read_table(file, asked)
-    if not len(table.lines):
-        raise ValueError(f"{file} has no rows.")
+    table = read(file, asked)
     if table.features is not None and wishes.roles:
         raise ValueError("A LIBSVM file has only numbered features, so its columns take no roles.")
     name = _target_name(table, wishes, task)
     given = _given_roles(table, wishes, name)
     undated: dict[str, Kind] = {name: "date" for name, role in given.items() if role == "date" != table.kinds[name]}
     if undated:
-        if not Path(file).is_file():
+        if not Path(files_of(file)[0]).is_file():
             raise ValueError(f"--date must read the table twice to make dates of {min(undated)!r}. Save it to a file.")
-        table = read_table(file, asked, table.kinds | undated)
+        table = read(file, asked, table.kinds | undated)
     notes = list(table.notes)
     if name is None or task == "one-class":
         target, reason = Target(None, "one-class"), "as asked"
@@ -72,8 +75,13 @@ def read_training_data(file: str, options: TableOptions, wishes: Wishes) -> Trai
     if table.features is not None:
         return TrainingData(examples, target, reason, {}, {}, len(table.lines), notes)
     kinds: dict[str, str] = {column: kind for column, kind in table.kinds.items() if column != target.name}
-    guesses, gaps = guess_roles(examples.frame, kinds, given), examples.frame.isna().sum().to_dict()
+    gaps = (examples.frame.total(_gaps) if is_remote(examples.frame) else _gaps(examples.frame)).to_dict()
+    guesses = guess_roles(examples.at_hand.frame, kinds, given)
     return TrainingData(examples, target, reason, guesses, gaps, len(table.lines), notes)
+
+
+def _gaps(frame: Any) -> Any:
+    return frame.isna().sum()
 
 
 def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Examples:
@@ -81,7 +89,7 @@ def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Exam
     if data.target.name is not None:
         schema[data.target.name] = "number" if data.target.kind == "regression" else "text"
     # Line numbers and typed columns were meant for the training file.
-    table = read_table(file, replace(options, skip_line=(), text_column=(), number_column=()), schema)
+    table = read_table(file, replace(options, header_row=None, skip_line=(), text_column=(), number_column=()), schema)
     if absent := [name for name in schema if name not in table.frame]:
         raise ValueError(f"--test {file} lacks columns of the training file: {', '.join(map(repr, absent[:30]))}.")
     notes = list(table.notes)

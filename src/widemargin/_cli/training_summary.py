@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._prepare.model import PreparedModel
 from .._prepare.scoring import describe
@@ -14,8 +13,8 @@ from .._text import printable
 from .training_data import TrainingData
 
 _MOST_LISTED = 40
-_SHOWN_PARAMETERS = ("kernel", "C", "nu", "gamma", "epsilon", "keep")
-_CERTIFIED = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem")
+_SHOWN_PARAMETERS = ("kernel", "C", "nu", "gamma", "epsilon", "rank", "keep")
+_CERTIFIED = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem", "approximation_error")
 _FEWEST_FOR_A_FIRM_SCORE = 30
 
 
@@ -50,7 +49,7 @@ def summarise(model: PreparedModel, data: TrainingData, output: str, was_refitte
     }
     sections = [
         [_about_task(model, data), *(_wrapped(printable(note)) for note in data.notes)],
-        _about_columns(columns) if columns else [_about_features(model, data)],
+        _about_columns(columns) if columns else [_about_features(model)],
         _about_model(model),
         _about_score(model, was_refitted),
         [_about_passes(model.estimator) if certificate is None else f"Certificate: {certificate}"],
@@ -93,8 +92,8 @@ def _about_columns(columns: list[dict[str, Any]]) -> list[str]:
     return [*lines, "  To override: --number, --category, --date, --text or --ignore COLUMN"]
 
 
-def _about_features(model: PreparedModel, data: TrainingData) -> str:
-    is_sparse = sp.issparse(model.transform(data.examples.frame[:1]))
+def _about_features(model: PreparedModel) -> str:
+    is_sparse = getattr(model.preparation, "centres", None) is None
     return f"Features: {len(model.feature_names):,}, " + ("kept sparse, within [-1, 1]" if is_sparse else "scaled")
 
 

@@ -1,6 +1,6 @@
 """Kernel machines on a low-rank approximation, for more rows than an exact solver can take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from .._arrays import MEGABYTE, Floats, Samples, count_rows, is_dask
+from .._arrays import MEGABYTE, Array, Floats, Samples, count_rows, is_dask, spans
 from .._gram.expansion import Expansion
 from .._problems.weights import row_weights
 from .._solvers.shard import LocalShards, Shards
@@ -28,29 +28,37 @@ from .one_against_rest import OneAgainstRest, first_decision
 from .parameters import POSITIVE, Rule, integer, number
 
 MOST_RANK = 16_384
+_CELLS_AT_ONCE = 2**22
 
 
-class LowRankSVM(ScoresCollections, KernelModel, CertifiedEstimator):
+def _needs_widening(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and X.dtype != np.float64
+
+
+class LowRankSVM(KernelModel, CertifiedEstimator):
     _own_rules: ClassVar[Mapping[str, Rule]] = {"C": POSITIVE, "rank": integer(1), "epsilon": number("[)", 0)}
     C: float
     rank: int
     cache_size: float
     random_state: Any
 
-    def _rows(self, kernel: Any, X: Any, reset: bool) -> Samples:
+    def _training_rows(self, X: Any) -> Samples:
         """Numbers keep their dtype, so that a memory map is read a block at a time and never copied."""
+        kernel = self.kernel
         if is_dask(X) and is_precomputed(kernel):
             refuse_on_dask("kernel='precomputed'", "Name the kernel")
         if is_dask(X):
             return X
-        is_plain = isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and X.dtype != np.float64
-        if not is_plain or is_user_function(kernel) or is_precomputed(kernel):
-            return kernel_rows(self, kernel, X, reset)
+        if not _needs_widening(X) or is_user_function(kernel) or is_precomputed(kernel):
+            return kernel_rows(self, kernel, X, reset=True)
         with np.errstate(over="ignore", invalid="ignore"):
-            return validate_data(self, X, dtype=None, reset=reset)
+            return validate_data(self, X, dtype=None)
 
-    def _new_rows(self, X: Any) -> Samples:
-        return self._rows(self._machine.expansion.kernel, X, reset=False)
+    def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
+        whole = super()._from_scores
+        if not (_needs_widening(X) and X.ndim == 2 and X.size):
+            return whole(X, answer)
+        return np.concatenate([whole(X[rows], answer) for rows in spans(len(X), _CELLS_AT_ONCE // X.shape[1])])
 
     def _train(self, name: str, tasks: Sequence[Task], parts: Shards, shape: tuple[int, ...]) -> None:
         if min(self.rank, shape[0]) > MOST_RANK:
@@ -68,7 +76,7 @@ class LowRankSVM(ScoresCollections, KernelModel, CertifiedEstimator):
         self.landmark_coef_, self.intercept_ = fit.coef, fit.intercepts
         self.support_, self.dual_coef_ = fit.support, fit.dual_coef
         self.n_iter_, self.shape_fit_ = fit.steps, shape
-        self._machine = landmark_machine(self, kernel)
+        self._machine = landmark_machine(self, kernel, cache_bytes)
 
     def _one_part(self, X: Samples, y: Any, weights: Floats) -> tuple[Shards, tuple[int, ...]]:
         return LocalShards([Part(X, y, weights, 0)], self._team()), getattr(X, "shape", (count_rows(X),))
@@ -78,13 +86,13 @@ class LowRankSVM(ScoresCollections, KernelModel, CertifiedEstimator):
         return Objective(float(self.C), "linear", np.inf)
 
 
-def landmark_machine(model: Any, kernel: Any) -> Machine:
+def landmark_machine(model: Any, kernel: Any, cache_bytes: float) -> Machine:
     """No tolerance: the landmarks' votes are large and cancel, so they are summed in float64."""
     terms = (model.landmarks_, model.landmark_coef_, np.array([0, len(model.landmarks_)]))
-    return Machine(Expansion(kernel, model.landmark_vectors_, *terms, 0.0, model.cache_size * MEGABYTE))
+    return Machine(Expansion(kernel, model.landmark_vectors_, *terms, 0.0, cache_bytes))
 
 
-class LowRankSVC(LowRankSVM, OneAgainstRest):
+class LowRankSVC(OneAgainstRest, LowRankSVM):
     """`SVC`'s problem on a Nystroem approximation of its kernel, in time and memory that grow only as the rows do.
 
     It takes memory maps and Dask collections. More than two classes are trained one against the rest.
@@ -161,7 +169,7 @@ class LowRankSVC(LowRankSVM, OneAgainstRest):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose landmarks, fit and certify. A row's weight is a factor on its C."""
         with self._fitting():
-            X = self._rows(self.kernel, X, reset=True)
+            X = self._training_rows(X)
             if is_dask(X):
                 found = read_collection(self, X, y, sample_weight)
                 parts, shape, classes, factors = found.parts, found.shape, found.classes, found.factors
@@ -174,7 +182,7 @@ class LowRankSVC(LowRankSVM, OneAgainstRest):
         return self
 
 
-class LowRankSVR(LowRankSVM, RegressorMixin):
+class LowRankSVR(ScoresCollections, RegressorMixin, LowRankSVM):
     """`SVR`'s problem on a Nystroem approximation of its kernel.
 
     Parameters
@@ -223,7 +231,7 @@ class LowRankSVR(LowRankSVM, RegressorMixin):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose landmarks, fit and certify. A row's weight is a factor on its C."""
         with self._fitting():
-            X = self._rows(self.kernel, X, reset=True)
+            X = self._training_rows(X)
             if is_dask(X):
                 found = read_collection(self, X, y, sample_weight)
                 parts, shape = found.parts, found.shape

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._certificates.certificate import STATUSES, Certificate
+from .._estimators.low_rank import landmark_machine
 from .._gram.expansion import Expansion
 from .._training.machine import Machine
 from ..kernels import Linear
@@ -56,6 +57,7 @@ _VERDICT = {
     "tol": _NUMBER,
     "problem": instance(str),
     "classes": optional(instance(tuple)),
+    "approximation_error": optional(_NUMBER),
 }
 
 
@@ -150,6 +152,31 @@ def kernel_expansion(index_type: Any, groups: str | int | None = None) -> Part:
         "weights": optional(floats("decisions", "features")),
     }
     return Part(attributes, extras, _take_kernel, _restore_kernel)
+
+
+def _take_landmarks(model: Any) -> dict[str, Any]:
+    expansion = model._machine.expansion
+    return {"kernel": expansion.kernel, "prediction_cache_bytes": float(expansion.cache_bytes)}
+
+
+def _restore_landmarks(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
+    model._machine = landmark_machine(model, extras["kernel"], extras["prediction_cache_bytes"])
+
+
+LANDMARKS = Part(
+    {
+        "rank_": count("landmarks", 1),
+        "landmarks_": integers("landmarks", below="rows"),
+        "landmark_vectors_": kernel_samples("landmarks"),
+        "landmark_coef_": floats("decisions", "landmarks"),
+        "intercept_": floats("decisions"),
+        "support_": integers("vectors", below="rows"),
+        "dual_coef_": floats("decisions", "vectors"),
+    },
+    {"kernel": _fitted_kernel, "prediction_cache_bytes": amount},
+    _take_landmarks,
+    _restore_landmarks,
+)
 
 
 def _check_calibration(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:

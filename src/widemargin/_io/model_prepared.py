@@ -132,6 +132,6 @@ def rebuild_prepared(extras: Any) -> PreparedModel:
     require(
         hasattr(estimator, "classes_") == (model.task == "classification"), "target and estimator differ in their task"
     )
-    named = np.max(getattr(estimator, "support_", []), initial=-1)
+    named = max(np.max(getattr(estimator, name, []), initial=-1) for name in ("support_", "landmarks_"))
     require(not len(model.rows) or named < len(model.rows), "rows are fewer than those that the estimator names")
     return model

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.kernel_perceptron import KernelPerceptron
 from .._estimators.linear_svc import LinearSVC
 from .._estimators.linear_svr import LinearSVR
+from .._estimators.low_rank import LowRankSVC, LowRankSVR
 from .._estimators.nu_svc import NuSVC
 from .._estimators.one_class_svm import OneClassSVM
 from .._estimators.parameters import check_parameters
@@ -28,6 +29,7 @@ from .model_parts import (
     CERTIFICATE,
     COLUMNS,
     FIT_STATUS,
+    LANDMARKS,
     LINEAR,
     ONE_DECISION,
     PAIR_FITS,
@@ -54,6 +56,8 @@ KINDS: dict[str, tuple[type, tuple[Part, ...]]] = {
     "OneClassSVM": (OneClassSVM, (*_SINGLE_SVM, Part({"offset_": floats(1)}))),
     "LinearSVC": (LinearSVC, (AGAINST_REST, *_SVM, LINEAR, STEPS)),
     "LinearSVR": (LinearSVR, (ONE_DECISION, *_SVM, LINEAR, STEPS)),
+    "LowRankSVC": (LowRankSVC, (AGAINST_REST, *_SVM, LANDMARKS, STEPS)),
+    "LowRankSVR": (LowRankSVR, (ONE_DECISION, *_SVM, LANDMARKS, STEPS)),
     "Perceptron": (Perceptron, (AGAINST_REST, COLUMNS, training_record("rows"), LINEAR, LINEAR_STREAM, TRACE)),
     "KernelPerceptron": (KernelPerceptron, (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_VOTES, TRACE)),
     "SVCCV": (SVCCV, (search_of(SVC),)),

@@ -6,18 +6,21 @@ raised before the first row is given out, and no row's values depend on the chun
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from . import libsvm_text
 from .table_binary import parquet_blocks, sheet_rows
 from .table_block import Block, blocks_of
 from .table_cells import Cells
 from .table_columns import Column, decide_columns
+from .table_files import Outline, about_files, common_kinds, files_of, same_columns
 from .table_layout import Layout
 from .table_names import distinct_names, find_column
 from .table_options import Kind, TableOptions
@@ -27,6 +30,8 @@ from .table_text import delimited_rows, first_lines, is_libsvm, text_lines
 from .table_writer import write_table
 
 __all__ = ["Kind", "Table", "TableOptions", "find_column", "read_table", "stream_table", "write_table"]
+
+MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -44,26 +49,51 @@ class Table:
     lines: np.ndarray
     notes: list[str]
     features: Any = None
+    blank: Collection[str] = ()  # the columns that have no value in the whole file
+
+    def like(self, file: str, first_file: str, names: list[str]) -> "Table":
+        """With the columns of the first of several files, in that order."""
+        renamed = same_columns(file, list(self.kinds), first_file, names)
+        kinds = {renamed[name]: kind for name, kind in self.kinds.items()}
+        frame, cells = (part.rename(columns=renamed)[names] for part in (self.frame, self.cells))
+        return replace(self, frame=frame, kinds={name: kinds[name] for name in names}, cells=cells)
 
 
 def read_table(
     source: str | os.PathLike[str], options: TableOptions | None = None, schema: Mapping[str, Kind] | None = None
 ) -> Table:
-    """The whole file; "-" is standard input.
+    """A whole file, or the files of a folder or pattern; "-" is standard input.
 
     With a `schema`, columns that match its names in any letter case take its names and kinds, and all others are
     text. Whether it matters that the file lacks a column, or any rows, is for the caller to say.
     """
-    first, *others = tables = list(_pieces(source, options or TableOptions(), schema))
-    if not others:
-        return first
+    table = join_tables(list(_pieces(source, options or TableOptions(), schema)))
+    if schema is None and not len(table.lines):
+        raise no_rows(source)
+    return table
+
+
+def no_rows(source: str | os.PathLike[str]) -> ValueError:
+    name = libsvm_text.name_of(source)
+    return ValueError(f"{name}: it has column names, but no rows. If its one line is data, pass --no-header.")
+
+
+def join_tables(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
     frame = pd.concat([table.frame for table in tables], ignore_index=True)
     cells = pd.concat([table.cells for table in tables], ignore_index=True)
-    features = None
-    if first.features is not None:
+    last, features = tables[-1], None
+    if last.features is not None:
         pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
         features = libsvm_text.join(pieces).features
-    return Table(frame, first.kinds, cells, np.concatenate([table.lines for table in tables]), first.notes, features)
+    return Table(frame, last.kinds, cells, np.concatenate([table.lines for table in tables]), last.notes, features)
+
+
+def outline_of(file: str, options: TableOptions) -> Outline:
+    with closing(_pieces_of_file(file, options, None)) as pieces:
+        table = next(pieces)
+    return Outline(file, {name: None if name in table.blank else kind for name, kind in table.kinds.items()})
 
 
 def stream_table(
@@ -86,6 +116,26 @@ def stream_table(
 def _pieces(
     source: str | os.PathLike[str], options: TableOptions, schema: Mapping[str, Kind] | None
 ) -> Iterator[Table]:
+    files = files_of(source)
+    if len(files) == 1:
+        yield from _pieces_of_file(files[0], options, schema)
+        return
+    if schema is None:
+        schema = common_kinds([outline_of(file, options) for file in files])
+    notes, names, before = about_files(files), list[str](), 0
+    for file in files:
+        last = 0
+        for table in _pieces_of_file(file, options, schema):
+            names = names or list(table.kinds)
+            notes += [note for note in table.notes if note not in notes and len(notes) < MOST_NOTES]
+            yield replace(table.like(file, files[0], names), lines=table.lines + before, notes=notes)
+            last = int(table.lines.max(initial=last))
+        before += last
+
+
+def _pieces_of_file(
+    source: str, options: TableOptions, schema: Mapping[str, Kind] | None
+) -> Generator[Table, None, None]:
     name, notes = libsvm_text.name_of(source), list[str]()
     try:
         with unpacked(source) as (file, container):
@@ -93,7 +143,7 @@ def _pieces(
             if format in ("csv", "tsv", "libsvm") and container != "text":
                 raise ValueError(f"--format is {format}, but the content is {container}.")
             if format == "parquet":
-                header, blocks = parquet_blocks(file)
+                header, blocks = parquet_blocks(file, options)
                 yield from _typed(header, blocks, options, schema, None, notes)
                 return
             if format == "xlsx":
@@ -133,8 +183,6 @@ def _typed(
             survey.add(block, Cells(block.values, options))
             block.save(parked)
             count += 1
-        if not count and schema is None:
-            raise ValueError("it has column names, but no rows. If its one line is data, pass --no-header.")
         names = {
             place: name
             for place, name in enumerate(distinct_names(header))
@@ -144,18 +192,27 @@ def _typed(
             if header[place] and name.endswith(")") and not header[place].endswith(")"):
                 notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
         columns = decide_columns(survey, names, options, schema, delimiter, notes)
+        blank = {column.name for column in columns if not survey.traits["value"].counts[column.place]}
         parked.seek(0)
         for _ in range(max(1, count)):
-            yield _convert(Block.load(parked) if count else Block.empty(len(header)), columns, options, notes)
+            block = Block.load(parked) if count else Block.empty(len(header))
+            yield replace(_convert(block, columns, options, notes), blank=blank)
 
 
 def _convert(block: Block, columns: list[Column], options: TableOptions, notes: list[str]) -> Table:
     cells = Cells(block.values, options)
     text = np.where(cells.is_missing, np.array(None), cells.text.to_numpy(zero_copy_only=False))
     readings: dict[str, np.ndarray] = {"": text, **cells.numbers.by_mark, **cells.dates}
-    values = {column.name: readings[column.spelling][block.codes[:, column.place]] for column in columns}
-    # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
-    frame = pd.DataFrame({name: pd.Series(v, dtype=object) if v.dtype == object else v for name, v in values.items()})
-    written = cells.as_written.to_numpy(zero_copy_only=False)[block.codes[:, [column.place for column in columns]]]
+    values, written = {}, {}
+    for column in columns:
+        codes, floats = block.codes[:, column.place], block.floats.get(column.place)
+        if floats is None:
+            spelt, found = cells.as_written.take(codes), readings[column.spelling][codes]
+        else:
+            spelt = pa.array(floats, from_pandas=True).cast(pa.large_string())
+            found = floats if column.kind == "number" else spelt.to_numpy(zero_copy_only=False)
+        # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
+        values[column.name] = pd.Series(found, dtype=object) if found.dtype == object else found
+        written[column.name] = pd.arrays.ArrowExtensionArray(spelt.fill_null(""))  # far smaller than Python's strings
     kinds = {column.name: column.kind for column in columns}
-    return Table(frame, kinds, pd.DataFrame(written, columns=list(values), dtype=object), block.lines, notes)
+    return Table(pd.DataFrame(values), kinds, pd.DataFrame(written), block.lines, notes)

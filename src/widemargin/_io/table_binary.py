@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -123,7 +124,7 @@ def _spell(cell: Any) -> str:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
 
 
-def parquet_blocks(file: IO[bytes]) -> tuple[list[str], Iterator[Block]]:
+def parquet_blocks(file: IO[bytes], options: TableOptions) -> tuple[list[str], Iterator[Block]]:
     """The column names, and the rows, which count from 1."""
     import pyarrow.parquet as pq
 
@@ -143,11 +144,24 @@ def parquet_blocks(file: IO[bytes]) -> tuple[list[str], Iterator[Block]]:
             with _failing_as("Parquet"):
                 if (batch := next(batches, None)) is None:
                     return
-                cells = pa.concat_arrays([_spell_column(batch[place]) for place in kept])
-            yield Block.of_cells(np.arange(first, first + len(batch)), cells, by_column=True)
+                columns = [batch[place] for place in kept]
+                floats = {} if options.missing else _finite_floats(columns)
+                cells = [_marks(floats[k]) if k in floats else _spell_column(one) for k, one in enumerate(columns)]
+            block = Block.of_cells(np.arange(first, first + len(batch)), pa.concat_arrays(cells), by_column=True)
+            yield replace(block, floats=floats)
             first += len(batch)
 
     return [names[place] for place in kept], blocks() if kept else iter(())
+
+
+def _finite_floats(columns: list[pa.Array]) -> dict[int, np.ndarray]:
+    """Only 64-bit ones: a narrower 0.1 is the number that it is spelt as, and not the one that it widens to."""
+    floats = {k: one.to_numpy(zero_copy_only=False) for k, one in enumerate(columns) if one.type == pa.float64()}
+    return {k: values for k, values in floats.items() if not np.isinf(values).any()}
+
+
+def _marks(floats: np.ndarray) -> pa.Array:
+    return pa.array([STORED_NUMBER + "0.5", ""], pa.large_string()).take(np.isnan(floats).astype(np.int8))
 
 
 def _spell_column(column: pa.Array) -> pa.Array:

@@ -1,7 +1,7 @@
 """A run of rows, with each distinct cell stored once, so that it is also parsed once."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -34,6 +34,8 @@ class Block:
     lines: np.ndarray
     codes: np.ndarray  # [row, column], into values
     values: pa.Array
+    # Columns that a file stores as floats, by place. They need no parsing, and their cells only mark the gaps.
+    floats: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of_cells(cls, lines: np.ndarray, cells: pa.Array, by_column: bool = False) -> "Block":
@@ -55,13 +57,14 @@ class Block:
 
     def save(self, file: IO[bytes]) -> None:
         values = np.frombuffer(pa.record_batch([self.values], schema=_SCHEMA).serialize(), np.uint8)
-        for array in (self.lines, self.codes, values):
+        for array in (self.lines, self.codes, values, np.array([*self.floats]), np.array([*self.floats.values()])):
             np.save(file, array)
 
     @classmethod
     def load(cls, file: IO[bytes]) -> "Block":
-        lines, codes, values = (np.load(file) for _ in range(3))
-        return cls(lines, codes, pa.ipc.read_record_batch(pa.py_buffer(values), _SCHEMA)[0])
+        lines, codes, values, places, floats = (np.load(file) for _ in range(5))
+        cells = pa.ipc.read_record_batch(pa.py_buffer(values), _SCHEMA)[0]
+        return cls(lines, codes, cells, dict(zip(places.tolist(), floats, strict=True)))
 
 
 def blocks_of(rows: Iterable[Row]) -> Iterator[Block]:

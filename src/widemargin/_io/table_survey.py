@@ -49,6 +49,7 @@ class Survey:
         is_dotted = cells.dates_like(r"^\d\d?\.")
         found = {
             "filled": ~cells.is_blank,
+            "value": ~cells.is_missing,
             "missing word": cells.is_missing & ~cells.is_blank,
             "gap word": cells.is_gap & ~cells.is_blank,
             "number": cells.is_number,

@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier
 
 from .._arrays import Array, Samples
 from .._inspection.diagnose import diagnose
-from .._inspection.families import KERNEL_SVMS, family
+from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point
 from .splitting import sample
 
 # `diagnose` recomputes every kernel value, slowly. This counts one for each value, and more for wide rows.
@@ -24,11 +24,11 @@ def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
         # A perceptron is diagnosed by solving for its widest separator.
         most = _PERCEPTRON_ROWS
     else:
-        partners = len(estimator.support_) if family(estimator) in KERNEL_SVMS else 1
+        partners = len(estimator.support_) if family(estimator) in KERNEL_SVMS else getattr(estimator, "rank_", 1)
         work = count * partners * (1 + X.size / count / _FEATURES_PER_UNIT)
         most = count if work <= _MOST_WORK else _SAMPLE_ROWS
     scope = ""
-    if count > most:
+    if count > most or (family(estimator) not in KERNEL_SVMS and lacks_dual_point(estimator)):
         rows = sample(count, y if is_classifier(estimator) else None, most, seed)
         X, y, scope = X[rows], None if y is None else y[rows], f"Judged on a sample of {len(rows):,} rows: "
         twin = clone(estimator)

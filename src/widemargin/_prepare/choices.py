@@ -10,6 +10,7 @@ import pandas as pd
 from .._estimators.kernel_perceptron import KernelPerceptron
 from .._estimators.linear_svc import LinearSVC
 from .._estimators.linear_svr import LinearSVR
+from .._estimators.low_rank import LowRankSVC, LowRankSVR
 from .._estimators.nu_svc import NuSVC
 from .._estimators.one_class_svm import OneClassSVM
 from .._estimators.perceptron import Perceptron
@@ -22,6 +23,7 @@ FAMILIES: dict[str, dict[str, type]] = {
     "svm": {"classification": SVC, "regression": SVR, "one-class": OneClassSVM},
     "nu": {"classification": NuSVC, "regression": NuSVR},
     "linear": {"classification": LinearSVC, "regression": LinearSVR},
+    "low-rank": {"classification": LowRankSVC, "regression": LowRankSVR},
     "perceptron": {"classification": Perceptron},
     "kernel-perceptron": {"classification": KernelPerceptron},
     "one-class": {"one-class": OneClassSVM},
@@ -40,6 +42,10 @@ _NOT_SETTABLE = ("callback",)
 class Choice:
     name: str
     estimators: Mapping[str, type]
+
+    @property
+    def can_be_distributed(self) -> bool:
+        return set(self.estimators.values()) <= {LinearSVC, LinearSVR, LowRankSVC, LowRankSVR}
 
     @property
     def only_task(self) -> str | None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,24 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from .._arrays import Array, Indices, Samples
+from .._arrays import Array, Indices, Samples, is_remote, take_rows
 from .._estimators.perceptron_base import BasePerceptron
 from .advising import advise
+from .forecast import warn_if_long
 from .model import PreparedModel, Tuning
-from .preparation import ColumnPreparation, MatrixPreparation, take_rows
+from .preparation import ColumnPreparation, MatrixPreparation
 from .scoring import assess
 from .searching import searchable, tune
-from .splitting import split
+from .splitting import sample, split
 from .target import Target
 
 _FEWEST_ROWS_TO_HOLD_OUT = 8
+MOST_GATHERED = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """`frame` is a DataFrame or a sparse matrix, `y` is from `Target.read` and has no gaps, and `lines` ascend."""
+    """`frame` is a DataFrame, a sparse matrix or RemoteRows. `y`, from `Target.read`, has no gaps. `lines` rise."""
 
     frame: Any
     y: Array | None
@@ -36,6 +39,15 @@ class Examples:
 
     def take(self, rows: Indices) -> "Examples":
         return Examples(take_rows(self.frame, rows), None if self.y is None else self.y[rows], self.lines[rows])
+
+    @cached_property
+    def at_hand(self) -> "Examples":
+        """These examples or, if they are on a cluster, a sample of them that is here."""
+        if not is_remote(self.frame):
+            return self
+        labels = self.y if self.y is not None and self.y.dtype == object else None
+        drawn = self.take(sample(len(self), labels, MOST_GATHERED, 0))
+        return replace(drawn, frame=drawn.frame.gather())
 
 
 @dataclass(frozen=True)
@@ -60,7 +72,7 @@ def train(
             raise ValueError("--tune needs a target to score against, and a one-class model has none.")
         searchable(plan.estimator, plan.fixed)
     kept, held = _hold_out(plan, examples) if test is None else (examples, test)
-    model, X = _fit(plan, kept, None, announce)
+    model, X = _fit(plan, kept, None, announce, len(examples))
     assessment = None
     if held is not None:
         announce(f"Scoring {len(held):,} rows")
@@ -74,7 +86,7 @@ def train(
         fingerprint=model.fingerprint_of(examples.frame, examples.y),
         assessment=assessment,
         assessed_on=_about_score(plan, examples, held, test),
-        advice=advise(model.estimator, X, _encoded(model.target, examples), plan.seed),
+        advice=advise(model.estimator, X, _encoded(model.target, examples.at_hand), plan.seed),
     )
 
 
@@ -93,25 +105,27 @@ def _about_score(plan: Plan, examples: Examples, held: Examples | None, test: Ex
 
 
 def _fit(
-    plan: Plan, examples: Examples, tuning: Tuning | None, announce: Callable[[str], object]
+    plan: Plan, examples: Examples, tuning: Tuning | None, announce: Callable[[str], object], whole_rows: int = 0
 ) -> tuple[PreparedModel, Samples]:
-    """Everything here is learnt from `examples` alone."""
+    """Everything here is learnt from `examples` alone. Also returns the features of those that are at hand."""
     announce(f"Preparing {len(examples):,} rows")
-    frame = examples.frame
+    frame = examples.at_hand.frame
     preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)
     target = plan.target if examples.y is None else plan.target.scaled_to(examples.y)
-    X, y, estimator = preparation.transform(frame), _encoded(target, examples), clone(plan.estimator)
+    X, y, estimator = preparation.transform(frame), _encoded(target, examples.at_hand), clone(plan.estimator)
+    warn_if_long(estimator, X, y, whole_rows, plan.seed)
     if plan.tune_rows and tuning is None:
         announce(f"Tuning on {min(len(examples), plan.tune_rows):,} rows")
         tuning = tune(estimator, X, np.asarray(y), plan.fixed, plan.tune_rows, plan.seed)
     if tuning is not None:
         estimator.set_params(**tuning.best_params_)
     announce(f"Fitting {len(examples):,} rows")
+    model = PreparedModel(preparation, estimator, target, plan.roles, tuning=tuning)
     with warnings.catch_warnings():
         if isinstance(estimator, BasePerceptron):  # tables are seldom separable, and the summary says how it ended
             warnings.simplefilter("ignore", ConvergenceWarning)
-        estimator.fit(X, y)
-    return PreparedModel(preparation, estimator, target, plan.roles, tuning=tuning), X
+        estimator.fit(model.transform(examples.frame) if is_remote(examples.frame) else X, _encoded(target, examples))
+    return model, X
 
 
 def _encoded(target: Target, examples: Examples) -> Array | None:

@@ -82,7 +82,9 @@ def guess_role(name: str, column: Any, kind: str) -> Guess:
         return Guess("number")
     if is_named_id:
         return Guess("category", f"{distinct:,} identifiers that repeat")
-    is_counter = distinct == len(column) == np.ptp(values) + 1 and distinct >= _FEWEST_FOR_AN_IDENTIFIER
+    # Some rows may have been left out, and the index says which.
+    counts_rows = np.ptp(values) + 1 == distinct or not np.ptp(values - present.index.to_numpy())
+    is_counter = counts_rows and distinct == len(column) >= _FEWEST_FOR_AN_IDENTIFIER
     is_named_counter = is_unique and len(words) == 1 and words[0] in _IDENTIFIER_NAMES
     if is_named_counter or (is_counter and not _TIME_WORDS.intersection(words)):
         return Guess(IGNORED, "a running number")

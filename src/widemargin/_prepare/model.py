@@ -7,9 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Samples
-from .preparation import MatrixPreparation, Preparation, float_bytes, preparation_from_state, take_rows
+from .._arrays import Array, Floats, Indices, Samples, is_remote, take_rows
+from .preparation import MatrixPreparation, Preparation, float_bytes, preparation_from_state
 from .target import Target
+
+_MOST_FINGERPRINTED = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,7 @@ class PreparedModel:
     rows : array of int
         For each row that the estimator was fitted on, its line in the training file.
     fingerprint : str
-        Of those rows' values; see `locate`.
+        Of the values of those rows, or of 100,000 of them at even steps; see `locate`.
     source : str
         The training file's name, without its folder.
     reading : dict
@@ -127,14 +129,17 @@ class PreparedModel:
         return getattr(self.estimator, "certificate_", None)
 
     def transform(self, frame: Any) -> Samples:
-        return self.preparation.transform(frame)
+        transform = self.preparation.transform
+        return frame.features(transform, len(self.feature_names)) if is_remote(frame) else transform(frame)
 
     def predict(self, frame: Any) -> Array:
         """Labels as the training file wrote them, numbers in the target's units, or "inlier" and "outlier"."""
-        return self.target.decode(self.estimator.predict(self.transform(frame)))
+        return self.target.decode(np.asarray(self.estimator.predict(self.transform(frame))))
 
     def fingerprint_of(self, frame: Any, y: Array | None) -> str:
-        digest = hashlib.sha256(self.preparation.digest(frame))
+        rows = np.arange(0, frame.shape[0], -(-frame.shape[0] // _MOST_FINGERPRINTED))
+        frame, y = take_rows(frame, rows), None if y is None else y[rows]
+        digest = hashlib.sha256(self.preparation.digest(frame.gather() if is_remote(frame) else frame))
         if y is not None and self.task != "one-class":
             digest.update(float_bytes(y) if self.task == "regression" else "\0".join(y).encode(errors="replace"))
         return digest.hexdigest()

@@ -146,7 +146,3 @@ def preparation_from_state(tree: Mapping[str, Any]) -> Preparation:
         return MatrixPreparation(**tree)
     states = [dict(state) for state in tree["encoders"]]
     return ColumnPreparation([ENCODERS[state.pop("role")](**state) for state in states])
-
-
-def take_rows(frame: Any, rows: Indices) -> Any:
-    return frame[rows] if sp.issparse(frame) else frame.iloc[rows]

@@ -34,8 +34,8 @@ def row_influence(estimator: Any) -> tuple[Indices, Floats]:
 
 
 def row_classes(estimator: Any, rows: Indices) -> list[Any]:
-    """The class of each of these voting rows, which its coefficients give away. None without classes."""
-    if not hasattr(estimator, "classes_"):
+    """The class of each of these voting rows, which its coefficients give away. None for landmarks, or no classes."""
+    if not hasattr(estimator, "classes_") or hasattr(estimator, "landmarks_"):
         return [None] * len(rows)
     expansion = estimator._machine.expansion
     place = {row: k for k, row in enumerate(expansion.support.tolist())}

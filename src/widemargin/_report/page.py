@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 
 from .. import __version__
-from .._inspection.families import has_l1_penalty
+from .._inspection.families import has_l1_penalty, lacks_dual_point
 from .._inspection.pipelines import innermost
 from .._prepare import scoring
 from .._prepare.accounts import label_of
@@ -22,7 +22,7 @@ from .verdict import judge
 _SHOWN_COLUMNS = 15
 _SHOWN_CELLS = 40
 _ROLES = {"number": "Numbers", "category": "Categories", "date": "Dates", "text": "Free text", "ignored": "Set aside"}
-_SETTINGS = ("kernel", "C", "nu", "gamma", "degree", "epsilon", "penalty", "loss", "keep", "class_weight")
+_SETTINGS = ("kernel", "C", "nu", "gamma", "degree", "epsilon", "rank", "penalty", "loss", "keep", "class_weight")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def render(model: PreparedModel, sources: Sources, content: dict[str, Any]) -> s
             columns=content["influential_columns"][:_SHOWN_COLUMNS],
             rows=rows,
             voters=content["voting_rows"],
-            has_l1_penalty=has_l1_penalty(estimator),
+            why_no_rows=_why_no_rows(estimator),
             header=[(name, _is_text(name, rows)) for name in names[:_SHOWN_CELLS]],
             hidden_columns=len(names[_SHOWN_CELLS:]),
             about=_about(model, sources),
@@ -126,6 +126,14 @@ def clipped(value: object, length: int = 120) -> str:
     """A user's text on one line, with nothing in it that would reorder or hide its neighbours."""
     text = printable(" ".join(str(value).split()))
     return text if len(text) <= length else f"{text[: length - length // 3 - 1]}…{text[-(length // 3) :]}"
+
+
+def _why_no_rows(estimator: Any) -> str:
+    if has_l1_penalty(estimator):
+        return "With the L1 penalty, the model is no sum of training rows, so only its columns can be ranked."
+    if lacks_dual_point(estimator):
+        return "This model was trained on a cluster, and the rows' votes stayed there."
+    return "No training row has a vote, so the model gives every row the same answer."
 
 
 def _is_text(name: str, rows: list[dict[str, Any]]) -> bool:

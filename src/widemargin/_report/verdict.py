@@ -52,7 +52,10 @@ def _certified(certificate: Any) -> Verdict:
     ]
     if certificate.status == "stationary":  # the dual is then no bound
         figures[1] = ("Objective", f"{certificate.primal:,.8g} (primal), {certificate.dual:,.8g} (dual)")
-    names = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem")
+    if certificate.approximation_error is not None:
+        meaning += " It covers an approximation of the kernel, which a higher rank brings closer."
+        figures.append(("Kernel missed", f"about {certificate.approximation_error:.2%}"))
+    names = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem", "approximation_error")
     return Verdict(certificate.optimal, answer, meaning, figures, {name: getattr(certificate, name) for name in names})
 
 

@@ -13,6 +13,9 @@ from .._arrays import Array, Floats
 from .._training.job import Job
 from .folds import Fold
 
+# Nothing says that a user's scorer may be called from two threads.
+_scoring = threading.Lock()
+
 
 class Judge:
     """X and y are the user's own, since a scorer may count on their types. `weights` is None if none were given."""
@@ -21,9 +24,12 @@ class Judge:
         self._scorer = None if scoring is None else get_scorer(scoring)
         self._given = () if scoring is None else indexable(X, y)
         self._y, self._weights = checked_y, weights
-        # Nothing says that a user's scorer may be called from two threads.
-        self._lock = threading.Lock()
         self.ignored_weights = False
+
+    def without_rows(self) -> "Judge":
+        bare = Judge(None, None, None, self._y[:0], None)
+        bare.ignored_weights = self.ignored_weights
+        return bare
 
     def on(self, fold: Fold) -> Callable[[Any, Job], float]:
         weights = np.ones(len(fold.test)) if self._weights is None else self._weights[fold.test]
@@ -35,7 +41,7 @@ class Judge:
             model._held_out = X, fold.held_out_scores(model, job)
             if self._scorer is None:
                 return fold.default_score(y, model.predict(X), weights)
-            with self._lock:
+            with _scoring:
                 value = self._call(self._scorer, model, X, y, weights)
             value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
             if not isinstance(value, Real):

@@ -21,6 +21,7 @@ from .folds import Fold
 from .grids import c_grid, gamma_grid, grid_rule
 from .results import best_candidate, complaints, tabulate
 from .scoring import Judge
+from .spreading import is_on_a_cluster, run_spread
 from .sweep import Sweep
 
 _SEARCH_ONLY = ("Cs", "gammas", "cv", "scoring", "verbose")
@@ -115,7 +116,10 @@ class KernelSearch(KernelModel):
         self.gammas_ = gamma_grid(self.gammas, kernel, arranged, weights) if has_gamma else np.empty(0)
         self.Cs_ = c_grid(self.Cs, self._c_range(target, weights), None if has_gamma else kernel, arranged, weights)
         sweep = Sweep(self.Cs_, self.gammas_, folds, judge, ProgressBar(type(self).__name__) if self.verbose else None)
-        sweep.run(blank, kernel, arranged, problem_rows, watch)
+        if is_on_a_cluster():
+            run_spread(sweep, blank, kernel, arranged, problem_rows)
+        else:
+            sweep.run(blank, kernel, arranged, problem_rows, watch)
         return sweep, judge
 
     @property

@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, Samples
+from .._arrays import Floats, Indices, Samples
 from .._gram.stored import SharedStore, matrices_that_fit
 from .._progress import ProgressBar
 from .._solvers.watch import Watch
@@ -18,25 +19,50 @@ from ..kernels._choice import FittedKernel
 from .folds import Fold, FoldJob
 from .scoring import Judge
 
+_drawing = threading.Lock()
+
 
 class Sweep:
     """Its arrays are indexed [C, gamma, fold]. A score is NaN where its fit failed or was not reached."""
 
     def __init__(self, Cs: Floats, gammas: Floats, folds: list[Fold], judge: Judge, bar: ProgressBar | None) -> None:
-        self._Cs, self._gammas, self._folds, self._judge, self._bar = Cs, gammas, folds, judge, bar
+        self._Cs, self._gammas, self._folds, self.judge, self._bar = Cs, gammas, folds, judge, bar
         shape = (len(Cs), max(1, len(gammas)), len(folds))
         self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
         self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
         self.failures: dict[tuple[int, int, int], str] = {}
-        self._lock = threading.Lock()
+
+    @property
+    def order(self) -> list[int]:
+        """The gammas from the middle outward, so that a search that runs out of time has tried the likeliest."""
+        ranked = np.argsort(self._gammas).tolist() or [0]
+        return [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
+
+    def part(self, column: int, splits: Indices) -> "Sweep":
+        return Sweep(self._Cs, self._gammas[column : column + 1], [self._folds[k] for k in splits], self.judge, None)
+
+    def without_rows(self) -> "Sweep":
+        self._folds, self.judge = [], self.judge.without_rows()
+        return self
+
+    def adopt(self, column: int, splits: Indices, part: "Sweep") -> None:
+        for name in ("scores", "fit_times", "score_times", "is_done", "is_unsolved"):
+            getattr(self, name)[:, column, splits] = getattr(part, name)[:, 0]
+        self.failures |= {(line, column, int(splits[k])): cause for (line, _, k), cause in part.failures.items()}
+        self.judge.ignored_weights |= part.judge.ignored_weights
 
     def run(self, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int, watch: Watch) -> None:
         """`problem_rows` is the size of the largest problem that a model solves."""
-        outcome = "interrupted"
-        try:
+        with self.drawn():
             for jobs in self._rounds(blank, kernel, arranged, watch):
                 paths = [(job, column, split) for column, job in jobs.items() for split in range(len(self._folds))]
                 paths[0][0].map(self._follow, paths, [problem_rows] * len(paths))
+
+    @contextmanager
+    def drawn(self) -> Iterator[None]:
+        outcome = "interrupted"
+        try:
+            yield
             outcome = "done" if self.is_done.all() else "max_time"
         finally:
             if self._bar is not None:
@@ -45,10 +71,7 @@ class Sweep:
     def _rounds(self, blank: Any, kernel: FittedKernel, arranged: Samples, watch: Watch) -> Iterator[dict[int, Job]]:
         """Jobs that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
         kernels = [replace(kernel, gamma=float(gamma)) for gamma in self._gammas] or [kernel]
-        # From the middle outward, so that a search that runs out of time has tried the likeliest values.
-        ranked = np.argsort(self._gammas).tolist() or [0]
-        order = [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
-        jobs = ((column, blank._job(kernels[column], arranged, watch)) for column in order)
+        jobs = ((column, blank._job(kernels[column], arranged, watch)) for column in self.order)
         column, job = next(jobs)
         room = matrices_that_fit(job.gram, job.settings.cache_bytes)
         if not room:
@@ -62,7 +85,7 @@ class Sweep:
     def _follow(self, path: tuple[Job, int, int], team: Team) -> None:
         shared, column, split = path
         job, fold, model = FoldJob(**{**vars(shared), "team": team}), self._folds[split], None
-        score, gamma = self._judge.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
+        score, gamma = self.judge.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
         for line in np.argsort(self._Cs).tolist():
             if job.watch.reason_to_stop():
                 return
@@ -82,6 +105,6 @@ class Sweep:
 
     def _draw(self) -> None:
         if self._bar is not None:
-            with self._lock:
+            with _drawing:
                 done = int(self.is_done.sum())
                 self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
