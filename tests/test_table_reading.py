@@ -127,6 +127,12 @@ def test_rows_keep_their_lines_and_their_spelling(read):
         ("a;b\n1,234;x\n2,500;y\n", "'1,234' on line 2.*--decimal", {"decimal": ","}, [1.234, 2.5]),
         ("a;b\n1.234;x\n2.500;y\n", "'1.234' on line 2.*--decimal", {"decimal": ","}, [1234, 2500]),
         ("a,b\n01/02/2024,x\n", "--date-order dmy", {"date_order": "mdy"}, [pd.Timestamp(2024, 1, 2)]),
+        (
+            "a,b\n24/01/15,x\n24/02/05,y\n",
+            "--date-order ymd",
+            {"date_order": "ymd"},
+            [*pd.to_datetime(["2024-01-15", "2024-02-05"])],
+        ),
         ("a,b\n1.5,x\n2.5,y\noops,z\n", "'oops' on line 4.*--missing", {"missing": ["oops"]}, [1.5, 2.5, np.nan]),
         ("a,b\n1 kg,x\n2 lb,y\n", "mixes units", {"text_column": ["A"]}, ["1 kg", "2 lb"]),
         ("1.5,x\n2.5,y\n3,z\n", "--no-header", {"no_header": True}, [1.5, 2.5, 3]),
@@ -136,7 +142,7 @@ def test_rows_keep_their_lines_and_their_spelling(read):
         ('a,b\n1,"x\n2,y\n', "line 2 opens a quotation", {"no_quotes": True}, [1, 2]),
         (workbook(one=[["a", "b"], [1, 2]], two=[["a", "b"], [3, 4]]), "--sheet", {"sheet": "TWO"}, [3]),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_doubt_names_the_flag_that_settles_it(read, content, phrase, options, values):
     with pytest.raises(ValueError, match=phrase):

@@ -25,8 +25,8 @@ def test_no_cell_becomes_a_formula(tmp_path):
     assert cells == ["'=name", *(f"'{text}" for text in RISKY[:-1]), "#N/A", "-1", "+3.5%"]
     write_table(tmp_path / "t.xlsx", frame)
     stored = [row[0] for row in openpyxl.load_workbook(tmp_path / "t.xlsx").active]
-    assert [cell.value for cell in stored] == ["=name", *frame["=name"]]
-    assert {cell.data_type for cell in stored} == {"s"}
+    assert [cell.value for cell in stored] == ["=name", *RISKY, -1, "+3.5%"]
+    assert {cell.data_type for cell in stored if cell.value != -1} == {"s"}
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.parquet"])

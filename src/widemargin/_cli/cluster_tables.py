@@ -25,28 +25,29 @@ def read_on_workers(client: Any, source: str, options: TableOptions, schema: Map
         schema = common_kinds(client.gather(client.map(outline_of, paths, options=options, pure=False)))
     tables = client.map(read_table, paths, options=options, schema=schema, pure=False)
     found = client.gather(client.map(_summary, tables))
-    (kinds, _, _, is_matrix), notes = found[0], about_files(files)
+    kinds, notes, is_matrix = found[0].kinds, about_files(files), found[0].features
     homes, share = cycle(sorted(threads)), -(-sum(threads.values()) // len(files))
     pieces, lengths, lines, before = [], list[int](), [], 0
-    for file, table, (_, own_lines, own_notes, _) in zip(files, tables, found, strict=True):
-        for rows in spans(len(own_lines), -(-len(own_lines) // share)):
+    for file, table, own in zip(files, tables, found, strict=True):
+        for rows in spans(len(own.lines), -(-len(own.lines) // share)):
             place = {"workers": [next(homes)], "allow_other_workers": True}
             pieces.append(client.submit(_piece, table, rows, sum(lengths), file, files[0], [*kinds], **place))
             lengths.append(rows.stop - rows.start)
-        notes += [note for note in own_notes if note not in notes]
-        lines.append(own_lines + before)
-        before += int(own_lines.max(initial=0))
+        notes += [note for note in own.notes if note not in notes]
+        lines.append(own.lines + before)
+        before += int(own.lines.max(initial=0))
     if not pieces:
         raise no_rows(source)
     frame, cells, features = (
         RemoteRows(client, client.map(attrgetter(name), pieces, pure=False), lengths)
         for name in ("frame", "cells", "features")
     )
-    return Table(frame, kinds, cells, np.concatenate(lines), notes[:MOST_NOTES], features if is_matrix else None)
+    whole = Table(frame, kinds, cells, np.concatenate(lines), notes[:MOST_NOTES], features if is_matrix else None)
+    return replace(whole, habits=found[0].habits)
 
 
-def _summary(table: Table) -> tuple[dict[str, Kind], np.ndarray, list[str], bool]:
-    return table.kinds, table.lines, table.notes, table.features is not None
+def _summary(table: Table) -> Table:
+    return replace(table, frame=None, cells=None, features=table.features is not None)
 
 
 def _piece(table: Table, rows: slice, first_row: int, file: str, first_file: str, names: list[str]) -> Table:

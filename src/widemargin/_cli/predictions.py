@@ -17,7 +17,7 @@ from .._prepare.encoders import Categories
 from .._prepare.model import PreparedModel
 
 # These say what cells mean, and so hold for new files too. The rest describe only the training file's layout.
-_INHERITED = ("missing", "not_missing", "date_order", "no_header")
+_INHERITED = ("missing", "not_missing", "date_order", "no_header", "habits")
 # Dense features of a chunk take about this many numbers.
 _CHUNK_CELLS, _MOST_CHUNK_ROWS = 5_000_000, 10_000
 
@@ -103,8 +103,6 @@ class Predictions:
         """The rows, as the model takes them."""
         self._read |= dict.fromkeys(table.notes)
         if table.features is not None:
-            if self._model.takes_matrix and self._model.feature_names[0] != "feature 0" and 0 in table.features.indices:
-                self._read.setdefault("This file has a feature 0, which training did not. Do both count alike?")
             return table.features
         if absent := [name for name in self._model.schema if name not in table.frame]:
             raise ValueError(f"The model needs {_listed(absent)}, which the file lacks. It has {_listed(table.kinds)}.")

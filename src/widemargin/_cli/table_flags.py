@@ -25,6 +25,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "not_missing": (list[str] | None, "WORD", "A word, such as NA, that is a real value here. Repeatable."),
     "text_column": (list[str] | None, "COLUMN", "Read this column as text. Repeatable."),
     "number_column": (list[str] | None, "COLUMN", "Read this column as numbers. Repeatable."),
+    "shift_features": (int | None, "N", "Add 1, -1 or 0 to each feature index of new LIBSVM text, to match training."),
 }
 
 

@@ -89,14 +89,14 @@ def train(
         data = read_training_data(
             file, table_options, Wishes(target, task, choice.only_task, given, exact_labels), read
         )
-        estimator = choice.build(data.target, parameters, seed)
+        estimator = choice.build(data.target, data.examples.y, parameters, seed)
         fixed = list(named_for(estimator, parameters))
         plan = fitting.Plan(estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed)
         test_rows = None if test is None else read_test_data(test, table_options, data)
         fitted = fitting.train(plan, data.examples, test_rows, announce)
-        defaults = asdict(TableOptions())
-        reading = {name: value for name, value in asdict(table_options).items() if value != defaults[name]}
-        fitted = replace(fitted, source=Path(file).name, reading=reading)
+        defaults, own = asdict(TableOptions()), replace(table_options, shift_features=None)
+        reading = {name: value for name, value in asdict(own).items() if value != defaults[name]}
+        fitted = replace(fitted, source=Path(file).name, reading=reading | {"habits": data.habits})
         announce("Saving")
         save(fitted, output)
     emit(as_json, *summarise(fitted, data, output, was_refitted=test is None))

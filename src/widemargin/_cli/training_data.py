@@ -11,6 +11,8 @@ import numpy as np
 from .._arrays import is_remote
 from .._io.table import Kind, Table, TableOptions, find_column, read_table
 from .._io.table_files import files_of
+from .._io.table_layout import TOTAL
+from .._io.table_options import Habits
 from .._prepare.fitting import Examples
 from .._prepare.guessing import Guess, guess_roles, guess_task
 from .._prepare.preparation import KIND_OF_ROLE
@@ -40,6 +42,7 @@ class TrainingData:
     gaps: dict[str, int]
     rows_read: int
     notes: list[str]
+    habits: Habits
 
     @property
     def roles(self) -> dict[str, str]:
@@ -53,7 +56,10 @@ def read_training_data(
     numbers = [*wishes.roles.get("number", []), *([wishes.target] if wishes.target and task == "regression" else [])]
     texts = [*wishes.roles.get("category", []), *wishes.roles.get("text", []), *wishes.roles.get("ignored", [])]
     asked = replace(
-        options, number_column=[*options.number_column, *numbers], text_column=[*options.text_column, *texts]
+        options,
+        shift_features=None,
+        number_column=[*options.number_column, *numbers],
+        text_column=[*options.text_column, *texts],
     )
     table = read(file, asked)
     if table.features is not None and wishes.roles:
@@ -73,11 +79,18 @@ def read_training_data(
         target, reason = _decide_target(table, name, task, wishes.exact_labels, notes)
     examples = _labelled(table, target, notes)
     if table.features is not None:
-        return TrainingData(examples, target, reason, {}, {}, len(table.lines), notes)
+        used = examples.at_hand.frame.indices
+        habits = Habits(features=[int(used.min()), int(used.max())] if len(used) else [])
+        return TrainingData(examples, target, reason, {}, {}, len(table.lines), notes, habits)
     kinds: dict[str, str] = {column: kind for column, kind in table.kinds.items() if column != target.name}
     gaps = (examples.frame.total(_gaps) if is_remote(examples.frame) else _gaps(examples.frame)).to_dict()
     guesses = guess_roles(examples.at_hand.frame, kinds, given)
-    return TrainingData(examples, target, reason, guesses, gaps, len(table.lines), notes)
+    frame = examples.at_hand.frame
+    words = {
+        word.lower() for name, kind in table.kinds.items() if kind == "text" for word in frame[name].dropna().unique()
+    }
+    habits = table.habits | Habits(words=sorted(filter(TOTAL.fullmatch, words)))
+    return TrainingData(examples, target, reason, guesses, gaps, len(table.lines), notes, habits)
 
 
 def _gaps(frame: Any) -> Any:
@@ -89,7 +102,8 @@ def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Exam
     if data.target.name is not None:
         schema[data.target.name] = "number" if data.target.kind == "regression" else "text"
     # Line numbers and typed columns were meant for the training file.
-    table = read_table(file, replace(options, header_row=None, skip_line=(), text_column=(), number_column=()), schema)
+    own = replace(options, header_row=None, skip_line=(), text_column=(), number_column=(), habits=data.habits)
+    table = read_table(file, own, schema)
     if absent := [name for name in schema if name not in table.frame]:
         raise ValueError(f"--test {file} lacks columns of the training file: {', '.join(map(repr, absent[:30]))}.")
     notes = list(table.notes)

@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,11 @@ from . import libsvm_text
 from .table_binary import parquet_blocks, sheet_rows
 from .table_block import Block, blocks_of
 from .table_cells import Cells
-from .table_columns import Column, decide_columns
+from .table_columns import Column, decide_columns, habits_of
 from .table_files import Outline, about_files, common_kinds, files_of, same_columns
 from .table_layout import Layout
 from .table_names import distinct_names, find_column
-from .table_options import Kind, TableOptions
+from .table_options import Habits, Kind, TableOptions
 from .table_source import unpacked
 from .table_survey import Survey
 from .table_text import delimited_rows, first_lines, is_libsvm, text_lines
@@ -50,6 +50,7 @@ class Table:
     notes: list[str]
     features: Any = None
     blank: Collection[str] = ()  # the columns that have no value in the whole file
+    habits: Habits = field(default_factory=Habits)
 
     def like(self, file: str, first_file: str, names: list[str]) -> "Table":
         """With the columns of the first of several files, in that order."""
@@ -87,7 +88,8 @@ def join_tables(tables: list[Table]) -> Table:
     if last.features is not None:
         pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
         features = libsvm_text.join(pieces).features
-    return Table(frame, last.kinds, cells, np.concatenate([table.lines for table in tables]), last.notes, features)
+    lines = np.concatenate([table.lines for table in tables])
+    return replace(last, frame=frame, cells=cells, lines=lines, features=features, habits=tables[0].habits)
 
 
 def outline_of(file: str, options: TableOptions) -> Outline:
@@ -153,7 +155,7 @@ def _pieces_of_file(
                 sample = first_lines(lines)
                 if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
                     file.seek(0)
-                    yield from map(_of_libsvm, libsvm_text.stream_libsvm(file, name))
+                    yield from (_of_libsvm(rows, options) for rows in libsvm_text.stream_libsvm(file, name))
                     return
                 rows, delimiter = delimited_rows(sample, lines, options, notes)
             layout = Layout(rows, options, schema or (), format == "xlsx", notes)
@@ -164,9 +166,34 @@ def _pieces_of_file(
         raise ValueError(f"{name}: {error}") from error
 
 
-def _of_libsvm(rows: libsvm_text.Rows) -> Table:
+def _of_libsvm(rows: libsvm_text.Rows, options: TableOptions) -> Table:
     cells = pd.DataFrame({"label": list(map(libsvm_text.spell, rows.labels.tolist()))}, dtype=object)
-    return Table(pd.DataFrame({"label": rows.labels}), {"label": "number"}, cells, rows.lines, [], rows.features)
+    return Table(
+        pd.DataFrame({"label": rows.labels}),
+        {"label": "number"},
+        cells,
+        rows.lines,
+        [],
+        _shifted(rows.features, options),
+    )
+
+
+def _shifted(features: Any, options: TableOptions) -> Any:
+    """Indices may count from 0 or from 1, but all of a model's files must count alike."""
+    shift, indices, trained = options.shift_features, features.indices, (options.habits or {}).get("features")
+    if shift is None and trained and len(indices):
+        low, high = indices.min(), indices.max()
+        if (low == 0 < trained[0]) or (trained[0] == 0 < low and high == trained[1] + 1):
+            raise ValueError(
+                f"its features run from {low} to {high}, and the training file's from {trained[0]} to {trained[1]}. "
+                f"Pass --shift-features {-1 if low else 1} if one counts from 0 and the other from 1, or else 0."
+            )
+    if shift == -1 and not indices.all():
+        raise ValueError("it has a feature 0, so --shift-features cannot be -1.")
+    if not shift:
+        return features
+    shape = (features.shape[0], max(1, features.shape[1] + shift))
+    return type(features)((features.data, indices.astype(np.int64) + shift, features.indptr), shape)
 
 
 def _typed(
@@ -196,7 +223,7 @@ def _typed(
         parked.seek(0)
         for _ in range(max(1, count)):
             block = Block.load(parked) if count else Block.empty(len(header))
-            yield replace(_convert(block, columns, options, notes), blank=blank)
+            yield replace(_convert(block, columns, options, notes), blank=blank, habits=habits_of(columns, delimiter))
 
 
 def _convert(block: Block, columns: list[Column], options: TableOptions, notes: list[str]) -> Table:

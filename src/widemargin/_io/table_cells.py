@@ -12,7 +12,7 @@ from .table_numbers import matches, read_numbers
 from .table_options import TableOptions
 
 _EXCEL_ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #BEZUG! #ZAHL!"
-_MISSING = ["", *f"? NA N/A n/a n.a. N.A. n.a NaN nan NaT NULL null <NA> \\N {_EXCEL_ERRORS}".split()]
+_MISSING = ["", *f"? NA na N/A N/a n/a n.a. N.A. n.a NaN NAN nan NaT NULL Null null <NA> \\N {_EXCEL_ERRORS}".split()]
 # These may be somebody's label, so they are missing only among numbers or dates. Any letter case will do.
 _MISSING_AMONG_VALUES = [
     word.lower() for word in _MISSING

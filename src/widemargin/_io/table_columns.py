@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .table_dates import ORDERS
 from .table_names import find_column, match_names
-from .table_options import Kind, TableOptions
+from .table_options import Habits, Kind, TableOptions
 from .table_survey import FEW_WORDS, Survey
 
 _STRAY_SHARE = 0.1
@@ -19,6 +19,8 @@ class Column:
     name: str
     kind: Kind
     spelling: str  # the decimal mark of numbers, or the order of dates
+    unit: str = ""
+    shows_mark: bool = False
 
 
 def decide_columns(
@@ -39,15 +41,30 @@ def decide_columns(
         given = {name: schema[renamed[name]] if name in renamed else given.get(name, "text") for name in names.values()}
 
     judge = _Judge(survey, names, options)
+    units = {place: judge.unit(place) for place in names}
     kinds = {place: given.get(name) or judge.kind(place) for place, name in names.items()}
     for place, kind in kinds.items():
         judge.check(place, kind, is_given=names[place] in given)
+        if kind == "number" and options.habits is not None:
+            name = renamed.get(names[place], names[place])
+            judge.compare_units(place, units[place], options.habits.get("units", {}).get(name, ""))
     spellings = judge.decimal_marks([place for place, kind in kinds.items() if kind == "number"], delimiter)
     spellings |= judge.date_orders([place for place, kind in kinds.items() if kind == "date"])
     for sentence, places in judge.remarks.items():
         listed = ", ".join(repr(names[place]) for place in places[:5])
         notes.append(sentence.replace("COLUMNS", listed + (f" and {len(places) - 5:,} more" * (len(places) > 5)), 1))
-    return [Column(at, renamed.get(name, name), kinds[at], spellings.get(at, "")) for at, name in names.items()]
+    return [
+        Column(at, renamed.get(name, name), kinds[at], spellings.get(at, ""), units[at], judge.shows_mark(at))
+        for at, name in names.items()
+    ]
+
+
+def habits_of(columns: list[Column], delimiter: str | None) -> Habits:
+    numbers = [column for column in columns if column.kind == "number"]
+    habits: Habits = {"delimiter": delimiter, "units": {column.name: column.unit for column in numbers if column.unit}}
+    if len(marks := {column.spelling for column in numbers if column.shows_mark}) == 1:
+        habits["decimal"] = marks.pop()
+    return habits
 
 
 class _Judge:
@@ -111,6 +128,24 @@ class _Judge:
             meaning = "5% was read as 0.05" if named[0] == "%" else f"the unit {named[0]!r} was dropped"
             self.remarks[f"COLUMNS: {meaning}."].append(place)
 
+    def unit(self, place: int) -> str:
+        return next((unit for unit, trait in self.survey.units.items() if unit and trait.counts[place]), "")
+
+    def compare_units(self, place: int, unit: str, trained: str) -> None:
+        if unit and trained and unit != trained:
+            cell = self.survey.units[unit].first(place)
+            raise self.doubt(place, f"has {cell}, and the training file's unit is {trained!r}. Convert it.")
+        if unit != trained and "%" in (unit, trained) and self.survey.units[unit].counts[place]:
+            sides = (
+                "The training file has percentages and this one has not"
+                if trained
+                else "Only this file has percentages"
+            )
+            self.remarks[f"COLUMNS: {sides}, so check the scale: 5% is 0.05."].append(place)
+
+    def shows_mark(self, place: int) -> bool:
+        return any(self.count(trait, place) for trait in ("not .", "not ,", "either mark"))
+
     def _possible(self, place: int, spellings: list[str], flag: str, given: str | None) -> list[str]:
         """The spellings that fit every cell of the column."""
         spellings = [given] if given else spellings
@@ -125,13 +160,19 @@ class _Judge:
         """A column's own cells decide, and then the other columns."""
         possible = {place: self._possible(place, [".", ","], "--decimal", self.options.decimal) for place in places}
         shown = {marks[0] for marks in possible.values() if len(marks) == 1}
-        chosen = {}
+        chosen, habits = {}, self.options.habits or {}
         for place, marks in possible.items():
             if len(marks) > 1 and self.count("either mark", place):
                 if len(shown) == 1:
                     marks = list(shown)
-                # Those who group thousands with a point do not separate cells with a comma.
-                elif self.count("either mark, with a comma", place) or delimiter not in (",", " ", None):
+                elif "decimal" in habits and habits.get("delimiter") == delimiter:
+                    marks = [habits["decimal"]]
+                # Those who group thousands with a point seldom separate cells with a comma.
+                elif (
+                    self.count("either mark, with a comma", place)
+                    or delimiter not in (",", " ", None)
+                    or habits.get("decimal") == ","
+                ):
                     raise self.doubt(
                         place,
                         f"has {self.traits['either mark'].first(place)}, where the mark may start decimals or group "
@@ -142,18 +183,25 @@ class _Judge:
                 self.remarks["COLUMNS: the comma is the decimal mark."].append(place)
         return chosen
 
+    def _may_start_with_year(self, place: int, orders: list[str]) -> bool:
+        """24/01/15 seldom does, but then its days, taken for years, scatter the dates far wider."""
+        if "ymd" not in orders or not self.count("three pairs", place):
+            return False
+        other, own = (self.survey.years_spanned(order, place) for order in (orders[0], "ymd"))
+        return self.count("hyphened pairs", place) > 0 or other > 2 * own + 3
+
     def date_orders(self, places: list[int]) -> dict[int, str]:
         """A column's own cells decide, and then the other columns. Dates with points start with the day."""
         possible = {}
         for place in places:
             orders = self._possible(place, list(ORDERS), "--date-order", self.options.date_order)
-            if len(orders) > 1 and not self.count("short year", place):
+            if len(orders) > 1 and not self._may_start_with_year(place, orders):
                 orders = [order for order in orders if order != "ymd"]
             possible[place] = orders
         shown = {orders[0] for orders in possible.values() if len(orders) == 1}
         chosen = {}
         for place, orders in possible.items():
-            trait = "short year" if "ymd" in orders else "either order"
+            trait = "three pairs" if "ymd" in orders else "either order"
             is_open = self.count(trait, place) > 0
             if len(orders) > 1 and is_open:
                 if len(shown) != 1 or not shown <= set(orders):

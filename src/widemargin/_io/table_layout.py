@@ -15,7 +15,7 @@ from .table_options import MAX_SHEET_ROWS, TableOptions
 _HEAD_ROWS = 200
 _FOOTER_ROWS = 20
 _RULE = re.compile(r"[-=_*+:\s]*(?:---|===|___|\*\*\*)[-=_*+:\s]*")
-_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|average|mean):?", re.I)
+TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|average|mean):?", re.I)
 
 
 class Layout:
@@ -27,6 +27,7 @@ class Layout:
         """`known` are the names that a model expects. A sheet's rows may stop short, since each cell has an address."""
         self._options, self._is_sheet, self._notes = options, is_sheet, notes
         self._left_out: dict[str, tuple[int, Row]] = {}
+        self._empty: list[int] = []  # where the first few runs of empty rows start, if a row follows
         self._rest = self._content(rows)
         head: list[Row] = []
         for row in self._rest:
@@ -77,6 +78,8 @@ class Layout:
             self._leave_out(reason, held.pop())
         for row in held:
             yield self._fitted(row, width, needed)
+        if self._options.habits is not None and (empty := [n for n in self._empty if n > self._header_line]):
+            self._notes.append(f"Empty rows among the others are left out, starting with line {empty[0]}.")
         for reason, (count, (line, cells)) in self._left_out.items():
             lines = f"line {line}" if count == 1 else f"{count:,} lines"
             self._notes.append(f"Left out {lines} {reason}: {quoted(_filled(cells)[0].strip())}.")
@@ -87,10 +90,11 @@ class Layout:
 
     def _content(self, rows: Iterable[Row]) -> Iterator[Row]:
         skipped, last = set(self._options.skip_line), 0
-        first = self._options.header_row or 1
+        first, empty = self._options.header_row or 1, 0
         for row in rows:
             text = "".join(row[1]).strip()
             if not text or row[0] < first or row[0] in skipped:
+                empty = empty or (0 if text else row[0])
                 if row[0] - last > MAX_SHEET_ROWS:
                     raise ValueError(
                         f"line {last} is followed by more than the limit of {MAX_SHEET_ROWS:,} empty rows."
@@ -98,7 +102,8 @@ class Layout:
             elif text[0] in "-=_*+:" and _RULE.fullmatch(text) and any(map(_RULE.fullmatch, row[1])):
                 self._leave_out("of dashes", row)
             else:
-                last = row[0]
+                self._empty += [empty] * (empty > 0 and len(self._empty) < _HEAD_ROWS)
+                last, empty = row[0], 0
                 yield row
 
     def _fitted(self, row: Row, width: int, needed: int) -> Row:
@@ -127,7 +132,14 @@ class Layout:
         place = cells.index(filled[0])
         full = [row for _, row in above + self._head if len(_filled(row)) > 1 and row is not cells and place < len(row)]
         is_new = all(row[place].strip().lower() != word.lower() for row in full)
-        if _TOTAL.fullmatch(word) and is_new and filled[1:] and not any(map(_has_letters, filled[1:])):
+        is_category = word.lower() in (self._options.habits or {}).get("words", ())
+        if (
+            TOTAL.fullmatch(word)
+            and is_new
+            and not is_category
+            and filled[1:]
+            and not any(map(_has_letters, filled[1:]))
+        ):
             return "of totals"
         if len(filled) > 1 or needed < 2 or not _has_letters(word) or not is_new:
             return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 Kind = Literal["number", "date", "text"]
 
@@ -18,12 +18,23 @@ _CHOICES = {
     "format": ("csv", "tsv", "xlsx", "parquet", "libsvm"),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
+    "shift_features": (-1, 0, 1),
 }
+
+
+class Habits(TypedDict, total=False):
+    """How a file writes its values. A model keeps its training file's, to notice a file that does it otherwise."""
+
+    delimiter: str | None
+    decimal: str
+    units: dict[str, str]  # by column, for those that have one
+    features: list[int]  # the lowest and the highest index in LIBSVM text
+    words: list[str]  # categories that could be taken for the start of a row of totals
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Each field is the flag of the same name. None leaves the matter to the file. Lines count from 1."""
+    """Each field but `habits` is the flag of the same name. None leaves the matter to the file."""
 
     format: str | None = None
     delimiter: str | None = None
@@ -40,6 +51,8 @@ class TableOptions:
     not_missing: Sequence[str] = ()
     text_column: Sequence[str] = ()
     number_column: Sequence[str] = ()
+    shift_features: int | None = None
+    habits: Habits | None = None  # the training file's
 
     def __post_init__(self) -> None:
         for field, choices in _CHOICES.items():

@@ -6,6 +6,7 @@ import numpy as np
 
 from .table_block import Block, quoted
 from .table_cells import Cells
+from .table_dates import NO_DATE, ORDERS
 
 FEW_WORDS = 3
 
@@ -41,6 +42,11 @@ class Survey:
         self.traits: dict[str, Trait] = defaultdict(lambda: Trait(width))
         self.units: dict[str, Trait] = defaultdict(lambda: Trait(width))
         self.words: list[set[str]] = [set() for _ in range(width)]  # up to one more than FEW_WORDS
+        self._ends = {order: np.full((2, width), NO_DATE) for order in ORDERS}
+
+    def years_spanned(self, order: str, column: int) -> float:
+        first, last = self._ends[order][:, column]
+        return float((last - first) / np.timedelta64(365, "D"))
 
     def add(self, block: Block, cells: Cells) -> None:
         point, comma = cells.numbers.by_mark["."], cells.numbers.by_mark[","]
@@ -64,13 +70,17 @@ class Survey:
             "not date": ~cells.is_date & ~cells.is_gap,
             "either order": is_open & ~is_dotted,
             "dotted": is_open & is_dotted,
-            "short year": cells.dates_like(r"^\d\d-\d\d-\d\d(\D|$)"),
+            "three pairs": cells.dates_like(r"^\d\d[-/.]\d\d[-/.]\d\d(\D|$)"),
+            "hyphened pairs": cells.dates_like(r"^\d\d-\d\d-\d\d(\D|$)"),
         } | {f"not {order}": is_date & np.isnat(dates) for order, dates in cells.dates.items()}
         for name, has_trait in found.items():
             self.traits[name].add(block, has_trait)
         for index, unit in enumerate(cells.numbers.unit_names):
             # Zero is the same in any unit.
             self.units[unit].add(block, cells.is_number & (cells.numbers.units == index) & (point != 0))
+        for order, ends in self._ends.items() if found["three pairs"].any() else ():
+            dates = np.vstack([ends, cells.dates[order][block.codes]])
+            ends[:] = np.fmin.reduce(dates), np.fmax.reduce(dates)
         is_word = cells.is_word[block.codes]
         for column in np.flatnonzero(is_word.any(axis=0)):
             if len(self.words[column]) <= FEW_WORDS:

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 import pandas as pd
 
+from .._text import printable
 from .atomic import written_atomically
 from .table_options import MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
 
@@ -24,6 +25,8 @@ _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _FORMATS = {".tsv": "tsv", ".tab": "tsv", ".xlsx": "xlsx", ".parquet": "parquet", ".pq": "parquet"}
 # A sign starts a formula too, unless all that follows is a number, or nothing is left to compute.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![-+]*$|[$€£]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?\s*$))")
+# A sheet shows these numbers just as they are spelt.
+_NUMERAL = re.compile(r"0|-?(?:[1-9][0-9]*(?:\.[0-9]*[1-9])?|0\.[0-9]*[1-9])")
 _MAX_SHEET_CELL = 32_767
 
 
@@ -70,14 +73,18 @@ def _rows(frames: Iterable[pd.DataFrame]) -> Iterator[list[list[Any]]]:
 
 
 def _write_text(file: IO[bytes], frames: Iterable[pd.DataFrame], delimiter: str) -> None:
-    line = io.StringIO()
+    line, is_terminal = io.StringIO(), file.isatty()
+
+    def inert(cell: str) -> str:
+        return printable(cell) if is_terminal else "'" + cell if _FORMULA.match(cell) else cell
+
     writer = csv.writer(line, delimiter=delimiter)  # ending lines in CRLF, it quotes cells that hold either character
     for rows in _rows(frames):
         lines = []
         for row in rows:
             line.seek(0)
             line.truncate()
-            writer.writerow(["'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])
+            writer.writerow([inert(cell) if isinstance(cell, str) else cell for cell in row])
             lines.append(line.getvalue()[:-2] + "\n")
         file.write("".join(lines).encode())
     file.flush()
@@ -93,6 +100,8 @@ def _write_workbook(file: IO[bytes], frames: Iterable[pd.DataFrame]) -> None:
     def stored(value: Any) -> Any:
         if not isinstance(value, str):
             return value
+        if len(value) <= 15 and _NUMERAL.fullmatch(value):
+            return float(value)
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: repr(found[0])[1:-1], value))
         cell.data_type = "s"  # openpyxl would take "=1+1" for a formula and "#N/A" for an error
         return cell

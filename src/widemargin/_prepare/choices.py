@@ -16,6 +16,7 @@ from .._estimators.one_class_svm import OneClassSVM
 from .._estimators.perceptron import Perceptron
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR, NuSVR
+from .searching import feasible_nus
 from .target import Target
 
 # What `--model` takes: a family, which has an estimator for each task that it can do, or an estimator's own name.
@@ -51,7 +52,7 @@ class Choice:
     def only_task(self) -> str | None:
         return next(iter(self.estimators)) if len(self.estimators) == 1 else None
 
-    def build(self, target: Target, parameters: Mapping[str, Any], seed: int) -> Any:
+    def build(self, target: Target, y: Any, parameters: Mapping[str, Any], seed: int) -> Any:
         if target.kind not in self.estimators:
             raise ValueError(
                 f"--model {self.name} does {' and '.join(self.estimators)}, and the task is {target.kind}. "
@@ -59,6 +60,8 @@ class Choice:
             )
         estimator = self.estimators[target.kind]()
         settings = _DEFAULTS.get(type(estimator), {}) | named_for(estimator, parameters)
+        if isinstance(estimator, NuSVC) and "class_weight" not in settings:
+            settings.setdefault("nu", float(feasible_nus(y, [0.5])[0]))
         if "random_state" in estimator.get_params():
             settings.setdefault("random_state", seed)
         if settings.get("kernel") == "precomputed":

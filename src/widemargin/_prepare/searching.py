@@ -50,7 +50,7 @@ def tune(estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows
         search.set_params(**{name: value for name, value in trial.get_params().items() if name in search.get_params()})
         search.set_params(**{f"{name}s": [parameters[name]] for name in ("C", "gamma") if name in fixed})
     else:
-        grids = {"C": _CS, "nu": _feasible_nus(y), "gamma": _GAMMA_FACTORS / (_spread(X) or 1.0)}
+        grids = {"C": _CS, "nu": feasible_nus(y, _NUS), "gamma": _GAMMA_FACTORS / (_spread(X) or 1.0)}
         search = GridSearchCV(trial, {name: grids[name] for name in names}, cv=splits, scoring=scoring, refit=False)
     found = search.fit(X, y).cv_results_
     tried = [name for name in ("C", "nu", "gamma") if name in names or (name in fixed and f"param_{name}" in found)]
@@ -60,11 +60,11 @@ def tune(estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows
     return Tuning(best, float(search.best_score_), results, scoring, len(splits), len(y))
 
 
-def _feasible_nus(y: Array) -> Array:
+def feasible_nus(y: Array, wanted: Any) -> Array:
     counts = np.unique(y, return_counts=True)[1]
     # A fold may be left with half of a small class.
     limit = counts.min() / (counts.min() + counts.max())
-    return _NUS[limit > _NUS] if _NUS[0] < limit else np.array([limit / 2])
+    return np.array([nu for nu in wanted if nu < limit] or [float(f"{0.9 * limit:.2g}")])
 
 
 def _spread(X: Any) -> float:
