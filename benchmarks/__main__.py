@@ -11,7 +11,7 @@ from pathlib import Path
 from .cases import CASES
 from .kernel import ENTRANTS
 
-SUITES = ("kernel", "linear", "overheads", "answers", "perceptron", "tuning", "command")
+SUITES = ("kernel", "linear", "overheads", "answers", "perceptron", "tuning", "command", "low_rank", "cluster")
 
 
 def describe_machine() -> str:

@@ -104,6 +104,12 @@ def test_a_class_weight_is_a_weight_on_its_rows():
     assert by_class.decision_function(X) == pytest.approx(by_row.decision_function(X), abs=1e-6)
 
 
+def test_a_class_that_weighs_next_to_nothing():
+    X, y = blobs()
+    model = LowRankSVC(class_weight={0: 1e3, 1: 1e-4}).fit(X, y)
+    assert model.n_iter_ < 50 and model.intercept_ == pytest.approx([-1], abs=0.01)
+
+
 def test_explanations_name_landmarks_and_a_diagnosis_names_support_vectors():
     for model, (X, y) in ((LowRankSVC(rank=25), blobs(classes=3)), (LowRankSVR(rank=25), waves())):
         (found,) = explain(model.fit(X, y), X[:1], top=None)

@@ -12,7 +12,11 @@ def best_length(probe: Callable[[float], tuple[float, float]], first_slope: floa
     low, high, length, last_slope = 0.0, np.inf, 1.0, np.inf
     for _ in range(_MOST_PROBES):
         slope, curvature = probe(length)
-        if abs(slope) <= -0.05 * first_slope or (slope < 0 and length == longest):
+        # A slight upward slope that does not curve may have been rising for nearly the whole length.
+        is_near = (
+            0.05 * first_slope <= slope <= min(-0.05 * first_slope, 0.25 * curvature * length - 1e-14 * first_slope)
+        )
+        if is_near or (slope < 0 and length == longest):
             return length
         low, high = (length, high) if slope < 0 else (low, length)
         length = length - slope / curvature if curvature > 0 else np.inf
