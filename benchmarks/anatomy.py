@@ -1,0 +1,88 @@
+"""Where a kernel fit's time goes, and how far that is from the machine's floor. It watches the solver from outside."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import scipy.sparse as sp
+
+from .measure import timed
+
+PHASES = ("selection", "inner solve", "update", "float64 finish")
+
+
+@cache
+def _seconds_per_step() -> tuple[float, float]:
+    """Of one multiply-add in a large float32 product, and of one of our exponentials, on all cores."""
+    from widemargin._gram.tiled import TiledGram
+    from widemargin._gram.tiling import tile
+    from widemargin._threads import Team, thread_count
+    from widemargin.kernels import RBF
+
+    size, random = 2048, np.random.default_rng(0)
+    A, rows = random.normal(size=(size, size)).astype(np.float32), np.arange(8 * size)
+    B, gram = A.copy(), TiledGram(*tile(RBF(gamma=1.0), random.normal(size=(len(rows), 1)))).rough()
+    coef, out, team = np.ones((1, len(rows))), np.zeros((1, len(rows))), Team(thread_count(None))
+    exponential = min(timed(lambda: gram.add(rows, rows, coef, out, team))[0] for _ in range(2))
+    return min(timed(lambda: A @ B)[0] for _ in range(2)) / size**3, exponential / len(rows) ** 2
+
+
+def least_values(model: Any, y: np.ndarray) -> int:
+    """Rows x support vectors for each pair of classes, with a vector's values against its own class counted once."""
+    if not hasattr(model, "classes_"):
+        return len(y) * len(model.support_)
+    sizes, coef = np.unique(y, return_counts=True)[1], model.dual_coef_
+    own = np.repeat(np.arange(len(sizes)), model.n_support_)
+    lines = np.arange(len(sizes) - 1)[:, None]
+    rivals = sizes[lines + (lines >= own)]
+    return int(sizes[own].sum() + (rivals * ((coef.toarray() if sp.issparse(coef) else coef) != 0)).sum())
+
+
+def floor_seconds(values: int, X: Any) -> float:
+    """Only a row's non-zeros count as its columns."""
+    multiply_add, exponential = _seconds_per_step()
+    nonzeros = X.nnz if sp.issparse(X) else np.count_nonzero(X)
+    return values * (nonzeros / X.shape[0] * multiply_add + exponential)
+
+
+@contextmanager
+def watched() -> Iterator[Counter[str]]:
+    """The seconds in each phase, and the "values" computed, for fits on one thread."""
+    from widemargin._gram.active import ActiveGram, CachedGram
+    from widemargin._gram.tiling import Tiling
+    from widemargin._solvers.decomposition import Descent
+    from widemargin._solvers.kernel_solver import _Solve
+    from widemargin._solvers.shrinking import ActiveSet
+
+    totals: Counter[str] = Counter()
+    parts = {
+        "selection": [(ActiveSet, "measure"), (ActiveSet, "choose"), (Descent, "_shrink")],
+        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Descent, "_solve")],
+        "update": [(ActiveGram, "add"), (CachedGram, "add"), (ActiveSet, "restore")],
+        "float64 finish": [(_Solve, "_finish")],
+    }
+
+    def clocked(phase: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            started = time.perf_counter()
+            result = method(*arguments)
+            totals[phase] += time.perf_counter() - started
+            return result
+
+        return call
+
+    def counted(tiling: Any, operand: Any, rows: Any, columns: Any, *others: Any, sweep: Any = Tiling._sweep) -> None:
+        totals["values"] += len(rows) * columns.count
+        sweep(tiling, operand, rows, columns, *others)
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(Tiling, "_sweep", counted))
+        for phase, methods in parts.items():
+            for owner, name in methods:
+                stack.enter_context(patch.object(owner, name, clocked(phase, getattr(owner, name))))
+        yield totals
