@@ -40,8 +40,14 @@ def measure_pulls(
 
 
 @compiled
-def mark_strongest(pulls: Floats, group_bounds: Indices, quota: int, chosen: Mask, keys: Floats, heap: Indices) -> None:
-    """Add to `chosen` the `quota` strongest pulls not yet in it, for each group and direction."""
+def mark_strongest(
+    pulls: Floats, group_bounds: Indices, skipped: int, stride: int, chosen: Mask, keys: Floats, heap: Indices
+) -> None:
+    """For each group and direction, add to `chosen` as many of the strongest other pulls as `heap` holds.
+
+    Only every `stride`-th variable is looked at, after the first `skipped`.
+    """
+    quota = len(heap)
     for group in range(len(group_bounds) - 1):
         for direction in range(2):
             # A min-heap of the strongest so far; most variables fail the first comparison.
@@ -49,7 +55,9 @@ def mark_strongest(pulls: Floats, group_bounds: Indices, quota: int, chosen: Mas
                 keys[node], heap[node] = -np.inf, -1
             keys[quota] = np.inf
             weakest = -np.inf
-            for k in range(np.uint64(group_bounds[group]), np.uint64(group_bounds[group + 1])):
+            for k in range(
+                np.uint64(group_bounds[group] + skipped), np.uint64(group_bounds[group + 1]), np.uint64(stride)
+            ):
                 key = pulls[direction, k]
                 if key > weakest and not chosen[k]:
                     node, child = 0, 1

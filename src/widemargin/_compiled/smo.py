@@ -7,11 +7,12 @@ the residuals keeps both searches free of branches.
 """
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 
 from .._arrays import Array, Floats, Indices
 from .jit import compiled
-from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, vectorised
+from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
 
 # A step that leaves less than this share of a variable's room takes it to its bound, so that rounding
 # never leaves a support vector with a multiplier of 1e-17.
@@ -21,9 +22,9 @@ SNAP = 1e-14
 class _ArgMax:
     """The largest value offered in a loop over vectors, and its index. The last of equals wins."""
 
-    def __init__(self, code: Code, memory: Memory) -> None:
+    def __init__(self, code: Code, memory: Memory, least: Value) -> None:
         self._lanes = code.lanes(memory.element)
-        self._best = Register(code.constant(memory.element, -np.inf, self._lanes))
+        self._best = Register(least.spread(self._lanes))
         self._here = Register(code.lane_numbers(memory.element))
         self._where = Register(self._here.value)
 
@@ -36,7 +37,7 @@ class _ArgMax:
     def result(self) -> tuple[Value, Value]:
         best = self._best.value.folded(Value.at_least)
         where = (self._best.value >= best).choose(self._where.value, 0).folded(Value.at_least)
-        return where.to(INDEX), best.to(FLOAT64)
+        return where.to(INDEX), best
 
 
 @vectorised(types.Tuple((types.int64, types.float64)))
@@ -44,14 +45,15 @@ def _shift_and_find_riser(
     code: Code, residual: Memory, block: Memory, i: Value, j: Value, step: Value, barrier: Memory, side: Value
 ) -> tuple[Value, Value]:
     """Apply the last step to the residuals; return the highest that may rise, and its value."""
-    lanes, search = code.lanes(block.element), _ArgMax(code, block)
+    lanes, search = code.lanes(block.element), _ArgMax(code, block, code.constant(block.element, -np.inf))
     raised, lowered, may_rise = block.row(i), block.row(j), barrier.row(side)
     factor = step.to(block.element).spread(lanes)
     with code.loop(0, residual.shape[0], lanes) as k:
         change = lowered.load(k, lanes) - raised.load(k, lanes)
         residual[k] = shifted = change.times_plus(factor, residual.load(k, lanes))
         search.offer(shifted + may_rise.load(k, lanes))
-    return search.result()
+    riser, high = search.result()
+    return riser, high.to(FLOAT64)
 
 
 @vectorised(types.Tuple((types.int64, types.float64)))
@@ -59,7 +61,8 @@ def _find_partner(
     code: Code, residual: Memory, block: Memory, diagonal: Memory, i: Value, barrier: Memory, side: Value
 ) -> tuple[Value, Value]:
     """Return the best variable to lower against i, and the gap between i and the lowest that may fall."""
-    lanes, search = code.lanes(block.element), _ArgMax(code, block)
+    bits = bit_width(block.element)
+    lanes, search = code.lanes(block.element), _ArgMax(code, block, code.constant(ir.IntType(bits), -(2 ** (bits - 1))))
     row, may_fall = block.row(i), barrier.row(side)
     high, own = residual[i].spread(lanes), diagonal[i].spread(lanes)
     flattest = _flattest(own)
@@ -67,9 +70,15 @@ def _find_partner(
     with code.loop(0, residual.shape[0], lanes) as k:
         slope = (high - (residual.load(k, lanes) + may_fall.load(k, lanes))).at_least(0.0)
         curvature = row.load(k, lanes).times_plus(-2.0, own + diagonal.load(k, lanes)).at_least(flattest)
-        search.offer(slope * slope / curvature)
+        search.offer(_rough_gain(slope, curvature))
         widest.value = slope.at_least(widest.value)
     return search.result()[0], widest.value.folded(Value.at_least).to(FLOAT64)
+
+
+def _rough_gain(slope: Value, curvature: Value) -> Value:
+    """Rises with slope^2 / curvature, to within a fifth and with no division: a float's bits are nearly its log."""
+    integer = ir.IntType(bit_width(slope.element))
+    return slope.reinterpreted(integer) - (curvature.reinterpreted(integer) >> 1)
 
 
 def _flattest(own: Value) -> Value:

@@ -5,8 +5,8 @@ With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two t
 - given `slots`, store[slots[j], i] = K[i, j]. The store's width is a multiple of PANEL;
 - otherwise out[s * outputs + o, i] += the sum of K[i, j] * coef[o, j] over bounds[s] <= j < bounds[s + 1].
 
-The dtype of `store` sets the precision of the kernel values. Threads that call a sweep with the same
-`ticket` share its panels, from the ticket's value up to `stop`.
+The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. Threads that call a sweep
+with the same `ticket` share its panels, from the ticket's value up to `stop`.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from .._arrays import Array, Floats, Indices
 from . import tiles
 from .jit import compiled, helper
-from .tiles import PANEL, TILE
+from .tiles import GROUP, PANEL, TILE
 from .vectors import alignment_gap, next_ticket
 
 # The forms of kernel. The last two sum differences, not products, and need dense rows.
@@ -90,8 +90,7 @@ def sparse_sweep(
     rows: Indices,
     column_starts: Indices,
     column_features: Array,
-    column_values: Floats,
-    columns: Indices,
+    column_values: Array,
     column_terms: Floats,
     form: int,
     gamma: float,
@@ -105,7 +104,7 @@ def sparse_sweep(
     ticket: Indices,
     stop: int,
 ) -> None:
-    """Sweep rows of one CSR matrix against rows of another.
+    """Sweep rows of one CSR matrix against columns from `merge_rows`.
 
     The panel gets a line for each feature that its rows use, at most `most_lines`. All other features
     share line 0, which is zero, so the cost follows the non-zeros however wide the matrix is.
@@ -113,10 +112,11 @@ def sparse_sweep(
     panel = np.empty((most_lines + 2) * PANEL, store.dtype)
     panel = panel[alignment_gap(panel) :]
     tiles.clear_line(panel, 0)
+    clear = 1  # the lines below this one are zero between panels
     line_of = aligned_zeros(n_features, features)
-    tile, terms = aligned_zeros(TILE * PANEL, store), aligned_zeros(PANEL, store)
+    tile, terms = aligned_zeros((TILE + 2 * GROUP) * PANEL, store)[GROUP * PANEL :], aligned_zeros(PANEL, store)
     sums = aligned_zeros(len(coef) * PANEL, out)
-    feature_of = np.empty(most_lines + 1, features.dtype)
+    feature_of = np.empty(most_lines + 2, features.dtype)
     while True:
         offset = next_ticket(ticket) * PANEL
         if offset >= stop:
@@ -125,20 +125,21 @@ def sparse_sweep(
         for lane in range(used):
             row = rows[offset + lane]
             terms[lane] = row_terms[row]
-            for entry in range(starts[row], starts[row + 1]):
-                feature = features[entry]
-                if line_of[feature] == 0:
-                    tiles.clear_line(panel, lines)
-                    line_of[feature], feature_of[lines] = lines, feature
-                    lines += 1
-                panel[line_of[feature] * PANEL + lane] = values[entry]
+            while clear < min(lines + starts[row + 1] - starts[row], most_lines + 1):
+                tiles.clear_line(panel, clear)
+                clear += 1
+            lines = tiles.pack_sparse(starts, features, values, row, line_of, feature_of, lines, panel, lane)
         for segment in range(len(bounds) - 1):
             for first in range(bounds[segment], bounds[segment + 1], TILE):
                 count = min(TILE, bounds[segment + 1] - first)
-                tiles.sparse_products(
-                    panel, line_of, used, column_starts, column_features, column_values,
-                    columns, first, count, tile,
-                )  # fmt: skip
+                if column_values.shape[1] == 1:
+                    tiles.sparse_products(
+                        panel, line_of, used, column_starts, column_features, column_values, first, count, tile
+                    )
+                else:
+                    tiles.merged_products(
+                        panel, line_of, used, column_starts, column_features, column_values, first, count, tile
+                    )
                 _apply_kernel(tile, count, terms, column_terms, first, form, gamma, coef0, degree)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
@@ -147,6 +148,7 @@ def sparse_sweep(
             tiles.drain_sums(sums, len(coef), out, segment * len(coef), offset, used)
         for line in range(1, lines):
             line_of[feature_of[line]] = 0
+            tiles.clear_line(panel, line)
 
 
 @helper

@@ -10,12 +10,16 @@ import math
 from collections.abc import Callable
 
 from llvmlite import ir
+from numba import types
 from numpy.polynomial import Chebyshev, Polynomial
 
 from .vectors import FLOAT32, FLOAT64, Code, Memory, Register, Value, bit_width, vectorised
 
 PANEL = 64
 TILE = 48
+# Sparse columns that share many features are merged this many at a time, to read each line of a panel once.
+GROUP = 4
+SUM_ROUNDINGS = TILE // 2 + 3
 _COLUMNS_AT_ONCE = 6
 
 
@@ -31,8 +35,13 @@ def pack_dense(code: Code, X: Memory, row: Value, centre: Memory, scale: Value, 
     width, features, source = lanes * vectors, X.shape[1], X.row(row)
     strip_start = lane / width * width
     target = panel.after(strip_start * features + (lane - strip_start))
-    with code.loop(0, features) as feature:
-        target[feature * width] = (source[feature] - centre[feature]) * scale
+    # Unrolled by hand, or LLVM would use scatter instructions, which are slower.
+    whole = features / 4 * 4
+    for start, stop, step in ((0, whole, 4), (whole, features, 1)):
+        with code.loop(start, stop, step) as feature:
+            moved = ((source.load(feature, step) - centre.load(feature, step)) * scale).to(panel.element)
+            for k in range(step):
+                target[(feature + k) * width] = moved.lane(k)
 
 
 def _dense_sums(add_term: Callable[[Value, Value, Value], Value]) -> Callable[..., None]:
@@ -73,33 +82,69 @@ def clear_line(code: Code, panel: Memory, line: Value) -> None:
         panel[line * PANEL + lane] = code.constant(panel.element, 0, lanes)
 
 
-@vectorised()
-def sparse_products(
+@vectorised(types.int64)
+def pack_sparse(
     code: Code,
-    panel: Memory,
-    line_of: Memory,
-    used: Value,
     starts: Memory,
     features: Memory,
     values: Memory,
-    columns: Memory,
-    first: Value,
-    count: Value,
-    tile: Memory,
-) -> None:
-    """Dot products of CSR rows with a panel that keeps feature f at panel[line_of[f], lane]."""
-    lanes = code.lanes(panel.element)
-    vectors = min(8, PANEL // lanes)
-    with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count) as column:
-        source = columns[first + column]
-        sums = [Register(code.constant(panel.element, 0, lanes)) for _ in range(vectors)]
-        with code.loop(starts[source], starts[source + 1]) as entry:
-            line = panel.after(lane + lane.like(line_of[features[entry]]) * PANEL)
-            value = values[entry].to(panel.element).spread(lanes)
-            for v, total in enumerate(sums):
-                total.value = line.load(v * lanes, lanes).times_plus(value, total.value)
-        for v, total in enumerate(sums):
-            tile[column * PANEL + lane + v * lanes] = total.value
+    row: Value,
+    line_of: Memory,
+    feature_of: Memory,
+    lines: Value,
+    panel: Memory,
+    lane: Value,
+) -> Value:
+    """Put a CSR row in a lane, giving each new feature the next of the clear lines. Return how many are in use."""
+    used = Register(lines)
+    with code.loop(starts[row], starts[row + 1]) as entry:
+        feature = features[entry]
+        known = lines.like(line_of[feature])
+        is_new = known < 1
+        line = is_new.choose(used.value, known)
+        line_of[feature], feature_of[used.value] = line, feature
+        used.value = is_new.choose(used.value + 1, used.value)
+        panel[line * PANEL + lane] = values[entry]
+    return used.value
+
+
+def _sparse_products(size: int) -> Callable[..., None]:
+    """Make the step that multiplies columns, merged in groups of `size`, with a panel[line_of[feature], lane]."""
+
+    def fill_tile(
+        code: Code,
+        panel: Memory,
+        line_of: Memory,
+        used: Value,
+        starts: Memory,
+        features: Memory,
+        values: Memory,
+        first: Value,
+        count: Value,
+        tile: Memory,
+    ) -> None:
+        lanes = code.lanes(panel.element)
+        vectors = min(8, PANEL // lanes) if size == 1 else _strip(code, panel)[1]
+        groups = code.loop(first / size, (first + count + (size - 1)) / size)
+        with code.loop(0, used, lanes * vectors) as lane, groups as group:
+            sums = [[Register(code.constant(panel.element, 0, lanes)) for _ in range(vectors)] for _ in range(size)]
+            with code.loop(starts[group], starts[group + 1]) as entry:
+                line = panel.after(lane + lane.like(line_of[features[entry]]) * PANEL)
+                parts = [line.load(v * lanes, lanes) for v in range(vectors)]
+                for k, totals in enumerate(sums):
+                    value = values[entry * size + k].spread(lanes)
+                    for part, total in zip(parts, totals, strict=True):
+                        total.value = part.times_plus(value, total.value)
+            # A group may stick out of the tile at either end, so the tile has room there.
+            for k, totals in enumerate(sums):
+                for v, total in enumerate(totals):
+                    tile[(group * size + k - first) * PANEL + lane + v * lanes] = total.value
+
+    return vectorised()(fill_tile)
+
+
+sparse_products = _sparse_products(1)
+merged_products = _sparse_products(GROUP)
 
 
 def _exp2(x: Value) -> Value:
@@ -175,18 +220,28 @@ def power(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value, de
 
 @vectorised()
 def add_weighted(code: Code, tile: Memory, count: Value, coef: Memory, first: Value, sums: Memory) -> None:
-    """sums[output, lane] += coef[output, first:first + count] @ tile[:count, lane], in float64."""
-    lanes = code.lanes(FLOAT64)
-    with code.loop(0, coef.shape[0]) as output, code.loop(0, PANEL, 8 * lanes) as lane:
+    """sums[output, lane] += coef[output, first:first + count] @ tile[:count, lane].
+
+    Even and odd columns are summed apart, in the tile's precision: a term meets at most SUM_ROUNDINGS of those.
+    """
+    lanes = code.lanes(tile.element)
+    vectors = min(4, PANEL // lanes)
+    with code.loop(0, coef.shape[0]) as output, code.loop(0, PANEL, vectors * lanes) as lane:
         weights, target = coef.row(output).after(first), sums.after(output * PANEL + lane)
-        totals = [Register(target.load(v * lanes, lanes)) for v in range(8)]
-        with code.loop(0, count) as column:
+        even, odd = ([Register(code.constant(tile.element, 0, lanes)) for _ in range(vectors)] for _ in range(2))
+
+        def add(totals: list[Register], column: Value) -> None:
             weight = weights[column].spread(lanes)
             for v, total in enumerate(totals):
-                values = tile.load(column * PANEL + lane + v * lanes, lanes).to(FLOAT64)
-                total.value = values.times_plus(weight, total.value)
-        for v, total in enumerate(totals):
-            target[v * lanes] = total.value
+                total.value = tile.load(column * PANEL + lane + v * lanes, lanes).times_plus(weight, total.value)
+
+        with code.loop(1, count, 2) as column:
+            add(even, column - 1)
+            add(odd, column)
+        with code.when(count > count / 2 * 2):
+            add(even, count - 1)
+        for v in range(vectors):
+            target[v * lanes] = target.load(v * lanes, lanes) + (even[v].value + odd[v].value)
 
 
 @vectorised()
@@ -204,9 +259,12 @@ def store_tile(
 @vectorised()
 def drain_sums(code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value) -> None:
     """out[top:top + outputs, offset:offset + used] += sums, and clear the sums."""
+    lanes = code.lanes(FLOAT64)
+    whole = used / lanes * lanes
     with code.loop(0, outputs) as output:
-        target = out.row(top + output).after(offset)
-        with code.loop(0, used) as lane:
-            target[lane] = target[lane] + sums[output * PANEL + lane]
-        with code.loop(0, PANEL) as lane:
-            sums[output * PANEL + lane] = code.constant(FLOAT64, 0)
+        target, source = out.row(top + output).after(offset), sums.after(output * PANEL)
+        for start, stop, step in ((0, whole, lanes), (whole, used, 1)):
+            with code.loop(start, stop, step) as lane:
+                target[lane] = target.load(lane, step) + source.load(lane, step)
+        for first in range(0, PANEL, lanes):
+            source[first] = code.constant(FLOAT64, 0, lanes)

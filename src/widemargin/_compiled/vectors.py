@@ -99,6 +99,9 @@ class Value:
     def __lshift__(self, bits: int) -> "Value":
         return self._apply("shl", "", bits)
 
+    def __rshift__(self, bits: int) -> "Value":
+        return self._apply("lshr", "", bits)
+
     def __gt__(self, other: "Value | float") -> "Value":
         return self._compare(">", other)
 
@@ -133,7 +136,10 @@ class Value:
         while value.lanes > 1:
             half = value.lanes // 2
             value = combine(value.shuffled([*range(half)]), value.shuffled([*range(half, 2 * half)]))
-        return self._new(self.builder.extract_element(value.raw, ir.IntType(32)(0)))
+        return value.lane(0)
+
+    def lane(self, index: int) -> "Value":
+        return self._new(self.builder.extract_element(self.raw, ir.IntType(32)(index)))
 
 
 class Memory:

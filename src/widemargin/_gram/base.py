@@ -33,7 +33,7 @@ class Gram(ABC):
 
     @abstractmethod
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
-        """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], summed in float64."""
+        """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], in float64 but for short runs."""
 
     def rough(self) -> "RoughGram | None":
         """The same matrix in float32, if that is quicker and its error can be bounded."""
@@ -55,9 +55,14 @@ class RoughGram(Gram):
 
     dtype = np.float32
 
+    @property
+    @abstractmethod
+    def wear(self) -> float:
+        """How much each move adds to the error bound of the sums, beside a multiplier of the same size."""
+
     @abstractmethod
     def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
-        """Bound the error of (K beta)[rows], given mass = (K |beta|)[rows] and total = sum |beta|."""
+        """Bound the error of (K beta)[rows], given K m and the sum of m, for m = |beta| + wear * all its moves."""
 
 
 def padded_width(rows: int) -> int:

@@ -73,7 +73,8 @@ class Expansion:
             return None
         tiling, operand = tiled
         exact = tiling.columns(operand, np.arange(count), np.float64)
-        if count < _FEWEST_VECTORS_FOR_FLOAT32 or not self.tol or TiledGram(tiling, operand).rough() is None:
+        is_huge = np.abs(self.coef).max() > 1e20
+        if count < _FEWEST_VECTORS_FOR_FLOAT32 or is_huge or not self.tol or TiledGram(tiling, operand).rough() is None:
             return tiling, exact
         rough = tiling.columns(operand, np.arange(count), np.float32)
         probe = self.vectors[np.linspace(0, count - 1, _PROBE_ROWS).astype(np.intp)]

@@ -1,9 +1,12 @@
 """The kernel matrix of a built-in kernel, computed on demand by the compiled tiles."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, spans
 from .._compiled import sweeps
+from .._compiled.tiles import SUM_ROUNDINGS
 from .._threads import Team
 from .base import Gram, RoughGram
 from .tiling import Operand, Tiling
@@ -13,6 +16,8 @@ _LONGEST_IN_FLOAT32 = 4e3
 # Columns are swept in batches whose data stays in the outer caches.
 _WORK_PER_BATCH = 2**19
 _UNIT_ROUNDOFF = 2.0**-24
+# With one rounding to spare, for the sums that make the bound itself.
+_ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
 
 
 class TiledGram(Gram):
@@ -41,15 +46,31 @@ class TiledGram(Gram):
             self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, team)
 
     def rough(self) -> RoughGram | None:
-        if self._tiling.form == sweeps.GAUSSIAN and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32:
-            return RoughTiledGram(self._tiling, self._operand)
-        return None
+        return self._rough
+
+    @cached_property
+    def _rough(self) -> RoughGram | None:
+        is_safe = self._tiling.form == sweeps.GAUSSIAN and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32
+        return RoughTiledGram(self._tiling, self._operand) if is_safe else None
 
 
 class RoughTiledGram(TiledGram, RoughGram):
     """The Gaussian kernel as 2**(x.z - |x|^2/2 - |z|^2/2) in float32, on scaled rows."""
 
+    @cached_property
+    def _typical_error(self) -> float:
+        rows = np.arange(0, len(self.lengths), 1 + len(self.lengths) // 256)
+        return max(float(np.median(self._relative_errors(rows))), _ERROR_OF_SUMS)
+
+    @property
+    def wear(self) -> float:
+        # A value's own error cancels when its multiplier moves back. The rounding of a sum does not.
+        return _ERROR_OF_SUMS / self._typical_error
+
     def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
+        return np.maximum(self._relative_errors(rows), self._typical_error) * np.abs(mass) + 2.0**-39 * total
+
+    def _relative_errors(self, rows: Indices) -> Floats:
         # A worst-case bound. A value above 2**-40 has |z| <= |x| + sqrt(80); smaller ones count in full.
         lengths = self._operand.lengths
         own = np.sqrt(lengths[rows])
@@ -58,4 +79,4 @@ class RoughTiledGram(TiledGram, RoughGram):
         terms = self._tiling.terms_per_product(self._operand, rows)
         exponent_error = _UNIT_ROUNDOFF * ((terms + 3) * own * other + 1.5 * (own**2 + other**2))
         relative = np.expm1(np.log(2.0) * exponent_error) + 4 * _UNIT_ROUNDOFF
-        return relative / np.maximum(1 - relative, 1e-9) * np.abs(mass) + 2.0**-39 * total
+        return relative / np.maximum(1 - relative, 1e-9)

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 
 from .._arrays import Array, Floats, Indices, Matrix, spans, unit_rows
 from .._compiled import sweeps
-from .._compiled.tiles import PANEL
+from .._compiled.rows import merge_rows
+from .._compiled.tiles import GROUP, PANEL
 from .._threads import Team
 from ..kernels import RBF, Cosine, Laplacian, Linear, Polynomial
 from ..kernels._choice import FittedKernel
@@ -29,6 +30,8 @@ _WORK_PER_THREAD = 3e6
 _WORK_PER_STRETCH = 4e9
 _COST_OF_EXPONENTIAL = 16
 _COST_OF_NONZERO = 2.0
+# Merging pays while a group has no more than this many times the features of one row.
+_MOST_MERGED = 2.15
 
 _NO_SLOTS = np.empty(0, np.intp)
 _NO_NUMBERS = np.empty((0, 0))
@@ -78,12 +81,12 @@ class Tiling(ABC):
 
     def fill(self, operand: Operand, rows: Indices, columns: Columns, store: Array, slots: Indices, team: Team) -> None:
         bounds = np.array([0, columns.count])
-        self._sweep(operand, rows, columns, (bounds, _NO_NUMBERS, _NO_NUMBERS, store, slots), team)
+        self._sweep(operand, rows, columns, (bounds, np.empty((0, 0), columns.dtype), _NO_NUMBERS, store, slots), team)
 
     def add(
         self, operand: Operand, rows: Indices, columns: Columns, bounds: Indices, coef: Floats, out: Floats, team: Team
     ) -> None:
-        sink = (bounds, np.ascontiguousarray(coef), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
+        sink = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
         self._sweep(operand, rows, columns, sink, team)
 
     def _sweep(self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], team: Team) -> None:
@@ -133,6 +136,7 @@ class DenseTiling(Tiling):
 class SparseTiling(Tiling):
     # For very wide data, the features that occur; the sweep's table then has a line for those alone.
     features: Array | None
+    group: int  # columns are merged this many at a time, which changes no bit of any sum
 
     def operand(self, X: Matrix) -> Operand:
         X = as_sparse(X)
@@ -152,7 +156,11 @@ class SparseTiling(Tiling):
         return Operand(data, lengths, _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL)
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
-        return Columns((*operand.data[:3], chosen, operand.data[-1][chosen]), len(chosen), dtype, operand.cost)
+        starts, features, values, *_, terms = operand.data
+        most, size = int((starts[chosen + 1] - starts[chosen]).sum()), self.group
+        own = (np.empty(1 - -len(chosen) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
+        merge_rows(starts, features, values, chosen, *own, np.empty((size, 2), np.intp))
+        return Columns((*own, terms[chosen]), len(chosen), dtype, operand.cost)
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
         starts = operand.data[0]
@@ -161,6 +169,13 @@ class SparseTiling(Tiling):
     @staticmethod
     def _compiled_sweep() -> Callable[..., None]:
         return sweeps.sparse_sweep
+
+
+def _group(X: Matrix) -> int:
+    rows = np.arange(0, X.shape[0], 1 + X.shape[0] // (8 * GROUP))
+    features = [set(X.indices[X.indptr[row] : X.indptr[row + 1]].tolist()) for row in rows]
+    merged = sum(len(set().union(*features[part])) for part in spans(len(rows), GROUP))
+    return GROUP if GROUP * merged <= _MOST_MERGED * sum(map(len, features)) else 1
 
 
 def tile(kernel: FittedKernel, X: Matrix) -> tuple[Tiling, Operand] | None:
@@ -182,7 +197,7 @@ def tile(kernel: FittedKernel, X: Matrix) -> tuple[Tiling, Operand] | None:
     if kind is not Laplacian:
         tiling: Tiling
         if sp.issparse(X):
-            tiling = SparseTiling(*shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None)
+            tiling = SparseTiling(*shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None, _group(X))
         else:
             with np.errstate(over="ignore", invalid="ignore"):
                 centre = X.sum(axis=0) / len(X) if kind is RBF else np.zeros(X.shape[1])

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from .._arrays import Array, Floats, Indices
-from .._compiled.newton import newton_steps
+from .._compiled.newton import RIDGE, newton_steps
 from .._compiled.smo import solve_block
 from .._gram.base import aligned
+from .._threads import one_blas_thread
 
 _STEPS_PER_VARIABLE = 20
 # In multiply-adds: a few tenths of a second, so that Ctrl-C is answered.
 _NEWTON_WORK = 6e8
+_FEWEST_FOR_LAPACK = 256
 
 
 @dataclass
@@ -42,6 +45,22 @@ class Block:
         residual = self.residual - np.einsum("j,ji->i", self.beta - start, self.kernel[:, :size])
         diagonal = np.abs(self.kernel.diagonal())
         constant = float(np.median(diagonal)) or float(diagonal.max()) or 1.0
-        room = (np.zeros((size, size + 8)), np.empty(size, np.intp), np.zeros((4 + self.group_count, size + 2)))
+        R, scratch = np.zeros((size, size + 8)), np.zeros((4 + self.group_count, size + 2))
+        room = (self._factorise(constant, R), R, np.empty(size, np.intp), scratch)
         box = (self.beta, self.lower, self.upper, self.group)
         return newton_steps(self.kernel, residual, *box, goal, most_steps, _NEWTON_WORK, constant, *room)
+
+    def _factorise(self, constant: float, R: Floats) -> bool:
+        """Make the first factor at once, which is far quicker than a row at a time, unless it is nearly singular."""
+        free = np.flatnonzero((self.beta > self.lower) & (self.beta < self.upper))
+        if len(free) < _FEWEST_FOR_LAPACK:
+            return False
+        system = self.kernel[np.ix_(free, free)] + constant * (self.group[free] == self.group[free, None])
+        ridge = RIDGE * np.abs(system.diagonal())
+        system[np.diag_indices(len(free))] += ridge
+        with one_blas_thread():
+            factor, failed = dpotrf(system.T, lower=True, overwrite_a=True)
+        if failed or (factor.diagonal() ** 2 < ridge).any():
+            return False
+        R[: len(free), : len(free)] = factor.T
+        return True

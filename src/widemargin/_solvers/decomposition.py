@@ -19,12 +19,15 @@ from .shrinking import ActiveSet
 from .solution import Settings
 from .watch import Reporter
 
-FIRST_SIZE = 64
-LARGEST_SIZE = 768
+FIRST_SIZE = 256
+# A working set grows to this share of the variables, within these limits. A larger one saves rounds, and slows SMO.
+FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
 # Up to this many active variables are one working set.
-WHOLE = 768
+WHOLE = 1536
 REDUCTION = 0.15
 KEPT_SHARE = 0.5
+# If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
+FEW_MOVED = 0.35
 ROUNDS_BETWEEN_SHRINKS = 3
 SHRINK_MARGIN = 0.02
 SHRINK_REACH = 1.0
@@ -65,7 +68,8 @@ class Descent:
         self._active, self._settings, self._reporter, self._tally = active, settings, reporter, tally
         self._kept: Indices = np.empty(0, np.intp)
         self._whole_kernel: Array | None = None
-        self._size = FIRST_SIZE
+        self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
+        self._size, self._stride = self._full_size if tally.rounds else FIRST_SIZE, 1
         self._next_shrink = 0
         self._random: np.random.Generator | None = None
 
@@ -125,7 +129,9 @@ class Descent:
         """Solve one working set and update the scores. Return whether any multiplier moved."""
         active, tally = self._active, self._tally
         covers_all = len(active.beta) <= WHOLE
-        chosen = active.choose(self._kept, len(active.beta) if covers_all else self._size)
+        chosen = active.choose(
+            self._kept, len(active.beta) if covers_all else self._size, tally.rounds % self._stride, self._stride
+        )
         places, group, old = active.position[chosen], active.groups_of(chosen), active.beta[chosen]
         kernel = active.view.block(places) if self._whole_kernel is None else self._whole_kernel
         self._whole_kernel = kernel if covers_all else None
@@ -148,9 +154,11 @@ class Descent:
         tally.dual += float(active.target[chosen] @ (new - old) - coef[0] @ halfway)
         tally.traffic += float(np.abs(coef[0]) @ active.view.gram.lengths[active.view.rows[moved]])
         tally.rounds += 1
+        was_strided = self._stride > 1
         if not covers_all:
+            self._spread_out(len(moved) / len(chosen))
             self._carry_over(chosen[(new > lower) & (new < upper)])
-        return bool((new != old).any())
+        return was_strided or bool((new != old).any())
 
     def _solve(self, block: Block, start: Array, goal: float) -> None:
         tally, budget = self._tally, block.smo_budget()
@@ -161,9 +169,15 @@ class Descent:
         if steps == budget and tally.crawls >= CRAWLS_BEFORE_NEWTON and block.kernel.dtype == np.float64:
             tally.steps += block.newton(start, goal, min(budget, self._steps_left()))
 
+    def _spread_out(self, moved_share: float) -> None:
+        """While many rows violate their conditions, the worst are alike, and moving a few of them settles the rest."""
+        stride = 2 * self._stride if moved_share < FEW_MOVED else self._stride
+        if stride > 1:
+            self._stride = min(stride, max(1, self._active.count_violators() // self._size))
+
     def _carry_over(self, free: Indices) -> None:
         """Keep the free variables for the next round, which damps zigzagging between working sets."""
-        self._size = min(LARGEST_SIZE, 2 * self._size)
+        self._size = min(self._full_size, 2 * self._size)
         most = int(KEPT_SHARE * self._size)
         if len(free) > most:
             self._random = self._random or np.random.default_rng(0)

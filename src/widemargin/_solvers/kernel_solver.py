@@ -10,18 +10,20 @@ from .._arrays import EPSILON, Floats, Indices
 from .._gram.base import Gram, RoughGram
 from .._problems.dual import DualProblem
 from .._threads import Team
-from .decomposition import WHOLE, Descent, Tally
+from .decomposition import Descent, Tally
 from .shrinking import ActiveSet
 from .solution import Settings, Solution
 from .watch import Reporter
 
-_FLOAT32_EPSILON = 2.0**-23
+_FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
 # An error this far below `tol` is not worth recomputing.
 _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
 _HOPELESS = 0.1
+# Up to this many variables, float32 would not repay its finish.
+_MOST_IN_FLOAT64 = 768
 
 
 def solve(
@@ -44,7 +46,7 @@ class _Solve:
         self.tally = Tally()
 
     def run(self) -> Solution:
-        rough = self.gram.rough() if len(self.beta) > WHOLE else None
+        rough = self.gram.rough() if len(self.beta) > _MOST_IN_FLOAT64 and self._fits_float32() else None
         if rough is not None:
             status = self._descend_roughly(rough)
             status = "converged" if status == "stalled" else status  # float64 may yet get further
@@ -63,6 +65,10 @@ class _Solve:
         if status in ("converged", "stalled"):
             status = "converged" if self._gap() + self._noise(EPSILON) <= self.settings.tol else "stalled"
         return Solution(self.beta, self.scores, status, self.tally.steps, self.tally.met_negative_curvature)
+
+    def _fits_float32(self) -> bool:
+        size = max(float(np.abs(self.problem.target).max()), float(np.abs(self.beta).max()))
+        return size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1
 
     def _dual(self, scores: Floats) -> float:
         return float((self.beta * (self.problem.target - 0.5 * scores[self.problem.position])).sum())
@@ -85,7 +91,7 @@ class _Solve:
         return max(self.settings.tol * (1 - 2 * _NEGLIGIBLE) - 2 * noise, noise / 30)
 
     def _descend_roughly(self, rough: RoughGram) -> str:
-        rows, tol = self.problem.rows, self.settings.tol
+        rows, tol, first = self.problem.rows, self.settings.tol, float(np.abs(self.beta).sum())
         scores = np.zeros((2, len(rows)))
         active = ActiveSet(self.problem, self.beta, scores, rough, self.settings.cache_bytes, self.team)
         moved, coef = active.changes(self.problem.position, np.zeros_like(self.beta), self.beta)
@@ -99,7 +105,7 @@ class _Solve:
 
         status = Descent(active, self.settings, self.reporter, self.tally).run(goal)
         self.scores = scores[0].copy()
-        self.errors = rough.error_bounds(rows, scores[1], float(np.abs(self.beta).sum()))
+        self.errors = rough.error_bounds(rows, scores[1], first + float(np.abs(self.beta).sum()) + self.tally.traffic)
         return status
 
     def _descend_exactly(self) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from .._arrays import Floats, Indices, Mask
 from .._compiled.selection import mark_strongest, measure_pulls
 from .._gram.active import ActiveGram, activate
-from .._gram.base import Gram
+from .._gram.base import Gram, RoughGram
 from .._problems.dual import DualProblem
 from .._threads import Team
 
@@ -26,7 +26,7 @@ class _Departure:
 class ActiveSet:
     """Compact copies of the problem's arrays for the active variables. `restore` writes them back.
 
-    `scores` has the scores in its first row. If it has a second, that is kept as K |beta|.
+    `scores` has the scores in its first row. If it has a second, that is kept as the `mass` of a RoughGram's bound.
     """
 
     def __init__(
@@ -67,14 +67,16 @@ class ActiveSet:
         self.gap = measure_pulls(*state, *bounds, self.pulls, self.strongest)
         return self.gap
 
-    def choose(self, kept: Indices, size: int) -> Indices:
-        """A working set of about `size`: the `kept` variables, and the strongest pulls each way."""
+    def choose(self, kept: Indices, size: int, skipped: int, stride: int) -> Indices:
+        """A working set of about `size`: the `kept` variables, and the strongest pulls among [skipped::stride]."""
         if len(self.beta) <= size:
             return np.arange(len(self.beta))
         chosen = np.zeros(len(self.beta), bool)
         chosen[kept] = True
         quota = (size - len(kept)) // self.strongest.size
-        mark_strongest(self.pulls, self.group_bounds, quota, chosen, np.empty(quota + 1), np.empty(quota, np.intp))
+        mark_strongest(
+            self.pulls, self.group_bounds, skipped, stride, chosen, np.empty(quota + 1), np.empty(quota, np.intp)
+        )
         return np.flatnonzero(chosen)
 
     def groups_of(self, chosen: Indices) -> Indices:
@@ -85,11 +87,18 @@ class ActiveSet:
         middles = 0.5 * (self.strongest[:, 0] - self.strongest[:, 1])
         return np.where(np.isfinite(middles), middles, 0.0)
 
+    def count_violators(self) -> int:
+        """The variables that would move if each offset lay in the middle of its limits."""
+        offsets = np.repeat(self.middles(), np.diff(self.group_bounds))
+        return int(np.count_nonzero(self.pulls[0] > offsets) + np.count_nonzero(self.pulls[1] > -offsets))
+
     def changes(self, position: Indices, old: Floats, new: Floats) -> tuple[Indices, Floats]:
         """The rows whose variables differ, and the coefficients that carry `scores` from old to new."""
         moved = (old != new).nonzero()[0]
         position, old, new = position[moved], old[moved], new[moved]
-        coef = np.array([new - old, np.abs(new) - np.abs(old)] if len(self.scores) == 2 else [new - old])
+        coef = (new - old)[None]
+        if isinstance(self._gram, RoughGram):
+            coef = np.array([coef[0], np.abs(new) - np.abs(old) + self._gram.wear * np.abs(coef[0])])
         if len(self._problem.rows) < len(self._problem.target):
             position, which = np.unique(position, return_inverse=True)
             coef = np.array([np.bincount(which, line, len(position)) for line in coef], dtype=np.float64)
