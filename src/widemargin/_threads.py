@@ -77,6 +77,50 @@ def one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
+class _Turn(threading.local):
+    lock: Any = None  # the one that this thread holds
+
+
+_turn = _Turn()
+
+
+def in_turns(task: Callable[..., Result]) -> Callable[..., Result]:
+    """Let one thread at a time run the task's Python, and the others only what is `out_of_turn`.
+
+    NumPy lets go of the GIL in every small operation, and threads that trade it there run slower than one alone.
+    """
+    lock = threading.Lock()
+
+    def run(*arguments: Any) -> Result:
+        try:
+            _take_turn(lock)
+            return task(*arguments)
+        finally:
+            _end_turn()
+
+    return run
+
+
+def out_of_turn(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a long function that releases the GIL."""
+    lock = _end_turn()
+    result = work(*arguments)
+    _take_turn(lock)
+    return result
+
+
+def _take_turn(lock: Any) -> None:
+    if lock is not None and lock.acquire():
+        _turn.lock = lock
+
+
+def _end_turn() -> Any:
+    lock, _turn.lock = _turn.lock, None
+    if lock is not None:
+        lock.release()
+    return lock
+
+
 class Team:
     """A number of threads that work on one job, and stop together if one of them fails."""
 
@@ -92,6 +136,9 @@ class Team:
     def share(self, work: Callable[[], object], most: int) -> None:
         """Run `work` on up to `most` threads at once. Each call must take pieces until none is left."""
         self.check()
+        out_of_turn(self._share, work, most)
+
+    def _share(self, work: Callable[[], object], most: int) -> None:
         helpers = [_pool().submit(work) for _ in range(min(self.size, most) - 1)]
         try:
             work()

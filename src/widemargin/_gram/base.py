@@ -1,6 +1,7 @@
 """What a solver may ask of the kernel matrix. No implementation holds that matrix whole."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class Gram(ABC):
     # Whether several threads may use it at once.
     is_thread_safe = True
     gains_from_cache = True
+    # Whether all its long work goes through `Team.share`, so that solvers on several threads may take turns.
+    is_compiled = False
 
     @abstractmethod
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
@@ -40,8 +43,10 @@ class Gram(ABC):
         return None
 
     def new_store(self, slots: int, rows: int) -> Array:
-        """Zeroed room for `slots` columns of `rows` values."""
-        return aligned(slots, padded_width(rows), self.dtype)
+        """Room for `slots` columns of `rows` values, with zeros after them."""
+        store = aligned(slots, padded_width(rows), self.dtype, np.empty)
+        store[:, rows:] = 0
+        return store
 
     def block(self, rows: Indices, team: Team) -> Array:
         """K[rows, rows] transposed, as a store."""
@@ -70,8 +75,8 @@ def padded_width(rows: int) -> int:
     return (-(-rows // PANEL) | (rows > 8 * PANEL)) * PANEL
 
 
-def aligned(height: int, width: int, dtype: Any) -> Array:
-    """A zeroed matrix that starts on a cache line, so that no vector load straddles two."""
-    buffer = np.zeros(height * width + 16, dtype)
+def aligned(height: int, width: int, dtype: Any, make: Callable[..., Array] = np.zeros) -> Array:
+    """A matrix that starts on a cache line, so that no vector load straddles two."""
+    buffer = make(height * width + 16, dtype)
     gap = -buffer.__array_interface__["data"][0] % 64 // buffer.itemsize
     return buffer[gap : gap + height * width].reshape(height, width)

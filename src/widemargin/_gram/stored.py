@@ -28,6 +28,7 @@ class StoredGram(Gram):
 
     cost = 8.0
     gains_from_cache = False
+    is_compiled = True
 
     def __init__(self, store: Array, lengths: Floats) -> None:
         self.store, self.lengths = store, lengths

@@ -21,6 +21,8 @@ _ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
 
 
 class TiledGram(Gram):
+    is_compiled = True
+
     def __init__(self, tiling: Tiling, operand: Operand) -> None:
         self._tiling, self._operand = tiling, operand
         self.cost = operand.cost

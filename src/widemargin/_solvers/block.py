@@ -9,7 +9,7 @@ from .._arrays import Array, Floats, Indices
 from .._compiled.newton import RIDGE, newton_steps
 from .._compiled.smo import solve_block
 from .._gram.base import aligned
-from .._threads import one_blas_thread
+from .._threads import one_blas_thread, out_of_turn
 
 _STEPS_PER_VARIABLE = 20
 # In multiply-adds: a few tenths of a second, so that Ctrl-C is answered.
@@ -37,7 +37,7 @@ class Block:
         """Return the steps taken, and whether the kernel showed itself indefinite."""
         scratch = aligned(2 + 2 * self.group_count, self.kernel.shape[1], self.kernel.dtype)
         box = (self.beta, self.lower, self.upper, self.group)
-        return solve_block(self.kernel, self.residual, *box, goal, most_steps, scratch)
+        return out_of_turn(solve_block, self.kernel, self.residual, *box, goal, most_steps, scratch)
 
     def newton(self, start: Floats, goal: float, most_steps: int) -> int:
         """Go on from where SMO took `start`, and return the steps taken."""
@@ -48,7 +48,7 @@ class Block:
         R, scratch = np.zeros((size, size + 8)), np.zeros((4 + self.group_count, size + 2))
         room = (self._factorise(constant, R), R, np.empty(size, np.intp), scratch)
         box = (self.beta, self.lower, self.upper, self.group)
-        return newton_steps(self.kernel, residual, *box, goal, most_steps, _NEWTON_WORK, constant, *room)
+        return out_of_turn(newton_steps, self.kernel, residual, *box, goal, most_steps, _NEWTON_WORK, constant, *room)
 
     def _factorise(self, constant: float, R: Floats) -> bool:
         """Make the first factor at once, which is far quicker than a row at a time, unless it is nearly singular."""

@@ -1,7 +1,7 @@
 """Block decomposition for the dual in `_problems.dual`, at one precision.
 
-Each round picks a working set of a few hundred variables, solves their small problem until its KKT gap
-is a tenth of what it was, and updates every active score from the multipliers that moved. Settled
+Each round picks a working set of up to 1,536 variables, solves their small problem until its KKT gap
+is a fraction of what it was, and updates every active score from the multipliers that moved. Settled
 variables are shrunk away. The descent ends when the gap over all variables meets its goal, or when
 neither that gap nor the objective has improved for a long time.
 """
@@ -24,7 +24,8 @@ FIRST_SIZE = 256
 FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
 # Up to this many active variables are one working set.
 WHOLE = 1536
-REDUCTION = 0.15
+# A round ends at this share of its gap. On few variables a round costs mostly Python, so it goes further.
+REDUCTION, SMALL_REDUCTION, FEW_VARIABLES = 0.15, 0.03, 5000
 KEPT_SHARE = 0.5
 # If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
 FEW_MOVED = 0.35
@@ -70,6 +71,7 @@ class Descent:
         self._whole_kernel: Array | None = None
         self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
         self._size, self._stride = self._full_size if tally.rounds else FIRST_SIZE, 1
+        self._reduction = REDUCTION if len(active.beta) > FEW_VARIABLES else SMALL_REDUCTION
         self._next_shrink = 0
         self._random: np.random.Generator | None = None
 
@@ -143,7 +145,7 @@ class Descent:
         goal = least * (1 - 1e-6 if covers_all else 0.5)
         # A small problem is solved in one go, unless a callback wants to see the stages.
         if not (covers_all and active.is_whole) or self._reporter.watch.has_callback:
-            goal = max(goal, REDUCTION * active.gap)
+            goal = max(goal, self._reduction * active.gap)
         self._solve(block, old, goal)
 
         new = active.beta[chosen] = block.beta
