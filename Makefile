@@ -10,7 +10,7 @@ demo: $(VENV)/installed-test
 	$(BIN)/widemargin report demo/penguins.wm examples/data/penguins.csv -o demo/penguins.html
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 """The benchmark's data sets and cases."""
 
 import lzma
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ class Case:
     # The labels that count as positive, when many classes are reduced to two.
     positive: tuple[int, ...] = field(default=())
     target_unit: float = 1.0
-    # Peers take minutes on these, so they run only when named, and without scikit-learn.
+    # Peers take minutes on these, so they run only when named, and against the quickest peer alone.
     is_long: bool = False
 
     def load(self, folder: Path) -> Data:
@@ -62,7 +62,7 @@ class Case:
         return Data(X, y[: self.rows], data.X_test, y_test)
 
 
-CASES = {
+MAIN = {
     "a9a": Case("a9a", {"C": 1, "gamma": 0.05}),
     "w8a": Case("w8a", {"C": 8, "gamma": 0.05}),
     "ijcnn1": Case("ijcnn1", {"C": 32, "gamma": 2}),
@@ -73,9 +73,22 @@ CASES = {
     "letter-a": Case("letter", {"C": 100, "gamma": 0.25}, scaling="range", positive=(1,)),
     "sms-spam": Case("sms-spam", {"C": 10, "gamma": 0.5}, sparse=True),
     "cadata": Case("cadata", {"C": 10, "gamma": 0.25, "epsilon": 0.1}, "SVR", scaling="z", target_unit=1e5),
-    "cadata-nu": Case("cadata", {"C": 1, "gamma": 0.25, "nu": 0.5}, "NuSVR", scaling="z", target_unit=1e5),
-    "magic-nu": Case("magic", {"nu": 0.35, "gamma": 0.1}, "NuSVC", scaling="z"),
-    "cod-rna-one-class": Case("cod-rna", {"nu": 0.1, "gamma": 0.125}, "OneClassSVM", scaling="z", rows=30_000),
     "covtype": Case("covtype", {"C": 32, "gamma": 32}, positive=(2,), is_long=True),
     "mnist": Case("mnist", {"C": 10, "gamma": 0.02}, is_long=True),
 }
+ADDED = {
+    "default-cache": replace(MAIN["mnist-parity"], parameters={"C": 10, "gamma": 0.02, "cache_size": 200}, rows=10_000),
+    "polynomial": Case("ijcnn1", {"kernel": "poly", "C": 10, "gamma": 0.5, "coef0": 1}, rows=15_000),
+    "sigmoid": Case("a9a", {"kernel": "sigmoid", "gamma": 0.01, "coef0": -0.5}, rows=10_000),
+    "probability": Case("cod-rna", {"C": 8, "gamma": 0.125, "probability": True}, scaling="z", rows=10_000),
+    "defaults-1000": Case("cod-rna", {"cache_size": 200}, scaling="z", rows=1000),
+    "defaults-2500": Case("letter", {"cache_size": 200}, scaling="range", rows=2500),
+    "defaults-5000": Case("a9a", {"cache_size": 200}, rows=5000),
+}
+OTHER_MACHINES = {
+    "cadata-nu": Case("cadata", {"C": 1, "gamma": 0.25, "nu": 0.5}, "NuSVR", scaling="z", target_unit=1e5),
+    "magic-nu": Case("magic", {"nu": 0.35, "gamma": 0.1}, "NuSVC", scaling="z"),
+    "cod-rna-one-class": Case("cod-rna", {"nu": 0.1, "gamma": 0.125}, "OneClassSVM", scaling="z", rows=30_000),
+}
+GROUPS = {"Main cases": MAIN, "Added cases": ADDED, "The other kernel machines": OTHER_MACHINES}
+CASES = MAIN | ADDED | OTHER_MACHINES

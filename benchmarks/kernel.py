@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 import warnings
 from argparse import Namespace
 from importlib import import_module
@@ -10,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.metrics import accuracy_score, r2_score
 
-from .cases import CASES, Case
+from .anatomy import PHASES, floor_seconds, least_values, watched
+from .cases import CASES, GROUPS, Case
 from .measure import heading, in_fresh_process, mean_ratio, peak_megabytes, reset_peak_memory, row, timed, times
 from .truth import true_gap_and_dual
 
@@ -44,7 +47,25 @@ def measure(folder: Path, name: str, entrant: str) -> dict[str, float]:
     if case.estimator == "OneClassSVM":
         y_test = np.ones(len(y_test))  # so its score is the share of inliers
     score = (r2_score if case.estimator.endswith("SVR") else accuracy_score)(y_test, predicted)
-    return {"fit": fit_seconds, "predict": predict_seconds, "peak": peak, "gap": gap, "dual": dual, "score": score}
+    found = {"fit": fit_seconds, "predict": predict_seconds, "peak": peak, "gap": gap, "dual": dual, "score": score}
+    return found | (dissect(model, X, y) if entrant == "widemargin" else {})
+
+
+def dissect(model: Any, X: Any, y: np.ndarray) -> dict[str, float]:
+    least = least_values(model, y)
+    with watched() as totals:
+
+        def fit_alone() -> None:
+            totals.clear()
+            started = time.perf_counter()
+            model.set_params(n_jobs=1).fit(X, y)
+            totals["whole"] = time.perf_counter() - started
+
+        alone = timed(fit_alone)[0]
+    data = (X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes) / 2**20
+    shares = {phase: totals[phase] / totals["whole"] for phase in PHASES}
+    sizes = {"least": least, "values": totals["values"], "allowed": data + model.cache_size + 400}
+    return {"alone": alone, "floor": floor_seconds(least, X), **sizes, **shares}
 
 
 def speedup(entrants: dict[str, dict[str, float]], what: str) -> float:
@@ -55,9 +76,9 @@ def speedup(entrants: dict[str, dict[str, float]], what: str) -> float:
 
 
 def takes_part(entrant: str, case: Case) -> bool:
-    if entrant.startswith("intelex"):
-        return case.estimator != "OneClassSVM"  # which it does not have
-    return not (entrant == "scikit-learn" and case.is_long)
+    if case.is_long:
+        return entrant in ("widemargin", "intelex-32")
+    return not (entrant.startswith("intelex") and case.estimator == "OneClassSVM")  # which it does not have
 
 
 def run(options: Namespace) -> dict[str, Any]:
@@ -70,7 +91,10 @@ def run(options: Namespace) -> dict[str, Any]:
             if takes_part(entrant, CASES[name]):
                 results[name][entrant] = in_fresh_process(measure, options.data, name, entrant)
                 print(name, entrant, results[name][entrant], file=sys.stderr)
-    report(results, entrants)
+    for title, group in GROUPS.items():
+        if own := {name: results[name] for name in group if name in results}:
+            print(f"\n## {title}")
+            report(own, entrants)
     return results
 
 
@@ -90,3 +114,22 @@ def report(results: dict[str, Any], entrants: list[str]) -> None:
         heading(title, "Case", *entrants)
         for name, result in results.items():
             row(name, *cells(result, form))
+    if "widemargin" in entrants:
+        report_anatomy({name: result["widemargin"] for name, result in results.items()})
+
+
+def report_anatomy(results: dict[str, dict[str, float]]) -> None:
+    columns = (
+        "Floor, s",
+        "Fit over floor",
+        "Values, millions",
+        "Over the least",
+        "Speed-up from threads",
+        "MB allowed",
+    )
+    heading("The floor, and the time on one thread", "Case", *columns, *map(str.capitalize, PHASES))
+    for name, ours in results.items():
+        ratios = (ours["fit"] / ours["floor"], ours["values"] / ours["least"], ours["alone"] / ours["fit"])
+        over_floor, over_least, threads = map(times, ratios)
+        figures = (ours["floor"], over_floor, ours["values"] / 1e6, over_least, threads, f"{ours['allowed']:,.0f}")
+        row(name, *figures, *(f"{ours[phase]:.0%}" for phase in PHASES))

@@ -17,7 +17,7 @@ from widemargin import SVC, LowRankSVC
 from .cases import CASES
 from .measure import heading, in_fresh_process, peak_megabytes, reset_peak_memory, row, timed, times
 
-_RANKS = (125, 500, 2000)
+_RANKS = (100, 300, 1000)
 
 
 def against_nystroem(folder: Path) -> dict[str, Any]:

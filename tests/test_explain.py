@@ -38,7 +38,7 @@ def test_the_worked_example():
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("model", MODELS, ids=str)
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_the_parts_add_up_to_the_decision_function(model, classes, layout):
     X, y = blobs(classes=classes)
     new = layout(blobs(15, seed=1)[0])

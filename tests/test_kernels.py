@@ -1,5 +1,7 @@
 """The kernel objects, and the compiled tiles against them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,8 +10,14 @@ from samples import blobs, mostly_zeros
 from sklearn.metrics import pairwise as reference
 
 from widemargin import kernels
+from widemargin._compiled.tiles import GROUP
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
+from widemargin._gram.tiling import tile
+from widemargin._problems.classification import c_classification
+from widemargin._solvers.kernel_solver import _Solve
+from widemargin._solvers.solution import Settings
+from widemargin._solvers.watch import Reporter, Watch
 from widemargin._threads import Team
 
 PAIRS = [
@@ -71,3 +79,27 @@ def test_sigma_and_the_default_gamma():
 def test_bad_arguments(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("C", [1.0, 1e3])
+def test_a_float32_descents_scores_stay_within_their_bound(C):
+    X, y = blobs(2500, 3)
+    rows, gram = np.arange(len(X)), build_gram(kernels.RBF(0.5), X, 1e8, False)
+    problem, reporter = c_classification(rows, 2.0 * y - 1, np.full(len(X), C)), Reporter(Watch(None, None, None))
+    solve = _Solve(problem, gram, Settings(1e-3, -1, True, 1e8), reporter, Team(1), None)
+    solve._descend_roughly(gram.rough())
+    errors = np.abs(solve.scores - kernels.RBF(0.5)(X, X) @ solve.beta)
+    assert errors.max() > 0 and (errors <= solve.errors).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_merging_sparse_columns_changes_no_bit(dtype):
+    random = np.random.default_rng(0)
+    X = sp.csr_array(random.normal(size=(150, 90)) * (random.random((150, 90)) < np.arange(90) / 200))
+    (tiling, operand), rows, coef = tile(kernels.RBF(0.02), X), np.arange(150), random.normal(size=(2, 150))
+    bounds, sums = np.array([0, 3, 3, 101, 150]), np.zeros((2, 8, 150))
+    for group, out in zip((1, GROUP), sums, strict=True):
+        merged = replace(tiling, group=group)
+        merged.add(operand, rows, merged.columns(operand, rows, dtype), bounds, coef, out, Team(1))
+    assert np.array_equal(*sums)
+    np.testing.assert_allclose(sums[1, 4:6], coef[:, 3:101] @ kernels.RBF(0.02)(X[3:101], X), atol=1e-5)
