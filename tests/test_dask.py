@@ -175,6 +175,7 @@ def test_a_bad_row_on_a_worker_gives_one_clear_error(column, value, phrase, clie
         (LinearSVC(multi_class="crammer_singer"), [0, 1] * 3, "crammer_singer' cannot be distributed"),
         (LowRankSVC(kernel="precomputed"), [0, 1] * 3, "precomputed' cannot be distributed"),
         (SVC(), [0, 1] * 3, "LowRankSVC"),
+        (SVCCV(), [0, 1] * 3, "^SVCCV.*LowRankSVC"),
         (SVR(), [0, 1] * 3, "LowRankSVR"),
         (Perceptron(), [0, 1] * 3, "cannot be fitted on a Dask collection"),
         (LinearSVC(), [1] * 6, "number of classes"),

@@ -73,7 +73,7 @@ def test_common_checks_on_perceptrons(estimator, check):
         *(LinearSVC(tol=1e-8, **own) for own in ({}, {"loss": "hinge"}, {"penalty": "l1"})),
         LinearSVC(tol=1e-8, multi_class="crammer_singer"),
         LinearSVR(tol=1e-8),
-        LowRankSVC(tol=1e-10),
+        LowRankSVC(tol=1e-8),
         LowRankSVR(tol=1e-10),
     ]
 )

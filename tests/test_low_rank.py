@@ -10,7 +10,7 @@ from samples import blobs, mostly_zeros, svc_optimum
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
-from widemargin import SVC, SVR, LowRankSVC, LowRankSVR, certify, diagnose, explain, kernels
+from widemargin import SVC, SVR, LowRankSVC, LowRankSVR, certify, diagnose, explain, kernels, plot
 
 
 def waves(rows=300):
@@ -108,6 +108,17 @@ def test_a_class_that_weighs_next_to_nothing():
     X, y = blobs()
     model = LowRankSVC(class_weight={0: 1e3, 1: 1e-4}).fit(X, y)
     assert model.n_iter_ < 50 and model.intercept_ == pytest.approx([-1], abs=0.01)
+
+
+def test_it_can_be_drawn():
+    X, y = blobs(columns=2)
+    for model in (LowRankSVC(rank=20), LowRankSVR(rank=20)):
+        assert plot.decision_boundary(model.fit(X, y), X, y).collections
+
+
+def test_an_indefinite_kernel_that_is_approximated_badly_warns():
+    with pytest.warns(UserWarning, match="indefinite"):
+        LowRankSVC(kernel="sigmoid").fit(*blobs())
 
 
 def test_explanations_name_landmarks_and_a_diagnosis_names_support_vectors():

@@ -51,6 +51,22 @@ def test_a_column_is_typed_by_all_the_files(tmp_path):
     assert read_table(tmp_path).kinds == {"x": "number", "y": "text", "z": "number"}
 
 
+def test_one_file_settles_anothers_doubts_and_shows_its_stray_cells(tmp_path):
+    (tmp_path / "a.csv").write_text("day,x\n" + '01/03/2020,"1,125"\n' * 30)
+    (tmp_path / "b.csv").write_text('x,day\n"2,5",13/03/2020\n')
+    (tmp_path / "c.csv").touch()
+    assert read_table(tmp_path).frame.iloc[0].tolist() == [pd.Timestamp(2020, 3, 1), 1.125]
+    (tmp_path / "c.csv").write_text("day,x\n14/03/2020,ERR\n")
+    with pytest.raises(ValueError, match=r"'ERR' on line 2 of .*c\.csv"):
+        read_table(tmp_path)
+
+
+def test_a_first_file_without_rows_changes_no_header(folder):
+    birds(9, 2)[:0].to_csv("parts/part0.csv", index=False)
+    folder("train parts --target kind -o m.wm")
+    assert folder("predict m.wm parts --scores").out == folder("predict m.wm birds.csv --scores").out
+
+
 def test_mistakes_name_the_file(folder):
     assert "No file matches" in folder("train parts/*.tsv --target kind -o m.wm", status=1).err
     assert "overwrite an input" in folder("train parts --target kind -o parts/part3.csv", status=1).err
@@ -58,7 +74,9 @@ def test_mistakes_name_the_file(folder):
     assert "part4.csv lacks the column 'wing'" in folder("train parts --target kind -o m.wm", status=1).err
 
 
-@pytest.mark.parametrize("flags", ["--target mass --model low-rank --rank 12", "--target coast --model linear"])
+@pytest.mark.parametrize(
+    "flags", ["--target mass --model low-rank --rank 6 --set epsilon=0.5", "--target coast --model linear"]
+)
 def test_a_cluster_trains_the_same_model(folder, scheduler, flags):
     here = folder(f"train parts {flags} --set tol=1e-7 -o here.wm --json").facts
     there = folder(f"train parts {flags} --set tol=1e-7 -o there.wm --json {scheduler}").facts

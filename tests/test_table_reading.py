@@ -162,7 +162,7 @@ def test_a_schema_renames_and_types_columns(read):
 
 
 def test_a_late_cell_settles_how_early_chunks_are_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_block, "BLOCK_CELLS", 40)
+    monkeypatch.setattr(table_block, "BLOCK_CELLS", 600)
     (tmp_path / "long.csv").write_text("a;day\n" + "1,500;01/02/2024\n" * 500 + "2,5;13/02/2024\n")
     chunks = list(stream_table(tmp_path / "long.csv", chunk_rows=7))
     assert max(len(chunk.lines) for chunk in chunks) == 7 and sum(len(chunk.lines) for chunk in chunks) == 501

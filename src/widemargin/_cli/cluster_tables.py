@@ -11,8 +11,9 @@ import numpy as np
 
 from .._arrays import slice_rows, spans
 from .._cluster.rows import RemoteRows
-from .._io.table import MOST_NOTES, Kind, Table, TableOptions, no_rows, outline_of, read_table
-from .._io.table_files import about_files, common_kinds, files_of
+from .._io.table import Kind, Table, TableOptions, join_tables, no_rows, outline_of, pieces_of_part, read_table
+from .._io.table_files import files_of
+from .._io.table_parts import Reading, settle
 
 
 def read_on_workers(client: Any, source: str, options: TableOptions, schema: Mapping[str, Kind] | None = None) -> Table:
@@ -21,37 +22,39 @@ def read_on_workers(client: Any, source: str, options: TableOptions, schema: Map
     if source == "-" or (os.path.exists(files[0]) and not os.path.isfile(files[0])):
         raise ValueError("The workers read the data themselves, so it must be in files, and not in a pipe.")
     paths, threads = [os.path.abspath(file) for file in files], client.nthreads()
-    if schema is None and len(files) > 1:
-        schema = common_kinds(client.gather(client.map(outline_of, paths, options=options, pure=False)))
-    tables = client.map(read_table, paths, options=options, schema=schema, pure=False)
+    if len(files) == 1:
+        tables = [client.submit(read_table, paths[0], options, schema, pure=False)]
+    else:
+        outlines = client.gather(client.map(outline_of, paths, options=options, schema=schema, pure=False))
+        tables = client.map(_read_part, settle(outlines, options, schema), options=options, schema=schema, pure=False)
     found = client.gather(client.map(_summary, tables))
-    kinds, notes, is_matrix = found[0].kinds, about_files(files), found[0].features
     homes, share = cycle(sorted(threads)), -(-sum(threads.values()) // len(files))
-    pieces, lengths, lines, before = [], list[int](), [], 0
-    for file, table, own in zip(files, tables, found, strict=True):
+    pieces, lengths = [], list[int]()
+    for table, own in zip(tables, found, strict=True):
         for rows in spans(len(own.lines), -(-len(own.lines) // share)):
             place = {"workers": [next(homes)], "allow_other_workers": True}
-            pieces.append(client.submit(_piece, table, rows, sum(lengths), file, files[0], [*kinds], **place))
+            pieces.append(client.submit(_piece, table, rows, sum(lengths), **place))
             lengths.append(rows.stop - rows.start)
-        notes += [note for note in own.notes if note not in notes]
-        lines.append(own.lines + before)
-        before += int(own.lines.max(initial=0))
     if not pieces:
         raise no_rows(source)
     frame, cells, features = (
         RemoteRows(client, client.map(attrgetter(name), pieces, pure=False), lengths)
         for name in ("frame", "cells", "features")
     )
-    whole = Table(frame, kinds, cells, np.concatenate(lines), notes[:MOST_NOTES], features if is_matrix else None)
-    return replace(whole, habits=found[0].habits)
+    first, lines = found[0], np.concatenate([own.lines for own in found])
+    return replace(first, frame=frame, cells=cells, lines=lines, features=features if first.features else None)
+
+
+def _read_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kind] | None) -> Table:
+    return join_tables(list(pieces_of_part(reading, options, schema)))
 
 
 def _summary(table: Table) -> Table:
     return replace(table, frame=None, cells=None, features=table.features is not None)
 
 
-def _piece(table: Table, rows: slice, first_row: int, file: str, first_file: str, names: list[str]) -> Table:
-    table, index = table.like(file, first_file, names), range(first_row, first_row + rows.stop - rows.start)
+def _piece(table: Table, rows: slice, first_row: int) -> Table:
+    index = range(first_row, first_row + rows.stop - rows.start)
     frame, cells = (part.iloc[rows].set_axis(index) for part in (table.frame, table.cells))
     features = None if table.features is None else slice_rows(table.features, rows)
     return replace(table, frame=frame, cells=cells, features=features)

@@ -80,6 +80,7 @@ class Predictions:
 
     def of(self, tables: Iterable[Table], client: Any = None) -> Iterator[pd.DataFrame]:
         """A frame for each table, in order. With a Dask client, the workers answer a few tables ahead."""
+        tables = _filled(tables)
         if client is None:
             yield from (self._frame(table, self._answers(self._checked(table))) for table in tables)
             return
@@ -141,6 +142,17 @@ class _Answers:
     def _by_class(self, word: str, values: Any) -> dict[str, Any]:
         columns = dict(zip(self._model.estimator.classes_.tolist(), values.T, strict=True))
         return {f"{word} {label}": columns[label] for label in self._model.target.labels}
+
+
+def _filled(tables: Iterable[Table]) -> Iterator[Table]:
+    """The tables that have rows or, if none has, the last."""
+    table, has_any = None, False
+    for table in tables:
+        if len(table.lines):
+            has_any = True
+            yield table
+    if table is not None and not has_any:
+        yield table
 
 
 def _listed(names: Any) -> str:

@@ -16,9 +16,7 @@ from .progress import progress
 from .table_flags import with_table_flags
 
 _TASKS = ("classification", "regression", "one-class")
-_MODELS = (
-    "svm (the default), low-rank (the default on a cluster), linear, nu, perceptron, kernel-perceptron or one-class."
-)
+_MODELS = "svm (the default), low-rank (on a cluster, or with --rank), linear, nu, perceptron, kernel-perceptron or one-class."
 _FILE = "A table or LIBSVM text, or a folder or pattern of tables; - is standard input."
 
 
@@ -82,7 +80,7 @@ def train(
         from .training_data import Wishes, read_test_data, read_training_data
         from .training_summary import summarise
 
-        choice = choose(model or ("svm" if client is None else "low-rank"))
+        choice = choose(model or ("svm" if client is None and rank is None else "low-rank"))
         read = _reader(client, choice, tune)
         announce("Reading")
         given = {role: names for role, names in roles.items() if names}

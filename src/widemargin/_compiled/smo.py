@@ -12,11 +12,12 @@ from numba import types
 
 from .._arrays import Array, Floats, Indices
 from .jit import compiled
-from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
+from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, vectorised
 
 # A step that leaves less than this share of a variable's room takes it to its bound, so that rounding
 # never leaves a support vector with a multiplier of 1e-17.
 SNAP = 1e-14
+_BITS = ir.IntType(32)
 
 
 class _ArgMax:
@@ -61,8 +62,9 @@ def _find_partner(
     code: Code, residual: Memory, block: Memory, diagonal: Memory, i: Value, barrier: Memory, side: Value
 ) -> tuple[Value, Value]:
     """Return the best variable to lower against i, and the gap between i and the lowest that may fall."""
-    bits = bit_width(block.element)
-    lanes, search = code.lanes(block.element), _ArgMax(code, block, code.constant(ir.IntType(bits), -(2 ** (bits - 1))))
+    is_rough = block.element == FLOAT32
+    least = code.constant(_BITS, -(2**31)) if is_rough else code.constant(FLOAT64, -np.inf)
+    lanes, search = code.lanes(block.element), _ArgMax(code, block, least)
     row, may_fall = block.row(i), barrier.row(side)
     high, own = residual[i].spread(lanes), diagonal[i].spread(lanes)
     flattest = _flattest(own)
@@ -70,15 +72,14 @@ def _find_partner(
     with code.loop(0, residual.shape[0], lanes) as k:
         slope = (high - (residual.load(k, lanes) + may_fall.load(k, lanes))).at_least(0.0)
         curvature = row.load(k, lanes).times_plus(-2.0, own + diagonal.load(k, lanes)).at_least(flattest)
-        search.offer(_rough_gain(slope, curvature))
+        search.offer(_rough_gain(slope, curvature) if is_rough else slope * slope / curvature)
         widest.value = slope.at_least(widest.value)
     return search.result()[0], widest.value.folded(Value.at_least).to(FLOAT64)
 
 
 def _rough_gain(slope: Value, curvature: Value) -> Value:
     """Rises with slope^2 / curvature, to within a fifth and with no division: a float's bits are nearly its log."""
-    integer = ir.IntType(bit_width(slope.element))
-    return slope.reinterpreted(integer) - (curvature.reinterpreted(integer) >> 1)
+    return slope.reinterpreted(_BITS) - (curvature.reinterpreted(_BITS) >> 1)
 
 
 def _flattest(own: Value) -> Value:

@@ -43,7 +43,9 @@ def read_collection(estimator: Any, X: Any, y: Any, sample_weight: Any, against_
 
 
 def refuse_on_dask(option: str, remedy: str) -> None:
-    raise ValueError(f"{option} cannot be distributed over a Dask collection. {remedy}, or call X.compute() first.")
+    raise ValueError(
+        f"{option} cannot be distributed over a Dask collection. {remedy}, or fit in one process, without Dask."
+    )
 
 
 class ScoresCollections:

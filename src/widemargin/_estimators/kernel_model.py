@@ -19,13 +19,18 @@ def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, Precomputed) or (isinstance(kernel, str) and kernel == "precomputed")
 
 
-def kernel_rows(estimator: Any, kernel: Any, X: Any, reset: bool) -> Samples:
-    """Check training rows (`reset`) or new rows, for a kernel parameter or a fitted kernel."""
-    if reset and is_dask(X):
+def require_one_process(estimator: Any, X: Any) -> None:
+    if is_dask(X):
         raise ValueError(
             f"{type(estimator).__name__} solves the exact kernel problem, which needs all rows in one process. "
             "For a Dask collection use LowRankSVC or LowRankSVR, or call X.compute() first."
         )
+
+
+def kernel_rows(estimator: Any, kernel: Any, X: Any, reset: bool) -> Samples:
+    """Check training rows (`reset`) or new rows, for a kernel parameter or a fitted kernel."""
+    if reset:
+        require_one_process(estimator, X)
     if is_user_function(kernel):
         if reset:
             vars(estimator).pop("n_features_in_", None)

@@ -1,5 +1,6 @@
 """Kernel machines on a low-rank approximation, for more rows than an exact solver can take."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -19,7 +20,7 @@ from .._training.linear_tasks import Objective, Regression, Task, one_against_re
 from .._training.low_rank import train_low_rank
 from .._training.machine import Machine
 from .._training.parts import Part
-from ..kernels._choice import is_user_function
+from ..kernels._choice import is_builtin, is_indefinite, is_user_function
 from .base import CertifiedEstimator
 from .in_parts import ScoresCollections, read_collection, refuse_on_dask
 from .inputs import labelled, targets
@@ -29,6 +30,7 @@ from .parameters import POSITIVE, Rule, integer, number
 
 MOST_RANK = 16_384
 _CELLS_AT_ONCE = 2**22
+_POOR = 0.1
 
 
 def _needs_widening(X: Any) -> bool:
@@ -71,6 +73,12 @@ class LowRankSVM(KernelModel, CertifiedEstimator):
             job = LinearJob(LinearGoal(float(self.tol), np.inf, int(self.max_iter)), watch, self._team(), name)
             fit = train_low_rank(job, tasks, parts, kernel, int(self.rank), seed, cache_bytes)
             self.certificate_ = fit.certificate
+        if is_builtin(kernel) and is_indefinite(kernel) and (fit.certificate.approximation_error or 0.0) > _POOR:
+            warnings.warn(
+                f"This kernel is indefinite, and its approximation misses {fit.certificate.approximation_error:.0%} "
+                "of it. A higher rank may not help: try kernel='rbf', or the exact estimator.",
+                stacklevel=3,
+            )
         self.landmarks_, self.rank_ = fit.landmarks.numbers, len(fit.landmarks.numbers)
         self.landmark_vectors_ = np.empty((0, 0)) if is_precomputed(kernel) else fit.landmarks.vectors
         self.landmark_coef_, self.intercept_ = fit.coef, fit.intercepts
@@ -102,7 +110,7 @@ class LowRankSVC(ScoresCollections, OneAgainstRest, LowRankSVM):
     C, kernel, degree, gamma, coef0, class_weight, verbose, n_jobs, max_time, callback
         As for `SVC`. C must be finite.
     rank : int, default=500
-        The most landmarks. Fewer are used if they already give the kernel to eight digits.
+        The most landmarks. Fewer are used if they give the kernel, or an indefinite one's positive part, to 8 digits.
     tol : float, default=1e-3
         The largest duality gap, over the primal objective, that counts as optimal for the approximate problem.
     cache_size : float, default=200

@@ -4,12 +4,13 @@ The cells are surveyed to the end of the file, and parked on disk meanwhile, bef
 raised before the first row is given out, and no row's values depend on the chunk that it is in.
 """
 
+import itertools
 import os
 import tempfile
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -20,18 +21,17 @@ from .table_binary import parquet_blocks, sheet_rows
 from .table_block import Block, blocks_of
 from .table_cells import Cells
 from .table_columns import Column, decide_columns, habits_of
-from .table_files import Outline, about_files, common_kinds, files_of, same_columns
+from .table_files import files_of
 from .table_layout import Layout
 from .table_names import distinct_names, find_column
 from .table_options import Habits, Kind, TableOptions
+from .table_parts import Outline, Reading, settle
 from .table_source import unpacked
 from .table_survey import Survey
 from .table_text import delimited_rows, first_lines, is_libsvm, text_lines
 from .table_writer import write_table
 
 __all__ = ["Kind", "Table", "TableOptions", "find_column", "read_table", "stream_table", "write_table"]
-
-MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,7 @@ class Table:
     lines: np.ndarray
     notes: list[str]
     features: Any = None
-    blank: Collection[str] = ()  # the columns that have no value in the whole file
     habits: Habits = field(default_factory=Habits)
-
-    def like(self, file: str, first_file: str, names: list[str]) -> "Table":
-        """With the columns of the first of several files, in that order."""
-        renamed = same_columns(file, list(self.kinds), first_file, names)
-        kinds = {renamed[name]: kind for name, kind in self.kinds.items()}
-        frame, cells = (part.rename(columns=renamed)[names] for part in (self.frame, self.cells))
-        return replace(self, frame=frame, kinds={name: kinds[name] for name in names}, cells=cells)
 
 
 def read_table(
@@ -92,12 +84,6 @@ def join_tables(tables: list[Table]) -> Table:
     return replace(last, frame=frame, cells=cells, lines=lines, features=features, habits=tables[0].habits)
 
 
-def outline_of(file: str, options: TableOptions) -> Outline:
-    with closing(_pieces_of_file(file, options, None)) as pieces:
-        table = next(pieces)
-    return Outline(file, {name: None if name in table.blank else kind for name, kind in table.kinds.items()})
-
-
 def stream_table(
     source: str | os.PathLike[str],
     options: TableOptions | None = None,
@@ -119,51 +105,91 @@ def _pieces(
     source: str | os.PathLike[str], options: TableOptions, schema: Mapping[str, Kind] | None
 ) -> Iterator[Table]:
     files = files_of(source)
-    if len(files) == 1:
-        yield from _pieces_of_file(files[0], options, schema)
+    if len(files) > 1:
+        for reading in settle([outline_of(file, options, schema) for file in files], options, schema):
+            yield from pieces_of_part(reading, options, schema)
         return
-    if schema is None:
-        schema = common_kinds([outline_of(file, options) for file in files])
-    notes, names, before = about_files(files), list[str](), 0
-    for file in files:
-        last = 0
-        for table in _pieces_of_file(file, options, schema):
-            names = names or list(table.kinds)
-            notes += [note for note in table.notes if note not in notes and len(notes) < MOST_NOTES]
-            yield replace(table.like(file, files[0], names), lines=table.lines + before, notes=notes)
-            last = int(table.lines.max(initial=last))
-        before += last
+    with _opened(files[0], options, schema) as content, tempfile.TemporaryFile() as parked:
+        if content.header is None:
+            yield from content.pieces
+            return
+        sizes = []
+
+        def park(block: Block) -> None:
+            block.save(parked)
+            sizes.append(len(block.lines))
+
+        outline = _outline(files[0], content, options, schema, park)
+        columns = decide_columns(outline.survey, outline.names, options, schema, content.delimiter, content.notes)
+        parked.seek(0)
+        reading = Reading(files[0], columns, 0, content.notes, habits_of(columns, content.delimiter))
+        yield from _converted((Block.load(parked) for _ in sizes), len(content.header), reading, options)
 
 
-def _pieces_of_file(
-    source: str, options: TableOptions, schema: Mapping[str, Kind] | None
-) -> Generator[Table, None, None]:
-    name, notes = libsvm_text.name_of(source), list[str]()
+def outline_of(file: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Outline:
+    """Survey one of several files."""
+    try:
+        with _opened(file, options, schema) as content:
+            if content.header is not None:
+                return _outline(file, content, options, schema, lambda _: None)
+            return Outline(file, {}, Survey(0), None, max(int(table.lines[-1]) for table in content.pieces), [])
+    except ValueError as error:
+        raise ValueError(
+            str(error) + " Such a flag holds for each of the files." * ("--skip-line" in str(error))
+        ) from None
+
+
+def pieces_of_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[Table]:
+    with _opened(reading.file, options, schema) as content:
+        if content.header is None:
+            for table in content.pieces:
+                yield replace(table, lines=table.lines + reading.lines_before, notes=reading.notes)
+        else:
+            yield from _converted(content.pieces, len(content.header), reading, options)
+
+
+@dataclass(frozen=True)
+class _Content:
+    """Blocks of cells under a header or, for LIBSVM text, which has none, finished tables."""
+
+    header: list[str] | None
+    pieces: Iterable[Any]
+    delimiter: str | None
+    notes: list[str]
+
+
+@contextmanager
+def _opened(source: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[_Content]:
+    """Errors in the block get the file's name."""
+    name = libsvm_text.name_of(source)
     try:
         with unpacked(source) as (file, container):
-            format = options.format or container
-            if format in ("csv", "tsv", "libsvm") and container != "text":
-                raise ValueError(f"--format is {format}, but the content is {container}.")
-            if format == "parquet":
-                header, blocks = parquet_blocks(file, options)
-                yield from _typed(header, blocks, options, schema, None, notes)
-                return
-            if format == "xlsx":
-                rows, delimiter = sheet_rows(file, options, notes), None
-            else:
-                lines = text_lines(file, options, notes)
-                sample = first_lines(lines)
-                if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
-                    file.seek(0)
-                    yield from (_of_libsvm(rows, options) for rows in libsvm_text.stream_libsvm(file, name))
-                    return
-                rows, delimiter = delimited_rows(sample, lines, options, notes)
-            layout = Layout(rows, options, schema or (), format == "xlsx", notes)
-            yield from _typed(layout.header, blocks_of(layout.rows()), options, schema, delimiter, notes)
+            yield _content(file, name, container, options, schema or ())
     except ValueError as error:
         if str(error).startswith((f"{name}, line", f"{name} has no rows:")):
             raise  # the LIBSVM reader names the file itself
         raise ValueError(f"{name}: {error}") from error
+
+
+def _content(file: IO[bytes], name: str, container: str, options: TableOptions, known: Collection[str]) -> _Content:
+    format, notes = options.format or container, list[str]()
+    if format in ("csv", "tsv", "libsvm") and container != "text":
+        raise ValueError(f"--format is {format}, but the content is {container}.")
+    if format == "parquet":
+        return _Content(*parquet_blocks(file, options), None, notes)
+    if format == "xlsx":
+        rows, delimiter = sheet_rows(file, options, notes), None
+    else:
+        lines = text_lines(file, options, notes)
+        sample = first_lines(lines)
+        if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
+            file.seek(0)
+            return _Content(
+                None, (_of_libsvm(rows, options) for rows in libsvm_text.stream_libsvm(file, name)), None, []
+            )
+        rows, delimiter = delimited_rows(sample, lines, options, notes)
+    layout = Layout(rows, options, known, format == "xlsx", notes)
+    return _Content(layout.header, blocks_of(layout.rows()), delimiter, notes)
 
 
 def _of_libsvm(rows: libsvm_text.Rows, options: TableOptions) -> Table:
@@ -196,37 +222,40 @@ def _shifted(features: Any, options: TableOptions) -> Any:
     return type(features)((features.data, indices.astype(np.int64) + shift, features.indptr), shape)
 
 
-def _typed(
-    header: list[str],
-    blocks: Iterable[Block],
+def _outline(
+    file: str,
+    content: _Content,
     options: TableOptions,
     schema: Mapping[str, Kind] | None,
-    delimiter: str | None,
-    notes: list[str],
-) -> Iterator[Table]:
-    with tempfile.TemporaryFile() as parked:
-        survey, count = Survey(len(header)), 0
-        for block in blocks:
-            survey.add(block, Cells(block.values, options))
-            block.save(parked)
-            count += 1
-        names = {
-            place: name
-            for place, name in enumerate(distinct_names(header))
-            if header[place] or survey.traits["filled"].counts[place] or name in (schema or ())
-        }
-        for place, name in names.items():
-            if header[place] and name.endswith(")") and not header[place].endswith(")"):
-                notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
-        columns = decide_columns(survey, names, options, schema, delimiter, notes)
-        blank = {column.name for column in columns if not survey.traits["value"].counts[column.place]}
-        parked.seek(0)
-        for _ in range(max(1, count)):
-            block = Block.load(parked) if count else Block.empty(len(header))
-            yield replace(_convert(block, columns, options, notes), blank=blank, habits=habits_of(columns, delimiter))
+    keep: Callable[[Block], None],
+) -> Outline:
+    header, notes = content.header or [], content.notes
+    survey, last_line = Survey(len(header)), 0
+    for block in content.pieces:
+        survey.add(block, Cells(block.values, options))
+        keep(block)
+        last_line = int(block.lines[-1])
+    names = {
+        place: name
+        for place, name in enumerate(distinct_names(header))
+        if header[place] or survey.traits["filled"].counts[place] or name in (schema or ())
+    }
+    for place, name in names.items():
+        if header[place] and name.endswith(")") and not header[place].endswith(")"):
+            notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
+    return Outline(file, names, survey, content.delimiter, last_line, notes)
 
 
-def _convert(block: Block, columns: list[Column], options: TableOptions, notes: list[str]) -> Table:
+def _converted(blocks: Iterable[Block], width: int, reading: Reading, options: TableOptions) -> Iterator[Table]:
+    """At least one table, so that a file without rows still shows its columns."""
+    blocks = iter(blocks)
+    for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
+        frame, cells = _convert(block, reading.columns, options)
+        kinds = {column.name: column.kind for column in reading.columns}
+        yield Table(frame, kinds, cells, block.lines + reading.lines_before, reading.notes, None, reading.habits)
+
+
+def _convert(block: Block, columns: list[Column], options: TableOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
     cells = Cells(block.values, options)
     text = np.where(cells.is_missing, np.array(None), cells.text.to_numpy(zero_copy_only=False))
     readings: dict[str, np.ndarray] = {"": text, **cells.numbers.by_mark, **cells.dates}
@@ -241,5 +270,4 @@ def _convert(block: Block, columns: list[Column], options: TableOptions, notes: 
         # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
         values[column.name] = pd.Series(found, dtype=object) if found.dtype == object else found
         written[column.name] = pd.arrays.ArrowExtensionArray(spelt.fill_null(""))  # far smaller than Python's strings
-    kinds = {column.name: column.kind for column in columns}
-    return Table(pd.DataFrame(values), kinds, pd.DataFrame(written), block.lines, notes)
+    return pd.DataFrame(values), pd.DataFrame(written)

@@ -1,6 +1,7 @@
 """Count, over a whole file, what the cells of each column look like. Its size does not grow with the rows."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,13 @@ class Trait:
         self.counts = np.zeros(width, np.int64)
         self.lines = np.zeros(width, np.int64)
         self.cells = np.full(width, "", object)
+        self.files = np.full(width, "", object)
+
+    def absorb(self, other: "Trait", places: list[int], file: str) -> None:
+        is_first = self.counts == 0
+        self.lines[is_first], self.cells[is_first] = other.lines[places][is_first], other.cells[places][is_first]
+        self.files[is_first] = f" of {file}"
+        self.counts += other.counts[places]
 
     def add(self, block: Block, has_trait: np.ndarray) -> None:
         if not has_trait.any():
@@ -34,15 +42,26 @@ class Trait:
         return quoted(self.cells[column].strip())
 
     def first(self, column: int) -> str:
-        return f"{self.cell(column)} on line {self.lines[column]}"
+        return f"{self.cell(column)} on line {self.lines[column]}{self.files[column]}"
 
 
 class Survey:
     def __init__(self, width: int) -> None:
-        self.traits: dict[str, Trait] = defaultdict(lambda: Trait(width))
-        self.units: dict[str, Trait] = defaultdict(lambda: Trait(width))
+        self.traits: dict[str, Trait] = defaultdict(partial(Trait, width))
+        self.units: dict[str, Trait] = defaultdict(partial(Trait, width))
         self.words: list[set[str]] = [set() for _ in range(width)]  # up to one more than FEW_WORDS
         self._ends = {order: np.full((2, width), NO_DATE) for order in ORDERS}
+
+    def absorb(self, other: "Survey", places: list[int], file: str) -> None:
+        """Add another file's survey, which has these columns at `places`."""
+        for own, others in ((self.traits, other.traits), (self.units, other.units)):
+            for name, trait in others.items():
+                own[name].absorb(trait, places, file)
+        for words, place in zip(self.words, places, strict=True):
+            words.update(other.words[place] if len(words) <= FEW_WORDS else ())
+        for order, ends in self._ends.items():
+            first, last = other._ends[order][:, places]
+            ends[:] = np.fmin(ends[0], first), np.fmax(ends[1], last)
 
     def years_spanned(self, order: str, column: int) -> float:
         first, last = self._ends[order][:, column]
@@ -55,7 +74,6 @@ class Survey:
         is_dotted = cells.dates_like(r"^\d\d?\.")
         found = {
             "filled": ~cells.is_blank,
-            "value": ~cells.is_missing,
             "missing word": cells.is_missing & ~cells.is_blank,
             "gap word": cells.is_gap & ~cells.is_blank,
             "number": cells.is_number,

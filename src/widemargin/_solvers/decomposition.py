@@ -71,7 +71,8 @@ class Descent:
         self._whole_kernel: Array | None = None
         self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
         self._size, self._stride = self._full_size if tally.rounds else FIRST_SIZE, 1
-        self._reduction = REDUCTION if len(active.beta) > FEW_VARIABLES else SMALL_REDUCTION
+        is_small = WHOLE < len(active.beta) <= FEW_VARIABLES
+        self._reduction = SMALL_REDUCTION if is_small else REDUCTION
         self._next_shrink = 0
         self._random: np.random.Generator | None = None
 

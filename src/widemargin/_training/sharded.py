@@ -1,5 +1,6 @@
 """Train and certify one linear problem through sums alone, wherever its rows are."""
 
+import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ from .linear_tasks import Regression, Task
 from .parts import Part
 
 # Each step sends the square of this many numbers from every worker.
-MOST_COLUMNS = 8192
+MOST_COLUMNS, _MOST_QUICK_COLUMNS = 8192, 2048
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,13 @@ def train_in_parts(
     if columns > MOST_COLUMNS:
         raise ValueError(
             f"A Dask collection may have up to {MOST_COLUMNS} columns, since each step sums their products; "
-            f"got {columns}. Wide sparse data is quick on one machine: call X.compute() first."
+            f"got {columns}. Wide sparse data is quick in one process, without Dask."
+        )
+    if columns > _MOST_QUICK_COLUMNS:
+        warnings.warn(
+            f"On Dask, each step sums and solves a matrix of {columns:,} x {columns:,}, which is slow. Wide sparse "
+            "data, such as text, is far quicker in one process.",
+            stacklevel=4,
         )
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         count, sums, squares = parts.ask(_column_sums)

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
 from .._arrays import Array, Floats, Indices, count_rows
-from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows
+from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
 from .._estimators.parameters import CALLABLE, NONE, Rule, number
 from .._problems.weights import row_weights
 from .._progress import ProgressBar
@@ -97,6 +97,7 @@ class KernelSearch(KernelModel):
 
     def _search(self, blank: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Sweep, Judge]:
         watch = Watch(self.max_time, None, None)
+        require_one_process(self, X)
         rows = kernel_rows(blank, self.kernel, X, reset=True)
         count = count_rows(rows)
         weights = row_weights(sample_weight, count)
