@@ -1,13 +1,20 @@
-"""Every Python block in the README and the docs runs, as does every example."""
+"""Every Python block and `widemargin` line in the README and the docs runs, as does every example."""
 
 import doctest
+import os
 import re
 import runpy
+import shlex
+import shutil
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
+from samples import blobs
+from sklearn.datasets import dump_svmlight_file
 
 import widemargin
+from widemargin._cli.app import main
 
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -22,6 +29,24 @@ PAGES = [
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(PYTHON_BLOCK.findall(page.read_text("utf-8"))), str(page), "exec"), {})
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/command.md", "docs/report.md", "docs/libsvm.md"])
+def test_a_pages_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples/data", "examples/data")
+    for name in ("penguins.csv", "new.csv"):
+        shutil.copy("examples/data/penguins.csv", name)
+    for name in ("train.txt", "test.txt"):
+        dump_svmlight_file(*blobs(), name, zero_based=False)
+    lines = re.findall(
+        r"^(?:\$ )?widemargin (.*?)(?: > (\S+))? *(?:#.*)?$", (ROOT / page).read_text("utf-8"), re.MULTILINE
+    )
+    assert lines
+    for line, output in [("train penguins.csv --target species -o penguins.wm", ""), *lines]:
+        with open(output or os.devnull, "w") as file, redirect_stdout(file), pytest.raises(SystemExit) as end:
+            main(shlex.split(line))
+        assert not end.value.code, line
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 512
+_LONGEST_WAIT = 0.25
 
 
 @cache
@@ -68,6 +69,8 @@ def one_blas_thread() -> Iterator[None]:
     """
     with _blas_lock:
         _blas_holds.append(_blas_holds[0] if _blas_holds else _blas().limit(limits=1))
+        if len(_blas_holds) == 1:
+            _disown_blas()
     try:
         yield
     finally:
@@ -75,6 +78,13 @@ def one_blas_thread() -> Iterator[None]:
             limit = _blas_holds.pop()
             if not _blas_holds:
                 limit.restore_original_limits()
+                _disown_blas()
+
+
+def _disown_blas() -> None:
+    """threadpoolctl ignores all threads but the one that set a limit, until that one leaves a `with` block."""
+    with _blas().limit(limits=None):
+        pass
 
 
 class _Turn(threading.local):
@@ -102,7 +112,7 @@ def in_turns(task: Callable[..., Result]) -> Callable[..., Result]:
 
 
 def out_of_turn(work: Callable[..., Result], *arguments: Any) -> Result:
-    """Call a long function that releases the GIL."""
+    """Call a long function that releases the GIL, or one that may wait for another thread."""
     lock = _end_turn()
     result = work(*arguments)
     _take_turn(lock)
@@ -110,7 +120,8 @@ def out_of_turn(work: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _take_turn(lock: Any) -> None:
-    if lock is not None and lock.acquire():
+    # Turns only save time, so one that Ctrl-C has left unreturned must not stop the others for good.
+    if lock is not None and lock.acquire(timeout=_LONGEST_WAIT):
         _turn.lock = lock
 
 

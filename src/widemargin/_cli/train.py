@@ -16,7 +16,7 @@ from .progress import progress
 from .table_flags import with_table_flags
 
 _TASKS = ("classification", "regression", "one-class")
-_MODELS = "svm (the default), low-rank (on a cluster, or with --rank), linear, nu, perceptron, kernel-perceptron or one-class."
+_MODELS = "svm (the default), low-rank, linear, nu, perceptron, kernel-perceptron or one-class."
 _FILE = "A table or LIBSVM text, or a folder or pattern of tables; - is standard input."
 
 

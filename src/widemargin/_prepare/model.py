@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, Samples, is_remote, take_rows
-from .preparation import MatrixPreparation, Preparation, float_bytes, preparation_from_state
+from .preparation import Preparation, float_bytes, preparation_from_state
 from .target import Target
 
 _MOST_FINGERPRINTED = 100_000
@@ -97,10 +97,6 @@ class PreparedModel:
     def classes_(self) -> Array:
         """A classifier's labels, with numbers in numerical order. The estimator sorts its own as text."""
         return np.array(self.target.labels, dtype=object)
-
-    @property
-    def takes_matrix(self) -> bool:
-        return isinstance(self.preparation, MatrixPreparation)
 
     @property
     def schema(self) -> dict[str, str]:

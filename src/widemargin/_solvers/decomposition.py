@@ -31,7 +31,6 @@ KEPT_SHARE = 0.5
 FEW_MOVED = 0.35
 ROUNDS_BETWEEN_SHRINKS = 3
 SHRINK_MARGIN = 0.02
-SHRINK_REACH = 1.0
 SHRINK_BELOW = 0.8
 # All variables come back once at this gap, so that a wrongly shrunk one is found before the slow end.
 CHECKPOINT = 0.1
@@ -121,7 +120,7 @@ class Descent:
         if not self._settings.shrinking or len(active.beta) <= WHOLE or rounds < self._next_shrink:
             return
         self._next_shrink = rounds + ROUNDS_BETWEEN_SHRINKS
-        stays = active.in_play(SHRINK_REACH, SHRINK_MARGIN)
+        stays = active.in_play(SHRINK_MARGIN)
         if np.count_nonzero(stays) > SHRINK_BELOW * len(stays):
             return
         if active.view.shrinking_pays(int(np.count_nonzero(active.pulls.min(axis=0) > -np.inf))):

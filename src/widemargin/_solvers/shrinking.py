@@ -104,15 +104,14 @@ class ActiveSet:
             coef = np.array([np.bincount(which, line, len(position)) for line in coef], dtype=np.float64)
         return position, coef
 
-    def in_play(self, reach: float, margin: float) -> Mask:
-        """The free variables, and those within `margin` of the middle `reach` of their offset's limits."""
+    def in_play(self, margin: float) -> Mask:
+        """The free variables, and those within `margin` of their offset's limits."""
         stays = np.empty(len(self.beta), bool)
         for (most_up, most_down), start, stop in zip(
             self.strongest, self.group_bounds[:-1], self.group_bounds[1:], strict=True
         ):
             up, down = self.pulls[:, start:stop]
-            inset = 0.5 * (1 - reach) * max(most_up + most_down, 0.0) - margin
-            stays[start:stop] = (up >= min(inset - most_down, most_up)) | (down >= min(inset - most_up, most_down))
+            stays[start:stop] = (up >= min(-margin - most_down, most_up)) | (down >= min(-margin - most_up, most_down))
         return stays
 
     def shrink(self, stays: Mask) -> None:

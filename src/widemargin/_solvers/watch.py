@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._threads import out_of_turn
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -42,11 +44,13 @@ class Watch:
     def report(self, describe: Callable[[], Progress]) -> None:
         """`describe` is called only if somebody listens."""
         if self._listeners:
-            progress = describe()
-            with self._lock:
-                for listener in self._listeners:
-                    if not self._was_asked_to_stop and listener(progress):
-                        self._was_asked_to_stop = True
+            out_of_turn(self._tell, describe())
+
+    def _tell(self, progress: Progress) -> None:
+        with self._lock:
+            for listener in self._listeners:
+                if not self._was_asked_to_stop and listener(progress):
+                    self._was_asked_to_stop = True
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from .._solvers.linear_kernel import solve_linear_kernel
 from .._solvers.solution import Settings, Solution
 from .._solvers.textbook import require_small, solve_textbook
 from .._solvers.watch import Reporter, Watch
-from .._threads import Team, in_turns
+from .._threads import Team, in_turns, one_blas_thread
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
 from .margin import solve_to_margin
 from .tube import solve_tube
@@ -157,8 +157,11 @@ class Job:
         if self.gram.is_thread_safe and largest >= _FEWEST_ROWS_FOR_THREADS and is_balanced:
             wanted = cache_bytes_wanted(self.gram, largest, self.settings.cache_bytes)
             at_once = int(self.settings.cache_bytes // max(1, wanted))
-        takes_turns = self.gram.is_compiled and self.solver != "qp" and min(at_once, self.team.size, len(items)) > 1
-        return self.team.map(in_turns(task) if takes_turns else task, items, at_once)
+        if min(at_once, self.team.size, len(items)) <= 1:
+            return self.team.map(task, items, 1)
+        takes_turns = self.gram.is_compiled and self.solver != "qp"
+        with one_blas_thread():  # here, since a limit of the user's own may bar other threads from setting one
+            return self.team.map(in_turns(task) if takes_turns else task, items, at_once)
 
 
 def _require_fitted_exactly(certificate: Certificate) -> None:

@@ -10,11 +10,12 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing, indexable
 
 from .._arrays import Array, Floats
+from .._threads import out_of_turn
 from .._training.job import Job
 from .folds import Fold
 
 # Nothing says that a user's scorer may be called from two threads.
-_scoring = threading.Lock()
+_scoring = threading.RLock()
 
 
 class Judge:
@@ -41,14 +42,17 @@ class Judge:
             model._held_out = X, fold.held_out_scores(model, job)
             if self._scorer is None:
                 return fold.default_score(y, model.predict(X), weights)
-            with _scoring:
-                value = self._call(self._scorer, model, X, y, weights)
+            value = out_of_turn(self._call_alone, model, X, y, weights)
             value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
             if not isinstance(value, Real):
                 raise TypeError(f"scoring must return one number, got {value!r} ({type(value).__name__}) instead.")
             return float(value)
 
         return score
+
+    def _call_alone(self, *arguments: Any) -> Any:
+        with _scoring:
+            return self._call(self._scorer, *arguments)
 
     def _call(self, scorer: Any, model: Any, X: Any, y: Any, weights: Floats) -> Any:
         if self._weights is not None and not self.ignored_weights:

@@ -47,10 +47,9 @@ class Scene:
         support = getattr(estimator, "support_", None)
         if support is None or support.max(initial=0) >= count or getattr(estimator, "shape_fit_", [count])[0] != count:
             return None
-        found, stored = (
-            np.asarray(to_dense(rows), np.float64)
-            for rows in (take_rows(self.inputs, support), estimator.support_vectors_)
-        )
+        kept = estimator.landmark_vectors_ if hasattr(estimator, "landmarks_") else estimator.support_vectors_
+        given = take_rows(self.inputs, getattr(estimator, "landmarks_", support))
+        found, stored = (np.asarray(to_dense(rows), np.float64) for rows in (given, kept))
         # A transformer's transform and fit_transform may round differently.
         allowance = 1e-6 * np.abs(stored - stored[:1]).max(initial=0.0)
         return support if found.shape == stored.shape and np.allclose(found, stored, 1e-12, allowance) else None

@@ -1,0 +1,64 @@
+"""Threads change no result, wait for each other only briefly, and leave BLAS as they found it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from samples import blobs
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from widemargin import SVC, LinearSVC, _threads, certify
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "data"),
+    [
+        ({}, blobs(7000, 3)),  # working sets from a slice of the rows
+        ({"C": 3e3, "gamma": 1}, blobs(1500, 3, classes=3)),  # Newton steps, on several threads
+        ({"kernel": "linear"}, blobs(1800, 60, classes=3)),
+    ],
+    ids=["crowded", "stiff", "linear"],
+)
+def test_one_three_and_sixteen_threads_give_one_model(settings, data):
+    first, *others = (SVC(n_jobs=count, **settings).fit(*data) for count in (1, 3, 16))
+    assert certify(first, *data).optimal
+    for other in others:
+        assert np.array_equal(other.dual_coef_, first.dual_coef_) and np.array_equal(other.support_, first.support_)
+
+
+def test_a_callback_may_use_another_model():
+    X, y = blobs(1200, classes=4)
+    other, scores = SVC().fit(X, y), []
+    model = SVC(n_jobs=2, callback=lambda _: scores.append(other.score(X[:50], y[:50]))).fit(X, y)
+    assert model.certificate_.optimal and len(scores) >= 6
+
+
+def test_a_turn_that_is_never_returned_stops_nobody():
+    def lose_the_turn():
+        _threads._turn.lock = None
+        return "done"
+
+    task = _threads.in_turns(lose_the_turn)
+    assert [task(), task()] == ["done", "done"]
+
+
+def test_another_thread_can_limit_blas_after_a_fit():
+    def limited():
+        with threadpool_limits(1):
+            return blas_threads()
+
+    before = blas_threads()
+    LinearSVC().fit(*blobs())
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited).result() == {1}
+        first, second = _threads.one_blas_thread(), _threads.one_blas_thread()
+        first.__enter__()
+        pool.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        pool.submit(second.__exit__, None, None, None).result()
+    assert blas_threads() == before
