@@ -36,8 +36,7 @@ def test_boundary_rows_are_inliers_also_when_prediction_is_in_float32():
     model = OneClassSVM(gamma=1, nu=0.1).fit(X)
     free = model.support_[model.dual_coef_[0] < 1]
     assert len(free) > 1000 and model.certificate_.optimal
-    below_their_bound = np.delete(X, model.support_[model.dual_coef_[0] == 1], axis=0)
-    assert 0 <= model.decision_function(below_their_bound).min() < 1e-9
+    assert 0 <= model.decision_function(X[free]).min() < 1e-9
 
 
 def test_nu_of_one_puts_the_boundary_at_the_highest_score():

@@ -122,7 +122,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
         beta, scores, tol = solution.beta, solution.scores, job.settings.tol
         lowest, is_inside = -float(self.intercept_[0]), beta < problem.upper
         near = (is_inside & (scores <= lowest + tol)) if is_inside.any() else scores >= lowest
-        lowest = min(lowest, float(self._machine.sums(take_rows(X, problem.rows[near]), job.team).min()))
+        lowest = float(self._machine.sums(take_rows(X, problem.rows[near]), job.team).min())
         lengths = job.gram.lengths[problem.rows]
         return lowest - min(64 * EPSILON * float(lengths.max() * (beta * lengths).sum()), 0.1 * tol)
 
