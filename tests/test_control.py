@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -101,8 +102,10 @@ def test_verbose_draws_on_standard_error(capsys):
 
 
 @pytest.mark.parametrize("classes", [2, 6])
-def test_ctrl_c_stops_every_thread_and_leaves_no_model(classes):
-    rounds = []
+def test_ctrl_c_stops_every_thread_and_leaves_no_model(classes, request):
+    # A test run that is started in the background inherits an ignored SIGINT.
+    before, rounds = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def interrupt_once(progress):
         rounds.append(progress.classes)
