@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -106,27 +105,13 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
 
 def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: dict[str, str]) -> Table:
     """The table just as `predict` reads it, but with the target typed too."""
-    import numpy as np
-    import pandas as pd
-    import scipy.sparse as sp
-
+    from .._io.table import join_tables
     from .predictions import stream_for
 
-    labelled: Any = SimpleNamespace(reading=model.reading, roles=model.roles, target=model.target, schema=schema)
-    chunks = [chunk for chunk in stream_for(labelled, file, options) if len(chunk.lines)]
+    chunks = [chunk for chunk in stream_for(model, file, options, schema) if len(chunk.lines)]
     if not chunks:
         raise ValueError(f"{'The input' if file == '-' else file} has no rows.")
-    matrices = [chunk.features for chunk in chunks if chunk.features is not None]
-    width = max((matrix.shape[1] for matrix in matrices), default=0)
-    for matrix in matrices:
-        matrix.resize(matrix.shape[0], width)
-    return replace(
-        chunks[-1],
-        frame=pd.concat([chunk.frame for chunk in chunks], ignore_index=True),
-        cells=pd.concat([chunk.cells for chunk in chunks], ignore_index=True),
-        lines=np.concatenate([chunk.lines for chunk in chunks]),
-        features=sp.vstack(matrices, format="csr") if matrices else None,
-    )
+    return join_tables(chunks)
 
 
 def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> Applied:

@@ -47,7 +47,7 @@ def predict(
         predictions = Predictions(fitted, None if keep_all else keep or [], scores, probabilities)
 
         def frames() -> Iterator[Any]:
-            for frame in predictions.of(stream_for(fitted, file, table_options), client):
+            for frame in predictions.of(stream_for(fitted, file, table_options, fitted.schema), client):
                 yield frame
                 announce(f"Predicted {predictions.rows:,} rows")
 

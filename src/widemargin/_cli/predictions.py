@@ -32,8 +32,8 @@ def load_prepared(path: str) -> PreparedModel:
     return model
 
 
-def stream_for(model: PreparedModel, file: str, options: TableOptions) -> Iterator[Table]:
-    """The file's chunks, typed as the model needs. A headerless file may lack the target's column."""
+def stream_for(model: PreparedModel, file: str, options: TableOptions, kinds: dict[str, str]) -> Iterator[Table]:
+    """The file's chunks, with the columns in `kinds` typed. A headerless file may lack the target's column."""
     inherited = {name: model.reading[name] for name in _INHERITED if name in model.reading}
     if options.header_row is not None:
         inherited.pop("no_header", None)
@@ -44,7 +44,7 @@ def stream_for(model: PreparedModel, file: str, options: TableOptions) -> Iterat
         first = next(stream_table(file, options, {}, 1), None)
         if first is not None and len(first.kinds) == len(model.roles):
             names, width = {placeholder(place): name for place, name in enumerate(model.roles)}, len(model.roles)
-    schema: Any = {own: model.schema[name] for own, name in names.items() if name in model.schema} or model.schema
+    schema: Any = {own: kinds[name] for own, name in names.items() if name in kinds} or kinds
     rows = min(_MOST_CHUNK_ROWS, 1 + _CHUNK_CELLS // (1 + len(model.roles)))
     for table in stream_table(file, options, schema, rows):
         has_only_lost_its_end = list(table.kinds) == list(model.roles)
