@@ -173,7 +173,7 @@ def _exp2_series(degree: int) -> list[float]:
 
 def _transform(code: Code, tile: Memory, count: Value, function: Callable[[Value, Value, Value], Value]) -> None:
     """Replace each vector of the tile by function(vector, column, lane)."""
-    lanes = code.lanes(tile.element)
+    lanes = min(PANEL, 4 * code.lanes(tile.element))
     with code.loop(0, count) as column, code.loop(0, PANEL, lanes) as lane:
         index = column * PANEL + lane
         tile[index] = function(tile.load(index, lanes), column, lane)
