@@ -27,7 +27,7 @@ def _dot(code: Code, x: Memory, z: Memory, start: Value, stop: Value) -> Value:
 
 
 def _add_multiple(code: Code, target: Memory, factor: Value, x: Memory, start: Value, stop: Value) -> None:
-    with code.loop(start, stop) as k:
+    with code.loop(start, stop, widen=True) as k:
         target[k] = x[k].times_plus(factor, target[k])
 
 
@@ -71,5 +71,5 @@ def add_row(
     start, stop, w = starts[row], starts[row + 1], weights.row(line)
     with code.when(features.shape[0] < 1):
         _add_multiple(code, w, factor, values.after(start), start.like(0), stop - start)
-    with code.when(features.shape[0] > 0), code.loop(start, stop) as entry:
+    with code.when(features.shape[0] > 0), code.loop(start, stop, widen=True) as entry:
         w[features[entry]] = values[entry].times_plus(factor, w[features[entry]])

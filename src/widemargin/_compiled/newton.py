@@ -19,13 +19,13 @@ RIDGE = 1e-14
 
 @vectorised()
 def _rotate(code: Code, x: Memory, z: Memory, cos: Value, sin: Value, start: Value, stop: Value) -> None:
-    with code.loop(start, stop) as k:
+    with code.loop(start, stop, widen=True) as k:
         x[k], z[k] = x[k] * cos + z[k] * sin, z[k] * cos - x[k] * sin
 
 
 @vectorised()
 def _close_gap(code: Code, x: Memory, start: Value, stop: Value) -> None:
-    with code.loop(start, stop) as k:
+    with code.loop(start, stop, widen=True) as k:
         x[k] = x[k + 1]
 
 

@@ -87,9 +87,56 @@ def _flattest(own: Value) -> Value:
     return abs(own).times_plus(*((1e-6, 1e-20) if own.element == FLOAT32 else (1e-15, 1e-100)))
 
 
-@vectorised(types.float64)
-def _least_curvature(code: Code, diagonal: Memory, i: Value) -> Value:
-    return _flattest(diagonal[i]).to(FLOAT64)
+def _set_barriers(barrier: Memory, group: Value, k: Value, beta: Memory, lower: Memory, upper: Memory) -> None:
+    zero = beta[k].like(0.0)
+    barrier.row(group * 2)[k] = (beta[k] < upper[k]).choose(zero, -np.inf)
+    barrier.row(group * 2 + 1)[k] = (beta[k] > lower[k]).choose(zero, np.inf)
+
+
+@vectorised()
+def _lay_out(
+    code: Code,
+    block: Memory,
+    start_residual: Memory,
+    residual: Memory,
+    diagonal: Memory,
+    beta: Memory,
+    lower: Memory,
+    upper: Memory,
+    group: Memory,
+    barrier: Memory,
+) -> None:
+    with code.loop(0, barrier.shape[0], 2) as side, code.loop(0, barrier.shape[1]) as k:
+        barrier.row(side)[k], barrier.row(side + 1)[k] = (code.constant(FLOAT64, far) for far in (-np.inf, np.inf))
+    with code.loop(0, beta.shape[0]) as k:
+        residual[k], diagonal[k] = start_residual[k], block.row(k)[k]
+        _set_barriers(barrier, group[k], k, beta, lower, upper)
+
+
+@vectorised(types.Tuple((types.float64, types.boolean)))
+def _move_pair(
+    code: Code,
+    block: Memory,
+    diagonal: Memory,
+    i: Value,
+    j: Value,
+    slope: Value,
+    beta: Memory,
+    lower: Memory,
+    upper: Memory,
+    barrier: Memory,
+    group: Value,
+) -> tuple[Value, Value]:
+    """Raise i and lower j as far as pays. Return the step, and whether its curvature was negative."""
+    size = diagonal[i].to(FLOAT64) + diagonal[j]
+    curvature = size - size.like(block.row(i)[j]) * 2.0
+    room_up, room_down = upper[i] - beta[i], beta[j] - lower[j]
+    step = (slope / curvature.at_least(_flattest(diagonal[i]))).at_most(room_up).at_most(room_down)
+    beta[i] = (step >= room_up * (1 - SNAP)).choose(upper[i], beta[i] + step)
+    beta[j] = (step >= room_down * (1 - SNAP)).choose(lower[j], beta[j] - step)
+    for k in (i, j):
+        _set_barriers(barrier, group, k, beta, lower, upper)
+    return step, curvature < abs(size) * -1e-5
 
 
 @compiled
@@ -106,19 +153,12 @@ def solve_block(
 ) -> tuple[int, bool]:
     """Move `beta` until the block's KKT gap is at most `goal`, or for `most_steps`.
 
-    `scratch` has the block's dtype and width, and two rows plus two per group. Returns the steps
+    `scratch` is zeroed, with the block's dtype and width, and two rows plus two per group. Returns the steps
     taken, and whether a direction of negative curvature was met.
     """
     residual, diagonal, barrier = scratch[0], scratch[1], scratch[2:]
     groups = len(barrier) // 2
-    for k in range(len(residual)):
-        residual[k] = diagonal[k] = 0
-        for g in range(groups):
-            barrier[2 * g, k], barrier[2 * g + 1, k] = -np.inf, np.inf
-        if k < len(beta):
-            residual[k], diagonal[k] = start_residual[k], block[k, k]
-            barrier[2 * group[k], k] = 0 if beta[k] < upper[k] else -np.inf
-            barrier[2 * group[k] + 1, k] = 0 if beta[k] > lower[k] else np.inf
+    _lay_out(block, start_residual, residual, diagonal, beta, lower, upper, group, barrier)
     i = j = g = steps = settled = 0
     step = 0.0
     indefinite = False
@@ -133,17 +173,6 @@ def solve_block(
             settled += 1
             continue
         i, j, settled = riser, partner, 0
-        size = np.float64(diagonal[i]) + diagonal[j]
-        curvature = size - 2.0 * block[i, j]
-        indefinite |= curvature < -1e-5 * abs(size)
-        room_up, room_down = upper[i] - beta[i], beta[j] - lower[j]
-        step = (high - residual[j]) / max(curvature, _least_curvature(diagonal, i))
-        step = min(step, room_up, room_down)
-        beta[i] = upper[i] if step >= room_up * (1 - SNAP) else beta[i] + step
-        beta[j] = lower[j] if step >= room_down * (1 - SNAP) else beta[j] - step
-        barrier[2 * g, i] = 0 if beta[i] < upper[i] else -np.inf
-        barrier[2 * g + 1, j] = 0 if beta[j] > lower[j] else np.inf
-        barrier[2 * g + 1, i] = 0 if beta[i] > lower[i] else np.inf
-        barrier[2 * g, j] = 0 if beta[j] < upper[j] else -np.inf
-        steps += 1
+        step, is_concave = _move_pair(block, diagonal, i, j, high - residual[j], beta, lower, upper, barrier, g)
+        steps, indefinite = steps + 1, indefinite | is_concave
     return steps, indefinite

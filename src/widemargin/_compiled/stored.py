@@ -61,5 +61,5 @@ def gather_stored(
 @vectorised()
 def _gather(code: Code, store: Memory, slot: Value, positions: Memory, target: Memory, target_slot: Value) -> None:
     source, destination = store.row(slot), target.row(target_slot)
-    with code.loop(0, positions.shape[0]) as index:
+    with code.loop(0, positions.shape[0], widen=True) as index:
         destination[index] = source[positions[index]]

@@ -19,14 +19,24 @@ from .vectors import alignment_gap, next_ticket
 
 # The forms of kernel. The last two sum differences, not products, and need dense rows.
 PRODUCT, GAUSSIAN, POLYNOMIAL, SIGMOID, SQUARED_DECAY, ABSOLUTE_DECAY = range(6)
+# The form, gamma, coef0 and degree. None stands for GAUSSIAN, whose sweeps then compile without the other forms.
+Shape = tuple[int, float, float, int] | None
 
 
-@helper
-def aligned_zeros(size: int, like: Array) -> Array:
-    buffer = np.empty(size + 16, like.dtype)
-    for index in range(len(buffer)):
-        buffer[index] = 0
-    return buffer[alignment_gap(buffer) :]
+# A sweep's `room` holds a panel's row terms, a tile with a margin on each side, and then the panel.
+_TILE_START, _PANEL_START = (1 + GROUP) * PANEL, (1 + TILE + 2 * GROUP) * PANEL
+
+
+def dense_room(lines: int, coef: Array) -> tuple[Array, ...]:
+    """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
+    return np.zeros(_PANEL_START + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
+
+
+def sparse_room(features: int, lines: int, coef: Array) -> tuple[Array, ...]:
+    """The same for `sparse_sweep`, which clears the few lines that it comes to use."""
+    room = np.empty(_PANEL_START + (lines + 3) * PANEL, coef.dtype)
+    room[: _PANEL_START + PANEL] = 0
+    return room, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
 
 
 @compiled
@@ -38,10 +48,7 @@ def dense_sweep(
     rows: Indices,
     columns: Array,
     column_terms: Floats,
-    form: int,
-    gamma: float,
-    coef0: float,
-    degree: int,
+    shape: Shape,
     bounds: Indices,
     coef: Floats,
     out: Floats,
@@ -49,11 +56,12 @@ def dense_sweep(
     slots: Indices,
     ticket: Indices,
     stop: int,
+    room: Array,
+    sums: Floats,
 ) -> None:
     """Sweep rows of X against `columns`, which are already centred, scaled and of the store's dtype."""
-    panel = aligned_zeros(X.shape[1] * PANEL, store)
-    tile, terms = aligned_zeros(TILE * PANEL, store), aligned_zeros(PANEL, store)
-    sums = aligned_zeros(len(coef) * PANEL, out)
+    terms, sums = room[alignment_gap(room) :], sums[alignment_gap(sums) :]
+    tile, panel = terms[_TILE_START:], terms[_PANEL_START:]
     while True:
         offset = next_ticket(ticket) * PANEL
         if offset >= stop:
@@ -65,13 +73,17 @@ def dense_sweep(
         for segment in range(len(bounds) - 1):
             for first in range(bounds[segment], bounds[segment + 1], TILE):
                 count = min(TILE, bounds[segment + 1] - first)
-                if form == SQUARED_DECAY:
-                    tiles.dense_squared_distances(panel, used, columns, first, count, tile)
-                elif form == ABSOLUTE_DECAY:
-                    tiles.dense_absolute_distances(panel, used, columns, first, count, tile)
-                else:
+                if shape is None:
                     tiles.dense_products(panel, used, columns, first, count, tile)
-                _apply_kernel(tile, count, terms, column_terms, first, form, gamma, coef0, degree)
+                    tiles.gaussian(tile, count, terms, column_terms, first)
+                else:
+                    if shape[0] == SQUARED_DECAY:
+                        tiles.dense_squared_distances(panel, used, columns, first, count, tile)
+                    elif shape[0] == ABSOLUTE_DECAY:
+                        tiles.dense_absolute_distances(panel, used, columns, first, count, tile)
+                    else:
+                        tiles.dense_products(panel, used, columns, first, count, tile)
+                    _apply_kernel(tile, count, shape)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
@@ -84,7 +96,6 @@ def sparse_sweep(
     starts: Indices,
     features: Array,
     values: Floats,
-    n_features: int,
     most_lines: int,
     row_terms: Floats,
     rows: Indices,
@@ -92,10 +103,7 @@ def sparse_sweep(
     column_features: Array,
     column_values: Array,
     column_terms: Floats,
-    form: int,
-    gamma: float,
-    coef0: float,
-    degree: int,
+    shape: Shape,
     bounds: Indices,
     coef: Floats,
     out: Floats,
@@ -103,20 +111,20 @@ def sparse_sweep(
     slots: Indices,
     ticket: Indices,
     stop: int,
+    room: Array,
+    sums: Floats,
+    line_of: Array,
+    feature_of: Array,
 ) -> None:
     """Sweep rows of one CSR matrix against columns from `merge_rows`.
 
     The panel gets a line for each feature that its rows use, at most `most_lines`. All other features
     share line 0, which is zero, so the cost follows the non-zeros however wide the matrix is.
     """
-    panel = np.empty((most_lines + 2) * PANEL, store.dtype)
-    panel = panel[alignment_gap(panel) :]
+    terms, sums = room[alignment_gap(room) :], sums[alignment_gap(sums) :]
+    tile, panel = terms[_TILE_START:], terms[_PANEL_START:]
     tiles.clear_line(panel, 0)
     clear = 1  # the lines below this one are zero between panels
-    line_of = aligned_zeros(n_features, features)
-    tile, terms = aligned_zeros((TILE + 2 * GROUP) * PANEL, store)[GROUP * PANEL :], aligned_zeros(PANEL, store)
-    sums = aligned_zeros(len(coef) * PANEL, out)
-    feature_of = np.empty(most_lines + 2, features.dtype)
     while True:
         offset = next_ticket(ticket) * PANEL
         if offset >= stop:
@@ -140,7 +148,10 @@ def sparse_sweep(
                     tiles.merged_products(
                         panel, line_of, used, column_starts, column_features, column_values, first, count, tile
                     )
-                _apply_kernel(tile, count, terms, column_terms, first, form, gamma, coef0, degree)
+                if shape is None:
+                    tiles.gaussian(tile, count, terms, column_terms, first)
+                else:
+                    _apply_kernel(tile, count, shape)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
@@ -152,20 +163,9 @@ def sparse_sweep(
 
 
 @helper
-def _apply_kernel(
-    tile: Array,
-    count: int,
-    row_terms: Array,
-    column_terms: Floats,
-    first: int,
-    form: int,
-    gamma: float,
-    coef0: float,
-    degree: int,
-) -> None:
-    if form == GAUSSIAN:
-        tiles.gaussian(tile, count, row_terms, column_terms, first)
-    elif form == POLYNOMIAL:
+def _apply_kernel(tile: Array, count: int, shape: tuple[int, float, float, int]) -> None:
+    form, gamma, coef0, degree = shape
+    if form == POLYNOMIAL:
         tiles.power(tile, count, gamma, coef0, degree)
     elif form == SIGMOID:
         tiles.hyperbolic_tangent(tile, count, gamma, coef0)

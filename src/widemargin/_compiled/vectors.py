@@ -208,10 +208,18 @@ class Code:
         return Value(self.builder, ir.Constant(kind, [*range(lanes)]))
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
+    def loop(self, start: Value | int, stop: Value | int, step: int = 1, widen: bool = False) -> Iterator[Value]:
+        """LLVM may unroll and vectorise it only with `widen`: on vector code that is slow to compile, and no gain."""
         limits = (self.constant(INDEX, 0).like(limit).raw for limit in (start, stop, step))
         with cgutils.for_range_slice(self.builder, *limits) as (index, _):
             yield Value(self.builder, index)
+            last_block = self.builder.basic_block
+        if not widen:
+            module = self.builder.module
+            # A loop's metadata must list itself first, and the module shares nodes of equal content.
+            node = module.add_metadata([str(len(module.metadata))])
+            node.operands = (node, module.add_metadata(["llvm.loop.disable_nonforced"]))
+            last_block.terminator.set_metadata("llvm.loop", node)
 
     def when(self, condition: Value) -> Any:
         """A context whose code runs only if the condition holds."""

@@ -44,6 +44,7 @@ class Operand:
     data: tuple[Any, ...]  # the sweep's first arguments
     lengths: Floats  # squared, after centring and scaling
     cost: float
+    make_room: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,12 @@ class Tiling(ABC):
         self._sweep(operand, rows, columns, sink, team)
 
     def _sweep(self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], team: Team) -> None:
-        shape = (self.form, self.gamma, self.coef0, self.degree)
-        sweep = partial(self._compiled_sweep(), *operand.data, rows, *columns.data, *shape, *sink)
+        shape = None if self.form == sweeps.GAUSSIAN else (self.form, self.gamma, self.coef0, self.degree)
+        arguments = (*operand.data, rows, *columns.data, shape, *sink)
+
+        def sweep(ticket: Indices, stop: int) -> None:
+            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_room(sink[1]))
+
         # Packing a row costs about as much as sweeping it against a few columns.
         row_work = (columns.count + 16) * columns.cost
         stretch = team.size * PANEL * max(1, int(_WORK_PER_STRETCH / row_work / PANEL))
@@ -115,7 +120,7 @@ class DenseTiling(Tiling):
                 moved *= moved
                 lengths[part] = moved.sum(axis=1)
         data = (read_only(X), self.centre, self.scale, -0.5 * lengths)
-        return Operand(data, lengths, X.shape[1] + _COST_OF_EXPONENTIAL)
+        return Operand(data, lengths, X.shape[1] + _COST_OF_EXPONENTIAL, partial(sweeps.dense_room, X.shape[1]))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         X, terms = operand.data[0], operand.data[-1]
@@ -152,8 +157,9 @@ class SparseTiling(Tiling):
             places = np.searchsorted(self.features, features)
             features = np.where(np.append(self.features, -1)[places] == features, places, width - 1)
         most_lines = min(width, PANEL * int(counts.max(initial=0)))
-        data = (starts, read_only(np.ascontiguousarray(features, np.int32)), values, width, most_lines, -0.5 * lengths)
-        return Operand(data, lengths, _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL)
+        data = (starts, read_only(np.ascontiguousarray(features, np.int32)), values, most_lines, -0.5 * lengths)
+        cost = _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL
+        return Operand(data, lengths, cost, partial(sweeps.sparse_room, width, most_lines))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         starts, features, values, *_, terms = operand.data
