@@ -1,7 +1,8 @@
 """Judge a point of the dual in `_problems.dual`, given its scores and offsets."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,34 +27,85 @@ class Claim:
     otherwise: str = "not_optimal"
 
 
-def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, claim: Claim) -> Certificate:
-    residual = problem.residuals(scores)
-    excess, violation, drift = residual.copy(), 0.0, 0.0
-    missed = float(np.maximum(problem.lower - beta, beta - problem.upper).max())
-    for group, offset, (floor, ceiling) in zip(
-        problem.groups, offsets.tolist(), problem.offset_limits(beta, residual), strict=True
-    ):
-        excess[group] -= offset
-        violation = max(violation, floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
-        surplus = float((beta[group] - problem.start[group]).sum())
-        missed, drift = max(missed, abs(surplus)), drift + offset * surplus
-    unit = problem.unit(offsets)
-    violation = violation / unit if unit > 0 else np.inf
-    products, size = beta * scores[problem.position], float(np.abs(beta).sum())
-    squared_norm = float(products.sum())
-    dual = float((problem.target * beta).sum()) - 0.5 * squared_norm
-    primal = primal_objective(dual, problem.target, beta, problem.lower, problem.upper, excess)
+class _Measures(NamedTuple):
+    """Of one group, or of several together."""
 
-    if not np.isfinite(excess).all():
+    violation: float  # NaN if a residual is not finite
+    missed: float  # by how much the constraints are
+    drift: float  # what that does to the primal objective
+    size: float
+    linear: float
+    squared_norm: float
+    norm_size: float  # the sum of its terms' sizes
+
+
+def _measure(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats) -> tuple[list[_Measures], Floats]:
+    """Each group's measures, and each variable's residual less its offset."""
+    own_scores, starts = scores[problem.position], problem.group_bounds[:-1]
+    residual, products = problem.target - own_scores, beta * own_scores
+    excess = residual - offsets.repeat(problem.group_bounds[1:] - starts)
+    terms = (beta - problem.start, np.abs(beta), problem.target * beta, products, np.abs(products))
+    measures = []
+    for offset, (floor, ceiling), outside, is_finite, (surplus, *sums) in zip(
+        offsets.tolist(),
+        problem.offset_limits(beta, residual),
+        np.maximum.reduceat(np.maximum(problem.lower - beta, beta - problem.upper), starts).tolist(),
+        np.logical_and.reduceat(np.isfinite(excess), starts).tolist(),
+        np.add.reduceat(terms, starts, axis=1).T.tolist(),
+        strict=True,
+    ):
+        violation = max(0.0, floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
+        missed = max(outside, abs(surplus))
+        measures.append(_Measures(violation if is_finite else np.nan, missed, offset * surplus, *sums))
+    return measures, excess
+
+
+def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, claim: Claim) -> Certificate:
+    measures, excess = _measure(problem, beta, scores, offsets)
+    violations, misses, *others = zip(*measures, strict=True)
+    unit = problem.unit(offsets)
+    violation = max(violations) / unit if unit > 0 else np.inf
+    whole = _Measures(np.nan if math.isnan(sum(violations)) else violation, max(misses), *map(sum, others))
+    dual = whole.linear - 0.5 * whole.squared_norm
+    primal = primal_objective(dual, problem.target, beta, problem.lower, problem.upper, excess)
+    return _verdict(whole, primal, dual, claim)
+
+
+def judge_groups(
+    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, claims: list[Claim]
+) -> list[Certificate]:
+    """Judge each group as a problem of its own, with finite bounds and a unit of 1."""
+    measures, excess = _measure(problem, beta, scores, offsets)
+    gaps = np.add.reduceat(_gap_terms(beta, problem.lower, problem.upper, excess), problem.group_bounds[:-1]).tolist()
+    duals = [own.linear - 0.5 * own.squared_norm for own in measures]
+    return [
+        _verdict(own, dual + gap, dual, claim)
+        for own, dual, gap, claim in zip(measures, duals, gaps, claims, strict=True)
+    ]
+
+
+def _verdict(measures: _Measures, primal: float, dual: float, claim: Claim) -> Certificate:
+    violation = measures.violation
+    if math.isnan(violation):
         status, violation = claim.otherwise, np.inf
-    elif missed > FEASIBLE_WITHIN * size:
-        status, violation, primal = "infeasible", max(violation, missed), primal - drift
+    elif measures.missed > FEASIBLE_WITHIN * measures.size:
+        status, violation, primal = "infeasible", max(violation, measures.missed), primal - measures.drift
     elif violation > claim.tol or claim.otherwise == "stalled":
         status = claim.otherwise
     else:
-        is_concave = squared_norm < -1e-6 * (float(np.abs(products).sum()) + size)
+        is_concave = measures.squared_norm < -1e-6 * (measures.norm_size + measures.size)
         status = "stationary" if claim.is_indefinite or is_concave else "optimal"
     return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
+
+
+def rounding_noise(coef: Floats, lengths: Floats, epsilon: float) -> float:
+    """The typical rounding error of a freshly computed KKT gap, for rows of these coefficients and lengths."""
+    return 2 * epsilon * (float(lengths.max()) * math.sqrt(np.square(coef * lengths).sum()) + 1)
+
+
+def widest_passing_gap(noise: float, tol: float) -> float:
+    """Just inside `tol`, so that any float64 recomputation agrees."""
+    return 0.9998 * tol - 2 * noise
 
 
 def for_own_weights(certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats) -> Certificate:
@@ -73,15 +125,20 @@ def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, u
     The duality gap is a sum of one term per variable, none negative, and zero where the variable's
     KKT condition holds. So rows that are clear of the margin add no error, however rough their scores.
     """
-    is_boxed = np.isfinite(upper - lower).all()
-    if is_boxed or (np.where(upper > 0, target, -target) != 1).any():
+    if np.isfinite(upper - lower).all():
+        return dual + float(_gap_terms(beta, lower, upper, excess).sum())
+    if (np.where(upper > 0, target, -target) != 1).any():
         # No scaling puts a model inside a hard tube, so a row outside pays the largest multiplier as its C.
-        cap = np.inf if is_boxed else float(np.abs(beta).max())
-        return dual + float(((np.clip(np.where(excess > 0, upper, lower), -cap, cap) - beta) * excess).sum())
+        cap = float(np.abs(beta).max())
+        return dual + float(_gap_terms(beta, np.maximum(lower, -cap), np.minimum(upper, cap), excess).sum())
     # A hard margin has no loss: scale the model until its worst row lies on the margin.
     worst_margin = float((1 - target * excess).min())
     half_squared_norm = float((target * beta).sum()) - dual
     return max(dual, half_squared_norm / worst_margin**2) if worst_margin > 0 else np.inf
+
+
+def _gap_terms(beta: Floats, lower: Floats, upper: Floats, excess: Floats) -> Floats:
+    return (np.where(excess > 0, upper, lower) - beta) * excess
 
 
 def curvature_sample(problem: DualProblem, beta: Floats) -> Indices:

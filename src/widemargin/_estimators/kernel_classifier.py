@@ -15,6 +15,7 @@ from .._problems.pairs import count_votes, first_class_sign, one_against_rest
 from .._training.calibration import calibrate, probabilities
 from .._training.job import Job
 from .._training.one_vs_one import Labelled, Terms, assemble, train_pairs
+from .._training.small_pairs import train_small_pairs
 from .inputs import labelled
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -26,6 +27,8 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     break_ties: bool
     random_state: Any
     classes_: Array
+    # Whether `_formulate` treats each row by itself, so that it can state many pairs at once.
+    _stacks_pairs = False
 
     def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
         raise NotImplementedError
@@ -66,7 +69,8 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
 
     def _train(self, job: Job, X: Samples, data: Labelled, previous: Terms | None) -> set[str]:
         """Solve every pair and set the fitted attributes. Returns how the calibration folds ended."""
-        fits = train_pairs(job, data, self._formulate, previous)
+        solved = train_small_pairs(job, data, self._formulate) if self._stacks_pairs and previous is None else {}
+        fits = train_pairs(job, data, self._formulate, previous, solved)
         self._adopt(job, X, *assemble(data, fits), fits)
         self.classes_ = data.classes
         self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)

@@ -85,6 +85,7 @@ class SVC(KernelClassifier):
     """
 
     _formulation_name = "C-SVC"
+    _stacks_pairs = True
 
     def __init__(
         self,

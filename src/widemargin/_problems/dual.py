@@ -78,21 +78,19 @@ class DualProblem:
 
     def offset_limits(self, beta: Floats, residual: Floats) -> list[tuple[float, float]]:
         """For each group, the least and the greatest offset that its variables allow."""
-        floors = np.where(beta < self.upper, residual, -np.inf)
-        ceilings = np.where(beta > self.lower, residual, np.inf)
-        return [(float(floors[group].max()), float(ceilings[group].min())) for group in self.groups]
+        floors = np.maximum.reduceat(np.where(beta < self.upper, residual, -np.inf), self.group_bounds[:-1])
+        ceilings = np.minimum.reduceat(np.where(beta > self.lower, residual, np.inf), self.group_bounds[:-1])
+        return list(zip(floors.tolist(), ceilings.tolist(), strict=True))
 
     def offsets(self, beta: Floats, residual: Floats) -> Floats:
         """The mean residual of each group's free variables or, with none, the middle of what is allowed."""
         free = (beta > self.lower) & (beta < self.upper)
-        offsets = np.empty(len(self.groups))
-        for index, group in enumerate(self.groups):
-            anchors = residual[group][free[group]]
-            if not len(anchors):
-                limits = np.array(self.offset_limits(beta, residual)[index])
-                anchors = limits[np.isfinite(limits)]
-            offsets[index] = anchors.sum() / len(anchors)
-        return offsets
+        sums, counts = np.add.reduceat((np.where(free, residual, 0.0), free), self.group_bounds[:-1], axis=1)
+        if not counts.all():
+            limits = np.array(self.offset_limits(beta, residual))
+            anchors = np.isfinite(limits) & (counts == 0)[:, None]
+            sums, counts = sums + np.where(anchors, limits, 0.0).sum(axis=1), counts + anchors.sum(axis=1)
+        return sums / counts
 
     def nearest_feasible(self, guess: Floats) -> Floats:
         """Turn another problem's solution into a start for this one, keeping its zeros where possible."""

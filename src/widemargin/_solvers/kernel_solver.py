@@ -7,9 +7,11 @@ reach the margin is recomputed in float64, and the descent goes on in float64 if
 import numpy as np
 
 from .._arrays import EPSILON, Floats, Indices
+from .._certificates.kernel import primal_objective, rounding_noise, widest_passing_gap
 from .._gram.base import Gram, RoughGram
 from .._problems.dual import DualProblem
 from .._threads import Team
+from .at_once import MOST_AT_ONCE, may_solve_at_once, solve_at_once
 from .decomposition import Descent, Tally
 from .shrinking import ActiveSet
 from .solution import Settings, Solution
@@ -22,8 +24,6 @@ _NEGLIGIBLE = 1e-4
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
 _HOPELESS = 0.1
-# Up to this many variables, float32 would not repay its finish.
-_MOST_IN_FLOAT64 = 768
 
 
 def solve(
@@ -41,12 +41,31 @@ class _Solve:
         self.scores = np.zeros(len(problem.rows))
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
         self.lengths = gram.lengths[problem.rows]
-        self.longest = float(self.lengths.max())
-        self.has_no_twins = len(problem.position) == len(problem.rows)
         self.tally = Tally()
 
     def run(self) -> Solution:
-        rough = self.gram.rough() if len(self.beta) > _MOST_IN_FLOAT64 and self._fits_float32() else None
+        is_small = len(self.beta) <= MOST_AT_ONCE
+        is_solved = is_small and may_solve_at_once(self.gram, self.reporter.watch) and self._solve_at_once()
+        # On a small problem, float32 would not repay its finish.
+        status = "converged" if is_solved else self._descend(None if is_small else self._rough())
+        return Solution(self.beta, self.scores, status, self.tally.steps, self.tally.met_negative_curvature)
+
+    def _solve_at_once(self) -> bool:
+        problem, tally = self.problem, self.tally
+        group = problem.group_bounds[1:].searchsorted(np.arange(len(self.beta)), side="right")
+        self.scores[problem.position], tally.steps, tally.met_negative_curvature = solve_at_once(
+            problem, slice(None), group, self.beta, self.gram, self.settings, self.team
+        )
+        gap = self._gap()
+        self.reporter.report(tally.steps, max(gap, 0.0), self._objectives)
+        return gap <= widest_passing_gap(self._noise(EPSILON), self.settings.tol)
+
+    def _objectives(self) -> tuple[float, float]:
+        problem, dual, residual = self.problem, self._dual(self.scores), self.problem.residuals(self.scores)
+        excess = residual - np.repeat(problem.offsets(self.beta, residual), np.diff(problem.group_bounds))
+        return primal_objective(dual, problem.target, self.beta, problem.lower, problem.upper, excess), dual
+
+    def _descend(self, rough: RoughGram | None) -> str:
         if rough is not None:
             status = self._descend_roughly(rough)
             status = "converged" if status == "stalled" else status  # float64 may yet get further
@@ -64,11 +83,11 @@ class _Solve:
         # When rounding alone could take the gap past tol, a small gap proves nothing.
         if status in ("converged", "stalled"):
             status = "converged" if self._gap() + self._noise(EPSILON) <= self.settings.tol else "stalled"
-        return Solution(self.beta, self.scores, status, self.tally.steps, self.tally.met_negative_curvature)
+        return status
 
-    def _fits_float32(self) -> bool:
+    def _rough(self) -> RoughGram | None:
         size = max(float(np.abs(self.problem.target).max()), float(np.abs(self.beta).max()))
-        return size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1
+        return self.gram.rough() if size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1 else None
 
     def _dual(self, scores: Floats) -> float:
         return float((self.beta * (self.problem.target - 0.5 * scores[self.problem.position])).sum())
@@ -77,18 +96,19 @@ class _Solve:
         limits = self.problem.offset_limits(self.beta, self.problem.residuals(self.scores))
         return max(floor - ceiling for floor, ceiling in limits)
 
-    def _noise(self, epsilon: float) -> float:
-        """The typical rounding error of a freshly computed KKT gap."""
+    def _coef(self) -> Floats:
         # A row's two variables count by their sum, which is all that its kernel values are multiplied by.
-        weighted = (self.beta if self.has_no_twins else self.problem.row_coefficients(self.beta)) * self.lengths
-        return 2 * epsilon * (self.longest * float(np.sqrt(np.square(weighted).sum())) + 1)
+        return self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+
+    def _noise(self, epsilon: float) -> float:
+        return rounding_noise(self._coef(), self.lengths, epsilon)
 
     def _goal(self) -> float:
         """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
         noise = self._noise(EPSILON)
         if noise > _HOPELESS and not self.problem.is_boxed:
             return np.inf  # multipliers without a limit would go on growing, on rounding alone
-        return max(self.settings.tol * (1 - 2 * _NEGLIGIBLE) - 2 * noise, noise / 30)
+        return max(widest_passing_gap(noise, self.settings.tol), noise / 30)
 
     def _descend_roughly(self, rough: RoughGram) -> str:
         rows, tol, first = self.problem.rows, self.settings.tol, float(np.abs(self.beta).sum())
@@ -113,7 +133,7 @@ class _Solve:
         active = ActiveSet(self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.team)
         status = Descent(active, self.settings, self.reporter, self.tally).run(self._goal)
         drift = 8 * EPSILON * self.tally.traffic
-        if drift * self.longest > _NEGLIGIBLE * self.settings.tol:
+        if drift * self.lengths.max() > _NEGLIGIBLE * self.settings.tol:
             self.errors += drift * self.lengths
         return status
 

@@ -1,5 +1,6 @@
 """One fit's kernel, limits and threads, and the solving of single problems under them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -101,7 +102,7 @@ class Job:
             if offsets is None:
                 offsets = problem.offsets(beta, problem.residuals(scores)) if weights is None else np.array([intercept])
             # An unfinished nu-classifier may have no margin to divide by.
-            unit = problem.unit(offsets) if problem.unit(offsets) > 0 else 1.0
+            unit = unit if (unit := problem.unit(offsets)) > 0 else 1.0
             is_concave = self._is_indefinite(problem, solution, team)
             otherwise = "not_optimal" if solution.status == "converged" else solution.status
             if otherwise == "not_optimal" and self._loses_intercept(problem, beta / unit, team):
@@ -120,10 +121,10 @@ class Job:
             if weights is not None and isinstance(self.gram, LinearGram):
                 summed = self.gram.design.combine(problem.rows, problem.row_coefficients(beta), team)
                 certificate = for_own_weights(certificate, problem, weights, summed)
-            coef, intercept = problem.row_coefficients(beta) / unit, float(offsets.mean()) / unit
+            coef, intercept = problem.row_coefficients(beta) / unit, sum(offsets.tolist()) / len(offsets) / unit
         if not problem.is_boxed and solution.status == "stalled":
             _require_fitted_exactly(certificate)
-        if not (np.isfinite(coef).all() and np.isfinite(intercept)):
+        if not (np.isfinite(coef).all() and math.isfinite(intercept)):
             raise ValueError(NOT_FINITE)
         support = coef.nonzero()[0]
         return Fit(problem.rows[support], coef[support], intercept, solution.steps, certificate, weights)

@@ -1,6 +1,6 @@
 """Train a classifier as one binary problem per pair of classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from .._problems.pairs import class_pairs, first_class_sign, pair_terms
 from .._threads import Team
 from .job import Fit, Job
 
+Pair = tuple[int, int]
 # From rows, their signs and their weights.
 Formulation = Callable[[Indices, Floats, Floats], DualProblem]
 
@@ -29,7 +30,7 @@ class Labelled:
         return [np.flatnonzero((self.labels == label) & (self.weights > 0)) for label in range(len(self.classes))]
 
     @property
-    def pairs(self) -> tuple[tuple[int, int], ...]:
+    def pairs(self) -> tuple[Pair, ...]:
         return class_pairs(len(self.classes))
 
     @property
@@ -38,12 +39,16 @@ class Labelled:
 
     def pair(self, i: int, j: int) -> tuple[Indices, Floats]:
         """A pair's rows, and their signs: +1 for its first class, as in LIBSVM."""
-        rows = np.concatenate([self._members[i], self._members[j]])
-        return rows, np.where(self.labels[rows] == i, 1.0, -1.0)
+        return self.stack([(i, j)])[:2]
+
+    def stack(self, pairs: Sequence[Pair]) -> tuple[Indices, Floats, Indices]:
+        """The same for several pairs, end to end, and the bounds between them."""
+        parts = [self._members[label] for pair in pairs for label in pair]
+        sizes = np.array([0, *map(len, parts)])
+        return np.concatenate(parts), np.array([1.0, -1.0] * len(pairs)).repeat(sizes[1:]), sizes.cumsum()[::2].copy()
 
     def names(self, i: int, j: int) -> tuple[object, object]:
-        first, second = self.classes[[i, j]].tolist()
-        return first, second
+        return self.classes.item(i), self.classes.item(j)
 
 
 @dataclass(frozen=True)
@@ -62,13 +67,20 @@ class Terms:
         return by_row[rows]
 
 
-def train_pairs(job: Job, data: Labelled, formulate: Formulation, previous: Terms | None) -> list[Fit]:
-    def train(pair: tuple[int, int], team: Team) -> Fit:
+def train_pairs(
+    job: Job, data: Labelled, formulate: Formulation, previous: Terms | None, solved: dict[Pair, Fit]
+) -> list[Fit]:
+    """Every pair's fit, training those that are not yet `solved`."""
+
+    def train(pair: Pair, team: Team) -> Fit:
         rows, signs = data.pair(*pair)
         guess = None if previous is None else previous.guess(*pair, rows, len(data.labels))
         return job.solve(formulate(rows, signs, data.weights[rows]), team, guess, data.names(*pair))
 
-    return job.map(train, data.pairs, data.pair_sizes)
+    sizes = {pair: size for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if pair not in solved}
+    if sizes:
+        solved = solved | dict(zip(sizes, job.map(train, list(sizes), list(sizes.values())), strict=True))
+    return [solved[pair] for pair in data.pairs]
 
 
 def assemble(data: Labelled, fits: list[Fit]) -> tuple[Terms, Floats]:
