@@ -42,6 +42,10 @@ class Gram(ABC):
         """The same matrix in float32, if that is quicker and its error can be bounded."""
         return None
 
+    def nearness(self, rows: Indices, centre: Indices, team: Team) -> Floats | None:
+        """Numbers that fall with each row's distance from the one row in `centre`, if the kernel does."""
+        return None
+
     def new_store(self, slots: int, rows: int) -> Array:
         """Room for `slots` columns of `rows` values, with zeros after them."""
         store = aligned(slots, padded_width(rows), self.dtype, np.empty)

@@ -47,6 +47,14 @@ class TiledGram(Gram):
             batch = self._tiling.columns(self._operand, columns[part], self.dtype)
             self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, team)
 
+    def nearness(self, rows: Indices, centre: Indices, team: Team) -> Floats | None:
+        if self._tiling.form not in (sweeps.GAUSSIAN, sweeps.SQUARED_DECAY, sweeps.ABSOLUTE_DECAY):
+            return None
+        # In float32, all but the nearest rows would tie at zero.
+        column, values = self._tiling.columns(self._operand, centre, np.float64), np.zeros((1, len(rows)))
+        self._tiling.add(self._operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, team)
+        return values[0]
+
     def rough(self) -> RoughGram | None:
         return self._rough
 

@@ -12,23 +12,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, Indices
+from .._arrays import Array
 from .._certificates.kernel import primal_objective
 from .block import Block
 from .shrinking import ActiveSet
 from .solution import Settings
 from .watch import Reporter
+from .working_set import Chooser
 
-FIRST_SIZE = 256
-# A working set grows to this share of the variables, within these limits. A larger one saves rounds, and slows SMO.
-FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
 # Up to this many active variables are one working set.
 WHOLE = 1536
-# A round ends at this share of its gap. On few variables a round costs mostly Python, so it goes further.
+# A round ends at this share of its gap. It goes further in a neighbourhood, whose work lasts, and on few variables,
+# where a round costs mostly Python.
 REDUCTION, SMALL_REDUCTION, FEW_VARIABLES = 0.15, 0.03, 5000
-KEPT_SHARE = 0.5
-# If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
-FEW_MOVED = 0.35
 ROUNDS_BETWEEN_SHRINKS = 3
 SHRINK_MARGIN = 0.02
 SHRINK_BELOW = 0.8
@@ -66,14 +62,11 @@ class _StallDetector:
 class Descent:
     def __init__(self, active: ActiveSet, settings: Settings, reporter: Reporter, tally: Tally) -> None:
         self._active, self._settings, self._reporter, self._tally = active, settings, reporter, tally
-        self._kept: Indices = np.empty(0, np.intp)
+        self._chooser = Chooser(active, not tally.rounds)
         self._whole_kernel: Array | None = None
-        self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
-        self._size, self._stride = self._full_size if tally.rounds else FIRST_SIZE, 1
         is_small = WHOLE < len(active.beta) <= FEW_VARIABLES
         self._reduction = SMALL_REDUCTION if is_small else REDUCTION
         self._next_shrink = 0
-        self._random: np.random.Generator | None = None
 
     def run(self, goal: Callable[[], float]) -> str:
         """Descend until the gap meets `goal()`. On return all variables are active and up to date."""
@@ -111,7 +104,8 @@ class Descent:
 
     def _restore(self) -> float:
         if not self._active.is_whole:
-            self._kept, self._whole_kernel, self._next_shrink = self._active.variables[self._kept], None, 0
+            self._whole_kernel, self._next_shrink = None, 0
+            self._chooser.before_restoring()
             self._active.restore()
         return self._active.measure()
 
@@ -123,17 +117,15 @@ class Descent:
         stays = active.in_play(SHRINK_MARGIN)
         if np.count_nonzero(stays) > SHRINK_BELOW * len(stays):
             return
-        if active.view.shrinking_pays(int(np.count_nonzero(active.pulls.min(axis=0) > -np.inf))):
-            self._kept = (np.cumsum(stays) - 1)[self._kept[stays[self._kept]]]
+        if active.view.shrinking_pays(active.count_free()):
+            self._chooser.before_shrinking(stays)
             active.shrink(stays)
 
     def _round(self, least: float) -> bool:
         """Solve one working set and update the scores. Return whether any multiplier moved."""
-        active, tally = self._active, self._tally
+        active, tally, chooser = self._active, self._tally, self._chooser
         covers_all = len(active.beta) <= WHOLE
-        chosen = active.choose(
-            self._kept, len(active.beta) if covers_all else self._size, tally.rounds % self._stride, self._stride
-        )
+        chosen = np.arange(len(active.beta)) if covers_all else chooser.choose(tally.rounds)
         places, group, old = active.position[chosen], active.groups_of(chosen), active.beta[chosen]
         kernel = active.view.block(places) if self._whole_kernel is None else self._whole_kernel
         self._whole_kernel = kernel if covers_all else None
@@ -145,7 +137,7 @@ class Descent:
         goal = least * (1 - 1e-6 if covers_all else 0.5)
         # A small problem is solved in one go, unless a callback wants to see the stages.
         if not (covers_all and active.is_whole) or self._reporter.watch.has_callback:
-            goal = max(goal, self._reduction * active.gap)
+            goal = max(goal, (SMALL_REDUCTION if chooser.is_local and not covers_all else self._reduction) * active.gap)
         self._solve(block, old, goal)
 
         new = active.beta[chosen] = block.beta
@@ -156,11 +148,10 @@ class Descent:
         tally.dual += float(active.target[chosen] @ (new - old) - coef[0] @ halfway)
         tally.traffic += float(np.abs(coef[0]) @ active.view.gram.lengths[active.view.rows[moved]])
         tally.rounds += 1
-        was_strided = self._stride > 1
+        was_partial = not covers_all and chooser.has_passed_over_some
         if not covers_all:
-            self._spread_out(len(moved) / len(chosen))
-            self._carry_over(chosen[(new > lower) & (new < upper)])
-        return was_strided or bool((new != old).any())
+            chooser.learn(len(moved) / len(chosen), chosen[(new > lower) & (new < upper)])
+        return was_partial or bool((new != old).any())
 
     def _solve(self, block: Block, start: Array, goal: float) -> None:
         tally, budget = self._tally, block.smo_budget()
@@ -170,21 +161,6 @@ class Descent:
         tally.crawls = tally.crawls + 1 if steps == budget else max(0, tally.crawls - 1)
         if steps == budget and tally.crawls >= CRAWLS_BEFORE_NEWTON and block.kernel.dtype == np.float64:
             tally.steps += block.newton(start, goal, min(budget, self._steps_left()))
-
-    def _spread_out(self, moved_share: float) -> None:
-        """While many rows violate their conditions, the worst are alike, and moving a few of them settles the rest."""
-        stride = 2 * self._stride if moved_share < FEW_MOVED else self._stride
-        if stride > 1:
-            self._stride = min(stride, max(1, self._active.count_violators() // self._size))
-
-    def _carry_over(self, free: Indices) -> None:
-        """Keep the free variables for the next round, which damps zigzagging between working sets."""
-        self._size = min(self._full_size, 2 * self._size)
-        most = int(KEPT_SHARE * self._size)
-        if len(free) > most:
-            self._random = self._random or np.random.default_rng(0)
-            free = self._random.permutation(free)[:most]
-        self._kept = free
 
     def _objectives(self) -> tuple[float, float]:
         """The primal, supposing that the shrunk variables still meet their conditions, and the dual."""

@@ -69,8 +69,6 @@ class ActiveSet:
 
     def choose(self, kept: Indices, size: int, skipped: int, stride: int) -> Indices:
         """A working set of about `size`: the `kept` variables, and the strongest pulls among [skipped::stride]."""
-        if len(self.beta) <= size:
-            return np.arange(len(self.beta))
         chosen = np.zeros(len(self.beta), bool)
         chosen[kept] = True
         quota = (size - len(kept)) // self.strongest.size
@@ -87,10 +85,17 @@ class ActiveSet:
         middles = 0.5 * (self.strongest[:, 0] - self.strongest[:, 1])
         return np.where(np.isfinite(middles), middles, 0.0)
 
-    def count_violators(self) -> int:
-        """The variables that would move if each offset lay in the middle of its limits."""
+    def violations(self) -> Floats:
+        """How hard each variable would move if its offset lay in the middle of its limits. A free one's is >= 0."""
         offsets = np.repeat(self.middles(), np.diff(self.group_bounds))
-        return int(np.count_nonzero(self.pulls[0] > offsets) + np.count_nonzero(self.pulls[1] > -offsets))
+        return np.maximum(self.pulls[0] - offsets, self.pulls[1] + offsets)
+
+    def count_free(self) -> int:
+        return int(np.count_nonzero((self.beta > self.lower) & (self.beta < self.upper)))
+
+    def nearness(self, variables: Indices, centre: np.intp) -> Floats | None:
+        rows = self.view.rows
+        return self._gram.nearness(rows[self.position[variables]], rows[self.position[[centre]]], self._team)
 
     def changes(self, position: Indices, old: Floats, new: Floats) -> tuple[Indices, Floats]:
         """The rows whose variables differ, and the coefficients that carry `scores` from old to new."""
