@@ -5,7 +5,7 @@ import numpy as np
 from .._arrays import Floats, Indices
 from .._gram.base import Gram
 from .._problems.dual import DualProblem
-from .._threads import Team
+from .._threads import Team, out_of_turn
 from .block import Block
 from .solution import Settings
 from .watch import Watch
@@ -32,4 +32,4 @@ def solve_at_once(
     block = Block(kernel, residual, beta, problem.lower[part], problem.upper[part], group, int(group[-1]) + 1)
     budget = block.smo_budget()
     found = block.smo(_AIM * settings.tol, settings.max_iter if 0 <= settings.max_iter < budget else budget)
-    return np.einsum("j,ji->i", beta, values), *found
+    return out_of_turn(np.einsum, "j,ji->i", beta, values), *found

@@ -149,7 +149,7 @@ class _Solve:
                 doubtful[group] = could_rise | could_fall
             if np.count_nonzero(beta) ** 2 * self.gram.cost <= _CHEAP_WORK:
                 doubtful |= beta != 0
-            places = np.unique(problem.position[doubtful & (error > 0)])
+            places = np.bincount(problem.position[doubtful & (error > 0)]).nonzero()[0]
             if not len(places):
                 break
             self._recompute(places)

@@ -30,7 +30,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Smaller problems spend their time in Python, where threads only get in each other's way.
-_FEWEST_ROWS_FOR_THREADS = 400
+_FEWEST_ROWS_FOR_THREADS = 256
 
 
 @dataclass(frozen=True)
