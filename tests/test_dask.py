@@ -19,6 +19,8 @@ distributed = pytest.importorskip("distributed", reason="the dask extra is not i
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 # Uneven, with an empty partition. Rows are sorted by their target, so most partitions hold one class.
 CHUNKS = (150, 0, 7, 243, 200)
+# On a cluster, every partition adds tasks to each of a hundred steps.
+FEW_CHUNKS = (150, 0, 450)
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +68,9 @@ MODELS = [
 def test_the_optimum_is_that_of_one_machine(model, classes, where, request):
     if where == "cluster":
         request.getfixturevalue("client")
+    chunks = FEW_CHUNKS if where == "cluster" else CHUNKS
     (X, y), weights = sorted_rows(model, classes), np.arange(600) % 4
-    spread = clone(model).fit(da.from_array(X, (CHUNKS, 2)), da.from_array(y, 170), weights)
+    spread = clone(model).fit(da.from_array(X, (chunks, 2)), da.from_array(y, 170), weights)
     assert_same_optimum(spread, clone(model).fit(X, y, weights), X)
 
 
@@ -110,7 +113,7 @@ def test_sparse_partitions():
 @pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), LowRankSVC(rank=20, gamma=0.1)], ids=str)
 def test_a_worker_that_dies_changes_nothing(model, client):
     X, y = sorted_rows(model)
-    rows, killed = da.from_array(X, (CHUNKS, -1)), []
+    rows, killed = da.from_array(X, ((150, 200, 250), -1)), []
 
     def kill(progress):
         if progress.iteration == 3 and not killed:

@@ -1,6 +1,7 @@
 """The command on a folder or pattern of files, in one process and on a cluster."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -127,3 +128,15 @@ def test_a_long_exact_fit_is_announced(folder, monkeypatch):
     monkeypatch.setattr(forecast, "_PASSES", 1e9)
     assert folder("train birds.csv --target kind -o m.wm").err.count("--model low-rank") == 1
     assert "hours" not in folder("train birds.csv --target kind --model low-rank -o m.wm").err
+
+
+def test_the_manuals_lines_run(run, scheduler):  # noqa: F811
+    """On this module's cluster, in place of the one that each line names."""
+    table = birds(30, 0).assign(churn=np.arange(30) % 3 == 0)
+    for folder, name in (("parts", "first"), ("logs", "2026-01")):
+        Path(folder).mkdir()
+        table.to_parquet(f"{folder}/{name}.parquet")
+    page = (Path(__file__).parents[1] / "docs/scale.md").read_text("utf-8")
+    for line in re.findall(r"^\$ widemargin (.*)$", page, re.MULTILINE):
+        run(re.sub(r"--(workers|scheduler) \S+", scheduler, line.replace("'", "")))
+    assert len(pd.read_parquet("predictions.parquet")) == 30

@@ -1,5 +1,6 @@
 """The array types that every layer speaks of, and row access that works on all of them."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,6 +90,13 @@ def join_rows(first: Samples, second: Samples) -> Samples:
 
         return pandas.concat([first, second])
     return np.concatenate([first, second]) if isinstance(first, np.ndarray) else [*first, *second]
+
+
+def stack_widened(pieces: Sequence[Matrix]) -> Matrix:
+    """CSR matrices one below the other, as wide as the widest."""
+    width = max(piece.shape[1] for piece in pieces)
+    widened = [type(piece)((piece.data, piece.indices, piece.indptr), (piece.shape[0], width)) for piece in pieces]
+    return sp.vstack(widened, format="csr")
 
 
 def central_point(X: Matrix) -> Floats:

@@ -72,6 +72,12 @@ class Certificate:
         )
 
 
+def as_facts(certificate: Certificate) -> dict[str, Any]:
+    """What `--json` shows of it."""
+    names = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem", "approximation_error")
+    return {name: getattr(certificate, name) for name in names}
+
+
 def combine(parts: Sequence[Certificate]) -> Certificate:
     """Summed objectives, and the worst violation and status."""
     if len(parts) == 1:

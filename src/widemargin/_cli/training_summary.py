@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._certificates.certificate import as_facts
 from .._prepare.model import PreparedModel
 from .._prepare.scoring import describe
 from .._text import printable
@@ -14,7 +15,6 @@ from .training_data import TrainingData
 
 _MOST_LISTED = 40
 _SHOWN_PARAMETERS = ("kernel", "C", "nu", "gamma", "epsilon", "rank", "keep")
-_CERTIFIED = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem", "approximation_error")
 _FEWEST_FOR_A_FIRM_SCORE = 30
 
 
@@ -42,7 +42,7 @@ def summarise(model: PreparedModel, data: TrainingData, output: str, was_refitte
         "score": assessment and assessment["score"],
         "scored_on": model.assessed_on,
         "assessment": assessment,
-        "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFIED},
+        "certificate": certificate and as_facts(certificate),
         "converged": bool(np.all(model.estimator.converged_)) if certificate is None else certificate.optimal,
         "advice": model.advice,
         "notes": data.notes,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from .._arrays import Indices, take_rows
+from .._arrays import Indices, stack_widened, take_rows
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,7 @@ class RemoteRows:
 
     def gather(self) -> Any:
         pieces = self.client.gather(self.pieces)
-        if not sp.issparse(pieces[0]):
-            return pd.concat(pieces)
-        width = max(piece.shape[1] for piece in pieces)
-        widened = [sp.csr_matrix((one.data, one.indices, one.indptr), (one.shape[0], width)) for one in pieces]
-        return sp.vstack(widened, format="csr")
+        return stack_widened(pieces) if sp.issparse(pieces[0]) else pd.concat(pieces)
 
     def total(self, measure: Callable[[Any], Any]) -> Any:
         return reduce(add, self._answers(measure))

@@ -24,7 +24,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Indices, Matrix
+from .._arrays import Floats, Indices, Matrix, stack_widened
 
 # A path, "-" for standard input, or an open stream of uncompressed bytes.
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -178,12 +178,9 @@ def quoted(word: str) -> str:
 
 
 def join(pieces: Sequence[Rows]) -> Rows:
-    width = max(piece.features.shape[1] for piece in pieces)
-    for piece in pieces:
-        piece.features.resize((len(piece.lines), width))
     return Rows(
         np.concatenate([piece.labels for piece in pieces]),
-        sp.vstack([piece.features for piece in pieces], format="csr"),
+        stack_widened([piece.features for piece in pieces]),
         np.concatenate([piece.lines for piece in pieces]),
     )
 

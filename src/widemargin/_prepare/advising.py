@@ -1,14 +1,14 @@
 """The advice of `diagnose`, at a cost that does not grow with the table."""
 
-import warnings
 from typing import Any
 
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 
 from .._arrays import Array, Samples
 from .._inspection.diagnose import diagnose
 from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point
 from .splitting import sample
+from .twin import fit_twin
 
 # `diagnose` recomputes every kernel value, slowly. This counts one for each value, and more for wide rows.
 _MOST_WORK = 3e7
@@ -31,11 +31,7 @@ def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
     if count > most or (family(estimator) not in KERNEL_SVMS and lacks_dual_point(estimator)):
         rows = sample(count, y if is_classifier(estimator) else None, most, seed)
         X, y, scope = X[rows], None if y is None else y[rows], f"Judged on a sample of {len(rows):,} rows: "
-        twin = clone(estimator)
-        twin.set_params(**{name: False for name in ("probability", "verbose") if name in twin.get_params()})
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                estimator = twin.fit(X, y)
-            except ValueError:  # a nu, or a hard margin, that the whole table allows and the sample does not
-                return []
+        estimator = fit_twin(estimator, X, y)
+        if estimator is None:
+            return []
     return [scope + text for text in diagnose(estimator, X, y).advice if not text.startswith(_BESIDE_THE_POINT)]

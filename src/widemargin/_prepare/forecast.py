@@ -4,11 +4,12 @@ import time
 import warnings
 from typing import Any
 
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 
 from .._arrays import Array, Samples
 from .._inspection.families import KERNEL_SVMS, family
 from .splitting import sample
+from .twin import fit_twin
 
 FEWEST_ROWS = 50_000
 WORTH_A_WARNING = 600.0
@@ -36,13 +37,9 @@ def warn_if_long(estimator: Any, X: Samples, y: Array | None, whole_rows: int, s
 def _seconds_per_pair(estimator: Any, X: Samples, y: Array | None, seed: int) -> float:
     """Predicting a sample computes rows x support vectors kernel values, at this machine's own rate."""
     rows = sample(X.shape[0], y if is_classifier(estimator) else None, _SAMPLE_ROWS, seed)
-    settings = {"max_time": _SAMPLE_SECONDS, "probability": False, "verbose": False}
-    twin = clone(estimator).set_params(**{name: settings[name] for name in settings.keys() & estimator.get_params()})
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            twin.fit(X[rows], None if y is None else y[rows])
-        except ValueError:  # the fit itself will say whether that holds for all the rows
-            return 0.0
+    twin = fit_twin(estimator, X[rows], None if y is None else y[rows], max_time=_SAMPLE_SECONDS)
+    if twin is None:
+        return 0.0
     times = []
     for _ in range(3):
         started = time.perf_counter()

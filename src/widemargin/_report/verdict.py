@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._certificates.certificate import as_facts
+
 _STOPS = {
     "max_iter": "It ran out of iterations",
     "max_time": "It ran out of time",
@@ -55,8 +57,7 @@ def _certified(certificate: Any) -> Verdict:
     if certificate.approximation_error is not None:
         meaning += " It covers an approximation of the kernel, which a higher rank brings closer."
         figures.append(("Kernel missed", f"about {certificate.approximation_error:.2%}"))
-    names = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem", "approximation_error")
-    return Verdict(certificate.optimal, answer, meaning, figures, {name: getattr(certificate, name) for name in names})
+    return Verdict(certificate.optimal, answer, meaning, figures, as_facts(certificate))
 
 
 def _perceptron(estimator: Any) -> Verdict:

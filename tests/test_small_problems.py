@@ -1,0 +1,53 @@
+"""Small problems take a short way, alone or stacked, to the model and certificate of the long one."""
+
+import numpy as np
+import pytest
+from samples import blobs
+from sklearn.exceptions import ConvergenceWarning
+
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
+from widemargin._solvers.decomposition import Descent
+
+
+@pytest.fixture
+def descents(monkeypatch):
+    seen, run = [], Descent.run
+    monkeypatch.setattr(Descent, "run", lambda descent, goal: seen.append(descent) or run(descent, goal))
+    return seen
+
+
+def figures(certificate):
+    return np.array([(pair.primal, pair.dual, pair.kkt_violation) for pair in certificate.pairs])
+
+
+@pytest.mark.parametrize("C", [1e-3, 2.0], ids=["no free multiplier", "some"])
+def test_stacked_pairs_are_their_own_binary_models(C, descents):
+    X, y = blobs(24 * 9, classes=24)  # more pairs than one stack holds
+    model = SVC(C=C, gamma=0.3, decision_function_shape="ovo").fit(X, y)
+    assert not descents and model.certificate_.optimal
+    assert figures(model.certificate_) == pytest.approx(figures(certify(model, X, y)), abs=1e-9)
+    for index in (0, 100, 255, 256, 275):
+        rows = np.isin(y, model.certificate_.pairs[index].classes)
+        alone = SVC(C=C, gamma=0.3, tol=1e-9, callback=lambda _: None).fit(X[rows], y[rows])
+        assert model.decision_function(X)[:, index] == pytest.approx(-alone.decision_function(X), abs=3e-3)
+
+
+def test_large_and_stiff_pairs_take_the_long_way(descents):
+    X, y = blobs(1000, 2, classes=10, spread=0.3)
+    X[y == 9], y[y < 7] = X[y == 9] + 50, 0
+    model = SVC(C=1e6, gamma=0.5).fit(X, y)
+    assert 3 <= len({id(descent._tally) for descent in descents}) < 6
+    assert certify(model, X, y).optimal
+
+
+def test_a_limit_holds_for_each_stacked_pair():
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(max_iter=5).fit(*blobs(200, classes=4))
+    assert model.n_iter_.tolist() == [5] * 6 and model.certificate_.status == "max_iter"
+
+
+@pytest.mark.parametrize("kind", [NuSVC, SVR, NuSVR, OneClassSVM])
+def test_every_formulation_takes_the_short_way(kind, descents):
+    X, y = blobs(150)
+    model = kind().fit(X, y)
+    assert not descents and certify(model, X, y).optimal
