@@ -1,10 +1,12 @@
-"""Neighbourhoods reach the same optimum as the worst violators alone, in fewer rounds where the kernel is narrow."""
+"""How working sets are chosen under a narrow kernel, and solved under a stiff one."""
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
 
-from widemargin import SVC, SVR, NuSVC, certify
-from widemargin._solvers import working_set
+from widemargin import SVC, SVR, NuSVC, NuSVR, certify
+from widemargin._solvers import block, working_set
+from widemargin._solvers.slide import slide
 
 
 def noisy_waves(rows=4000):
@@ -34,3 +36,29 @@ def test_threads_change_no_neighbourhood(gamma):
     X, y = noisy_waves()
     first, second = (SVC(C=30, gamma=gamma, n_jobs=count).fit(X, y) for count in (1, 3))
     assert first.certificate_.optimal and np.array_equal(first.dual_coef_, second.dual_coef_)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slide_keeps_the_sums_and_ends_at_the_least_point_of_its_face(seed):
+    random, group = np.random.default_rng(seed), np.arange(80) % 2
+    K, pull = rbf_kernel(random.normal(size=(80, 3)), gamma=1), random.normal(size=80)
+    beta, limit = random.uniform(-1, 1, 80), np.full(80, 5.0)
+    point = slide(K.copy(), pull, beta, -limit, limit, group)
+    move, is_free = point - beta, np.abs(point) < 5
+    assert np.abs(point).max() == 5 and 10 < is_free.sum() < 70 and move @ (pull - 0.5 * K @ move) > 0
+    for members in (group == 0, group == 1):
+        assert move[members].sum() == pytest.approx(0, abs=1e-12)
+        assert np.ptp((pull - K @ move)[members & is_free]) < 1e-7
+
+
+def test_an_indefinite_block_does_not_slide():
+    beta, limit = np.zeros(2), np.ones(2)
+    point = slide(np.array([[1.0, 2], [2, 1]]), np.array([1.0, -1]), beta, -limit, limit, np.zeros(2, int))
+    assert point.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("model", [SVC(C=1e6, gamma=9), NuSVR(C=1e5, gamma=9)], ids=str)
+def test_stiff_fits_slide_to_the_optimum(model, monkeypatch):
+    slides, (X, y) = [], noisy_waves(700)
+    monkeypatch.setattr(block, "slide", lambda *problem: slides.append(1) or slide(*problem))
+    assert certify(model.fit(X, y), X, y).optimal and slides

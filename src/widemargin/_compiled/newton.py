@@ -14,7 +14,7 @@ from .jit import compiled, helper
 from .smo import SNAP
 from .vectors import Code, Memory, Value, vectorised
 
-RIDGE = 1e-14
+_RIDGE = 1e-14
 
 
 @vectorised()
@@ -46,7 +46,7 @@ def admit(
     own = abs(block[new, new]) + constant
     for k in range(count):
         R[k, count] = column[k]
-    R[count, count] = np.sqrt(max(own - dot(column, column, 0, count), 0.0) + RIDGE * own)
+    R[count, count] = np.sqrt(max(own - dot(column, column, 0, count), 0.0) + _RIDGE * own)
     free[count] = new
 
 
@@ -129,7 +129,6 @@ def newton_steps(
     most_steps: int,
     most_work: float,
     constant: float,
-    is_factorised: bool,
     R: Floats,
     free: Indices,
     scratch: Floats,
@@ -143,9 +142,8 @@ def newton_steps(
     size, count, steps, work = len(beta), np.int64(0), 0, 0.0
     for k in range(size):
         if lower[k] < beta[k] < upper[k]:
-            if not is_factorised:
-                admit(block, group, constant, R, free, count, k, step)
-            free[count], is_free[k], count = k, 1, count + 1
+            admit(block, group, constant, R, free, count, k, step)
+            is_free[k], count = 1, count + 1
     has_arrived = False  # at the minimum over the free variables
     while steps < most_steps and work < most_work:
         gap, spread, worst, violation = _survey(residual, beta, lower, upper, group, is_free, offsets)

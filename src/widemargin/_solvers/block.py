@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from .._arrays import Array, Floats, Indices
-from .._compiled.newton import RIDGE, newton_steps
+from .._compiled.newton import newton_steps
 from .._compiled.smo import solve_block
 from .._gram.base import aligned
 from .._threads import one_blas_thread, out_of_turn
+from .slide import slide
 
 _STEPS_PER_VARIABLE = 20
 # In multiply-adds: a few tenths of a second, so that Ctrl-C is answered.
 _NEWTON_WORK = 6e8
-_FEWEST_FOR_LAPACK = 256
+_FEWEST_TO_SLIDE = 128
+_MOST_SLIDES = 3
 
 
 @dataclass
@@ -41,26 +42,44 @@ class Block:
 
     def newton(self, start: Floats, goal: float, most_steps: int) -> int:
         """Go on from where SMO took `start`, and return the steps taken."""
-        size = len(self.beta)
-        residual = self.residual - np.einsum("j,ji->i", self.beta - start, self.kernel[:, :size])
+        size, steps = len(self.beta), 0
+        residual = self.residual - self._times_kernel(self.beta - start)
+        while steps < min(_MOST_SLIDES, most_steps) and self._slide(residual):
+            steps += 1
+            if self._gap(residual) <= goal:
+                return steps
         diagonal = np.abs(self.kernel.diagonal())
         constant = float(np.median(diagonal)) or float(diagonal.max()) or 1.0
         R, scratch = np.zeros((size, size + 8)), np.zeros((4 + self.group_count, size + 2))
-        room = (self._factorise(constant, R), R, np.empty(size, np.intp), scratch)
+        room = (R, np.empty(size, np.intp), scratch)
         box = (self.beta, self.lower, self.upper, self.group)
-        return out_of_turn(newton_steps, self.kernel, residual, *box, goal, most_steps, _NEWTON_WORK, constant, *room)
+        limits = (goal, most_steps - steps, _NEWTON_WORK)
+        return steps + out_of_turn(newton_steps, self.kernel, residual, *box, *limits, constant, *room)
 
-    def _factorise(self, constant: float, R: Floats) -> bool:
-        """Make the first factor at once, which is far quicker than a row at a time, unless it is nearly singular."""
-        free = np.flatnonzero((self.beta > self.lower) & (self.beta < self.upper))
-        if len(free) < _FEWEST_FOR_LAPACK:
+    def _times_kernel(self, move: Floats) -> Floats:
+        return np.einsum("j,ji->i", move, self.kernel[:, : len(move)])
+
+    def _gap(self, residual: Floats) -> float:
+        members = self.group == np.arange(self.group_count)[:, None]
+        floors = np.where(members & (self.beta < self.upper), residual, -np.inf).max(axis=1)
+        return float((floors - np.where(members & (self.beta > self.lower), residual, np.inf).min(axis=1)).max())
+
+    def _slide(self, residual: Floats) -> bool:
+        """Move the free variables and the violators, and `residual` with them, if they are many and that gains."""
+        may_rise, may_fall = self.beta < self.upper, self.beta > self.lower
+        free = may_rise & may_fall
+        counts = np.bincount(self.group, free, self.group_count)
+        if counts.sum() < _FEWEST_TO_SLIDE:
             return False
-        system = self.kernel[np.ix_(free, free)] + constant * (self.group[free] == self.group[free, None])
-        ridge = RIDGE * np.abs(system.diagonal())
-        system[np.diag_indices(len(free))] += ridge
+        pull = residual - (np.bincount(self.group, residual * free) / np.maximum(counts, 1))[self.group]
+        chosen = np.flatnonzero((free | np.where(pull > 0, may_rise, may_fall)) & (counts[self.group] > 0))
+        system, point = self.kernel.take(chosen, axis=0).take(chosen, axis=1), self.beta.copy()
         with one_blas_thread():
-            factor, failed = dpotrf(system.T, lower=True, overwrite_a=True)
-        if failed or (factor.diagonal() ** 2 < ridge).any():
+            parts = (whole[chosen] for whole in (pull, self.beta, self.lower, self.upper, self.group))
+            point[chosen] = out_of_turn(slide, system, *parts)
+        change = self._times_kernel(point - self.beta)
+        if not ((point - self.beta) * (pull - 0.5 * change)).sum() > 0:
             return False
-        R[: len(free), : len(free)] = factor.T
+        self.beta[:] = point
+        residual -= change
         return True

@@ -154,7 +154,9 @@ class Descent:
         return was_partial or bool((new != old).any())
 
     def _solve(self, block: Block, start: Array, goal: float) -> None:
-        tally, budget = self._tally, block.smo_budget()
+        tally = self._tally
+        # Once Newton steps are at hand, SMO only prepares the way for them.
+        budget = block.smo_budget() // (4 if tally.crawls >= CRAWLS_BEFORE_NEWTON else 1)
         steps, is_indefinite = block.smo(goal, min(budget, self._steps_left()))
         tally.steps += steps
         tally.met_negative_curvature |= is_indefinite

@@ -15,8 +15,8 @@ FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
 KEPT_SHARE = 0.5
 # If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
 FEW_MOVED = 0.35
-# Neighbourhoods begin once the free variables would fill this many working sets.
-CROWDED = 2.0
+# Neighbourhoods begin once the free variables are this many times a working set.
+CROWDED = 1.25
 # One round in this many still takes the worst violators, which do better where rows hardly touch each other.
 CYCLE = 4
 # This share of a neighbourhood goes to the worst violators anywhere, which tie its offset to the others'.
