@@ -20,7 +20,7 @@ _MOST_SLIDES = 3
 
 @dataclass
 class Block:
-    """A working set. `beta` changes in place; `residual` is that of the `beta` it was made with."""
+    """A working set. `beta` changes in place. SMO leaves `residual` behind, and the Newton steps need it up to date."""
 
     kernel: Array
     residual: Floats
@@ -40,33 +40,41 @@ class Block:
         box = (self.beta, self.lower, self.upper, self.group)
         return out_of_turn(solve_block, self.kernel, self.residual, *box, goal, most_steps, scratch)
 
-    def newton(self, start: Floats, goal: float, most_steps: int) -> int:
-        """Go on from where SMO took `start`, and return the steps taken."""
-        size, steps = len(self.beta), 0
-        residual = self.residual - self._times_kernel(self.beta - start)
-        while steps < min(_MOST_SLIDES, most_steps) and self._slide(residual):
+    def catch_up(self, start: Floats) -> None:
+        """Bring `residual` up to date, after SMO has moved `beta` from `start`."""
+        self.residual = self.residual - self._times_kernel(self.beta - start)
+
+    def slides(self, goal: float, most_steps: int) -> tuple[int, bool]:
+        """Return the steps taken, and whether they met the goal."""
+        steps = 0
+        while steps < min(_MOST_SLIDES, most_steps) and self._slide():
             steps += 1
-            if self._gap(residual) <= goal:
-                return steps
+            if self._gap() <= goal:
+                return steps, True
+        return steps, False
+
+    def newton(self, goal: float, most_steps: int) -> int:
+        """Return the steps taken."""
+        size = len(self.beta)
         diagonal = np.abs(self.kernel.diagonal())
         constant = float(np.median(diagonal)) or float(diagonal.max()) or 1.0
         R, scratch = np.zeros((size, size + 8)), np.zeros((4 + self.group_count, size + 2))
         room = (R, np.empty(size, np.intp), scratch)
         box = (self.beta, self.lower, self.upper, self.group)
-        limits = (goal, most_steps - steps, _NEWTON_WORK)
-        return steps + out_of_turn(newton_steps, self.kernel, residual, *box, *limits, constant, *room)
+        limits = (goal, most_steps, _NEWTON_WORK)
+        return out_of_turn(newton_steps, self.kernel, self.residual, *box, *limits, constant, *room)
 
     def _times_kernel(self, move: Floats) -> Floats:
         return np.einsum("j,ji->i", move, self.kernel[:, : len(move)])
 
-    def _gap(self, residual: Floats) -> float:
-        members = self.group == np.arange(self.group_count)[:, None]
+    def _gap(self) -> float:
+        residual, members = self.residual, self.group == np.arange(self.group_count)[:, None]
         floors = np.where(members & (self.beta < self.upper), residual, -np.inf).max(axis=1)
         return float((floors - np.where(members & (self.beta > self.lower), residual, np.inf).min(axis=1)).max())
 
-    def _slide(self, residual: Floats) -> bool:
-        """Move the free variables and the violators, and `residual` with them, if they are many and that gains."""
-        may_rise, may_fall = self.beta < self.upper, self.beta > self.lower
+    def _slide(self) -> bool:
+        """Move the free variables and the violators, if they are many and that gains."""
+        residual, may_rise, may_fall = self.residual, self.beta < self.upper, self.beta > self.lower
         free = may_rise & may_fall
         counts = np.bincount(self.group, free, self.group_count)
         if counts.sum() < _FEWEST_TO_SLIDE:

@@ -66,7 +66,7 @@ class Descent:
         self._whole_kernel: Array | None = None
         is_small = WHOLE < len(active.beta) <= FEW_VARIABLES
         self._reduction = SMALL_REDUCTION if is_small else REDUCTION
-        self._next_shrink = 0
+        self._next_shrink, self._next_slide, self._slide_pause = 0, 0, 1
 
     def run(self, goal: Callable[[], float]) -> str:
         """Descend until the gap meets `goal()`. On return all variables are active and up to date."""
@@ -162,7 +162,20 @@ class Descent:
         tally.met_negative_curvature |= is_indefinite
         tally.crawls = tally.crawls + 1 if steps == budget else max(0, tally.crawls - 1)
         if steps == budget and tally.crawls >= CRAWLS_BEFORE_NEWTON and block.kernel.dtype == np.float64:
-            tally.steps += block.newton(start, goal, min(budget, self._steps_left()))
+            block.catch_up(start)
+            if not self._slide(block, goal):
+                tally.steps += block.newton(goal, min(budget, self._steps_left()))
+
+    def _slide(self, block: Block, goal: float) -> bool:
+        """Say whether slides met the goal. Each time that they fall short, they are tried half as often."""
+        if self._tally.rounds < self._next_slide:
+            return False
+        steps, is_solved = block.slides(goal, self._steps_left())
+        self._tally.steps += steps
+        if steps:
+            self._slide_pause = 1 if is_solved else 2 * self._slide_pause
+            self._next_slide = self._tally.rounds + self._slide_pause
+        return is_solved
 
     def _objectives(self) -> tuple[float, float]:
         """The primal, supposing that the shrunk variables still meet their conditions, and the dual."""
