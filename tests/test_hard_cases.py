@@ -120,3 +120,14 @@ def test_a_regression_lost_in_rounding_keeps_a_true_bound_and_a_sane_model():
         model = SVR(kernel="poly", degree=2, gamma=1, coef0=1).fit(X, y)
     constant_cost = 100 * 0.4
     assert model.certificate_.dual <= constant_cost and model.certificate_.primal <= 2 * constant_cost
+
+
+@pytest.mark.parametrize("rows", [600, 900])
+@pytest.mark.parametrize(("C", "tol"), [(100, 1e-9), (1, 1e-12), (1e6, 1e-5), (1e9, 1e-3)])
+def test_rows_far_from_their_centre_do_not_blur_the_certificate(C, tol, rows):
+    random = np.random.default_rng(0)
+    X, y = random.uniform(0, 400, (rows, 1)), random.integers(2, size=rows)
+    model = SVC(gamma=0.5, C=C, tol=tol).fit(X, y)
+    assert model.certificate_.optimal and certify(model, X, y).optimal
+    plain = model.dual_coef_[0] @ np.exp(-0.5 * (model.support_vectors_ - X.T) ** 2) + model.intercept_
+    assert model.decision_function(X) == pytest.approx(plain, abs=0.1 * tol)

@@ -1,5 +1,7 @@
 """Small problems take a short way, alone or stacked, to the model and certificate of the long one."""
 
+import itertools
+
 import numpy as np
 import pytest
 from samples import blobs
@@ -7,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
 from widemargin._solvers.decomposition import Descent
+from widemargin._solvers.watch import Watch
 
 
 @pytest.fixture
@@ -51,3 +54,20 @@ def test_every_formulation_takes_the_short_way(kind, descents):
     X, y = blobs(150)
     model = kind().fit(X, y)
     assert not descents and certify(model, X, y).optimal
+
+
+def test_a_stack_that_runs_out_of_time_keeps_its_work(descents, monkeypatch):
+    checks = itertools.count()
+    monkeypatch.setattr(Watch, "elapsed", lambda _: next(checks))
+    X, y = blobs(500, 2, classes=5)
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(C=1e6, max_time=4, n_jobs=1).fit(X, y)
+    assert (model.n_iter_ > 0).tolist() == [True] * 4 + [False] * 6 and not descents
+    assert {pair.status for pair in model.certificate_.pairs} == {"max_time"}
+    assert figures(model.certificate_) == pytest.approx(figures(certify(model, X, y)), rel=1e-6)
+
+
+def test_a_pair_goes_on_from_the_stack_within_its_limit():
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(C=1e6, max_iter=6000).fit(*blobs(300, 2, classes=3))
+    assert model.n_iter_.max() == 6000

@@ -98,9 +98,10 @@ def _verdict(measures: _Measures, primal: float, dual: float, claim: Claim) -> C
     return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
 
 
-def rounding_noise(coef: Floats, lengths: Floats, epsilon: float) -> float:
-    """The typical rounding error of a freshly computed KKT gap, for rows of these coefficients and lengths."""
-    return 2 * epsilon * (float(lengths.max()) * math.sqrt(np.square(coef * lengths).sum()) + 1)
+def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indices) -> Floats:
+    """The typical rounding error of a freshly computed KKT gap, for the problems whose rows begin at `starts`."""
+    norms = np.sqrt(np.add.reduceat(np.square(coef * lengths), starts))
+    return 2 * epsilon * (np.maximum.reduceat(lengths, starts) * norms + 1)
 
 
 def widest_passing_gap(noise: float, tol: float) -> float:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,15 @@ class Gram(ABC):
     @abstractmethod
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
         """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], in float64 but for short runs."""
+
+    @cached_property
+    def roundings(self) -> Floats:
+        """For each row, about how many units in the last place its values may be off."""
+        return np.ones(len(self.lengths))
+
+    def sharper(self) -> "Gram | None":
+        """The same matrix by a slower way with fewer `roundings`, if there is one."""
+        return None
 
     def rough(self) -> "RoughGram | None":
         """The same matrix in float32, if that is quicker and its error can be bounded."""

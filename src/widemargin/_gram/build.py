@@ -1,5 +1,7 @@
 """Choose how the training kernel matrix is computed."""
 
+from functools import partial
+
 import numpy as np
 
 from .._arrays import Floats, Indices, Samples, count_rows, take_rows
@@ -23,9 +25,10 @@ def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre:
     if type(kernel) is Linear:
         return LinearGram(X, may_centre)
     tiled = tile(kernel, X) if is_builtin(kernel) else None
+    retile = partial(tile, kernel, X, may_expand=False)
     # Nothing says that a user's function may be called from two threads.
     is_ours = is_builtin(kernel) or isinstance(kernel, Precomputed)
-    gram = TiledGram(*tiled) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_ours)
+    gram = TiledGram(*tiled, retile) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_ours)
     if not gram.lengths.max() < 1e150:
         raise ValueError(NOT_FINITE)
     return gram

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Indices, Samples, count_rows, spans, take_rows
+from .._arrays import EPSILON, Floats, Indices, Samples, count_rows, spans, take_rows
 from .._threads import Team
+from ..kernels import RBF
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .blockwise import add_block, blocks, values_per_block
 from .layout import arrange
@@ -22,6 +23,8 @@ from .tiling import Columns, Tiling, tile
 _FEWEST_VECTORS_FOR_FLOAT32 = 1000
 # Float32 is used if it stays within this share of tol on a spread of the support vectors themselves.
 _PROBE_ROWS, _PROBE_ERROR = 256, 0.04
+# An RBF kernel sums direct differences if expanding them would round one term by this share of tol.
+_MOST_BLUR = 0.01
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,9 @@ class Expansion:
         tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) and count else None
         if tiled is None:
             return None
+        blur = EPSILON * np.abs(self.coef * TiledGram(*tiled).roundings).max()
+        if type(self.kernel) is RBF and 0 < _MOST_BLUR * self.tol < blur:
+            tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
         tiling, operand = tiled
         exact = tiling.columns(operand, np.arange(count), np.float64)
         is_huge = np.abs(self.coef).max() > 1e20

@@ -14,13 +14,11 @@ from ..kernels._choice import FittedKernel
 from .active import cache_bytes_wanted
 from .base import Gram, padded_width
 from .tiled import TiledGram
-from .tiling import tile
+from .tiling import LONGEST_EXPANDED, tile
 
 _VALUES_PER_BATCH = 2**17
 # Below this share of all rows, picking their values out is quicker than reading whole columns.
 _PICKED_BELOW = 0.15
-# Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place.
-_LONGEST_EXPANDED = 1e4
 
 
 class StoredGram(Gram):
@@ -30,8 +28,12 @@ class StoredGram(Gram):
     gains_from_cache = False
     is_compiled = True
 
-    def __init__(self, store: Array, lengths: Floats) -> None:
-        self.store, self.lengths = store, lengths
+    def __init__(self, store: Array, source: Gram) -> None:
+        self.store, self._source = store, source
+        self.lengths, self.roundings = source.lengths, source.roundings
+
+    def sharper(self) -> Gram | None:
+        return self._source.sharper()
 
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
         work = partial(stored.gather_stored, self.store, columns, rows, store, slots, np.zeros(1, np.intp))
@@ -86,7 +88,7 @@ class SharedStore:
         else:
             parts = spans(len(rows), _VALUES_PER_BATCH // len(rows))
             self._team.map(lambda part, _: convert(part, store[part, : len(rows)]), parts, self._team.size)
-        return StoredGram(store, gram.lengths)
+        return StoredGram(store, gram)
 
     def _converter(self, kernel: FittedKernel) -> Callable[[slice, Array], None] | None:
         """What writes some columns of the kernel matrix from the products, if they give it exactly."""
@@ -99,7 +101,7 @@ class SharedStore:
             self._squares = squared_lengths(X)
             self._products = TiledGram(*tiled).block(np.arange(X.shape[0]), self._team)[:, : X.shape[0]]
         products, squares = self._products, self._squares
-        if type(kernel) is RBF and not kernel.gamma * squares.max() <= _LONGEST_EXPANDED:
+        if type(kernel) is RBF and not kernel.gamma * squares.max() <= LONGEST_EXPANDED:
             return None
 
         def gaussian(part: slice, out: Array) -> None:

@@ -1,5 +1,6 @@
 """The kernel matrix of a built-in kernel, computed on demand by the compiled tiles."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._compiled import sweeps
 from .._compiled.tiles import SUM_ROUNDINGS
 from .._threads import Team
 from .base import Gram, RoughGram
-from .tiling import Operand, Tiling
+from .tiling import Operand, Tiled, Tiling
 
 # Scaled squared lengths up to this leave float32 kernel values right to about four digits.
 _LONGEST_IN_FLOAT32 = 4e3
@@ -23,8 +24,9 @@ _ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
 class TiledGram(Gram):
     is_compiled = True
 
-    def __init__(self, tiling: Tiling, operand: Operand) -> None:
-        self._tiling, self._operand = tiling, operand
+    def __init__(self, tiling: Tiling, operand: Operand, retile: Callable[[], Tiled | None] | None = None) -> None:
+        """`retile` gives the same RBF kernel by direct differences."""
+        self._tiling, self._operand, self._retile = tiling, operand, retile
         self.cost = operand.cost
         if tiling.form == sweeps.PRODUCT:
             self.lengths = np.sqrt(operand.lengths)
@@ -54,6 +56,18 @@ class TiledGram(Gram):
         column, values = self._tiling.columns(self._operand, centre, np.float64), np.zeros((1, len(rows)))
         self._tiling.add(self._operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, team)
         return values[0]
+
+    @cached_property
+    def roundings(self) -> Floats:
+        return 1 + self._operand.lengths if self._tiling.form == sweeps.GAUSSIAN else np.ones(len(self.lengths))
+
+    def sharper(self) -> Gram | None:
+        return self._sharper
+
+    @cached_property
+    def _sharper(self) -> Gram | None:
+        tiled = self._retile() if self._retile and self._tiling.form == sweeps.GAUSSIAN else None
+        return tiled and TiledGram(*tiled)
 
     def rough(self) -> RoughGram | None:
         return self._rough

@@ -21,7 +21,7 @@ from .layout import as_dense, as_sparse, read_only
 
 # Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place. Past this many,
 # differences are summed directly.
-_LONGEST_EXPANDED = 1e5
+LONGEST_EXPANDED = 3.5e4
 # Direct differences need dense rows. Sparse data is spread out for them up to this many cells.
 _MOST_CELLS_TO_SPREAD = 2**25
 # Amounts of work, in multiply-adds: the least worth waking a thread for, and the most between two
@@ -184,7 +184,10 @@ def _group(X: Matrix) -> int:
     return GROUP if GROUP * merged <= _MOST_MERGED * sum(map(len, features)) else 1
 
 
-def tile(kernel: FittedKernel, X: Matrix) -> tuple[Tiling, Operand] | None:
+Tiled = tuple[Tiling, Operand]
+
+
+def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | None:
     """Prepare a built-in kernel on arranged data, or return None if the tiles cannot compute it exactly."""
     kind = type(kernel)
     gamma = float(getattr(kernel, "gamma", 1.0))
@@ -200,7 +203,7 @@ def tile(kernel: FittedKernel, X: Matrix) -> tuple[Tiling, Operand] | None:
         kind is Cosine,
     )
 
-    if kind is not Laplacian:
+    if kind is not Laplacian and (may_expand or kind is not RBF):
         tiling: Tiling
         if sp.issparse(X):
             tiling = SparseTiling(*shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None, _group(X))
@@ -209,7 +212,7 @@ def tile(kernel: FittedKernel, X: Matrix) -> tuple[Tiling, Operand] | None:
                 centre = X.sum(axis=0) / len(X) if kind is RBF else np.zeros(X.shape[1])
             tiling = DenseTiling(*shape, centre)
         operand = tiling.operand(X)
-        if kind is not RBF or operand.lengths.max() <= _LONGEST_EXPANDED:
+        if kind is not RBF or operand.lengths.max() <= 2 * math.log2(math.e) * LONGEST_EXPANDED:
             return tiling, operand
     if sp.issparse(X) and X.shape[0] * X.shape[1] > min(_MOST_CELLS_TO_SPREAD, 100 * X.nnz):
         return None

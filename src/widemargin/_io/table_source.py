@@ -77,6 +77,8 @@ def _packed_content(file: IO[bytes], stack: ExitStack) -> IO[bytes] | None:
         return None  # an office document
     # macOS adds hidden files to every archive.
     names = [name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")]
+    if names and all(name.endswith(".npy") for name in names):
+        raise ValueError("these are NumPy arrays. Fit them from Python, or save them as CSV or Parquet.")
     if len(names) != 1:
         raise ValueError(f"the archive holds {len(names)} files, not one: {names[:5]}. Unpack the one that you mean.")
     return stack.enter_context(archive.open(names[0]))

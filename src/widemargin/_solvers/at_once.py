@@ -4,6 +4,7 @@ import numpy as np
 
 from .._arrays import Floats, Indices
 from .._gram.base import Gram
+from .._gram.linear import LinearGram
 from .._problems.dual import DualProblem
 from .._threads import Team, out_of_turn
 from .block import Block
@@ -17,7 +18,7 @@ _AIM = 0.9996
 
 def may_solve_at_once(gram: Gram, watch: Watch) -> bool:
     """A callback wants to see the stages, and a user's kernel may be too dear to compute twice."""
-    return gram.is_compiled and not (watch.has_callback or watch.reason_to_stop())
+    return (gram.is_compiled or isinstance(gram, LinearGram)) and not watch.has_callback
 
 
 def solve_at_once(

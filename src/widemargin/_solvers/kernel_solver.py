@@ -7,7 +7,7 @@ reach the margin is recomputed in float64, and the descent goes on in float64 if
 import numpy as np
 
 from .._arrays import EPSILON, Floats, Indices
-from .._certificates.kernel import primal_objective, rounding_noise, widest_passing_gap
+from .._certificates.kernel import rounding_noise, widest_passing_gap
 from .._gram.base import Gram, RoughGram
 from .._problems.dual import DualProblem
 from .._threads import Team
@@ -24,6 +24,9 @@ _NEGLIGIBLE = 1e-4
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
 _HOPELESS = 0.1
+# The share of tol that the quick kernel values may take up by their rounding.
+_MOST_BLUR = 0.1
+_ONE_PROBLEM = np.zeros(1, np.intp)
 
 
 def solve(
@@ -40,7 +43,7 @@ class _Solve:
         self.beta = problem.start.copy() if guess is None else problem.nearest_feasible(guess)
         self.scores = np.zeros(len(problem.rows))
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
-        self.lengths = gram.lengths[problem.rows]
+        self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.tally = Tally()
 
     def run(self) -> Solution:
@@ -51,19 +54,16 @@ class _Solve:
         return Solution(self.beta, self.scores, status, self.tally.steps, self.tally.met_negative_curvature)
 
     def _solve_at_once(self) -> bool:
+        if self.reporter.watch.reason_to_stop():
+            return False
         problem, tally = self.problem, self.tally
         group = problem.group_bounds[1:].searchsorted(np.arange(len(self.beta)), side="right")
         self.scores[problem.position], tally.steps, tally.met_negative_curvature = solve_at_once(
             problem, slice(None), group, self.beta, self.gram, self.settings, self.team
         )
         gap = self._gap()
-        self.reporter.report(tally.steps, max(gap, 0.0), self._objectives)
-        return gap <= widest_passing_gap(self._noise(EPSILON), self.settings.tol)
-
-    def _objectives(self) -> tuple[float, float]:
-        problem, dual, residual = self.problem, self._dual(self.scores), self.problem.residuals(self.scores)
-        excess = residual - np.repeat(problem.offsets(self.beta, residual), np.diff(problem.group_bounds))
-        return primal_objective(dual, problem.target, self.beta, problem.lower, problem.upper, excess), dual
+        self.reporter.draw(tally.steps, max(gap, 0.0))
+        return gap <= widest_passing_gap(self._noise(), self.settings.tol)
 
     def _descend(self, rough: RoughGram | None) -> str:
         if rough is not None:
@@ -78,11 +78,13 @@ class _Solve:
             if status != "converged":
                 break
             status = self._descend_exactly()
-            if not self._finish():
+            if status in ("converged", "stalled") and self._sharpen():
+                status = "converged"
+            elif not self._finish():
                 break
         # When rounding alone could take the gap past tol, a small gap proves nothing.
         if status in ("converged", "stalled"):
-            status = "converged" if self._gap() + self._noise(EPSILON) <= self.settings.tol else "stalled"
+            status = "converged" if self._gap() + self._noise() <= self.settings.tol else "stalled"
         return status
 
     def _rough(self) -> RoughGram | None:
@@ -96,16 +98,24 @@ class _Solve:
         limits = self.problem.offset_limits(self.beta, self.problem.residuals(self.scores))
         return max(floor - ceiling for floor, ceiling in limits)
 
-    def _coef(self) -> Floats:
+    def _noise(self, is_rough: bool = False) -> float:
         # A row's two variables count by their sum, which is all that its kernel values are multiplied by.
-        return self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+        coef = self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+        # A float32 descent has error bounds of its own, and needs only to know when its sums lose the gap.
+        coef, epsilon = (coef, _FLOAT32_EPSILON) if is_rough else (coef * self.roundings, EPSILON)
+        return float(rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM)[0])
 
-    def _noise(self, epsilon: float) -> float:
-        return rounding_noise(self._coef(), self.lengths, epsilon)
+    def _sharpen(self) -> bool:
+        """Turn to kernel values that round less, if the quick ones would blur the gap. Say whether it did."""
+        if self._noise() <= _MOST_BLUR * self.settings.tol or (sharper := self.gram.sharper()) is None:
+            return False
+        self.gram, self.roundings = sharper, sharper.roundings[self.problem.rows]
+        self._recompute(np.arange(len(self.scores)))
+        return True
 
     def _goal(self) -> float:
         """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
-        noise = self._noise(EPSILON)
+        noise = self._noise()
         if noise > _HOPELESS and not self.problem.is_boxed:
             return np.inf  # multipliers without a limit would go on growing, on rounding alone
         return max(widest_passing_gap(noise, self.settings.tol), noise / 30)
@@ -121,7 +131,7 @@ class _Solve:
 
         def goal() -> float:
             # Aim a little inside tol, so that the finish often has nothing left to do.
-            return max(0.9 * tol, self._noise(_FLOAT32_EPSILON))
+            return max(0.9 * tol, self._noise(is_rough=True))
 
         status = Descent(active, self.settings, self.reporter, self.tally).run(goal)
         self.scores = scores[0].copy()

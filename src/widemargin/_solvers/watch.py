@@ -1,5 +1,6 @@
 """The one place where a running solver reports its progress and learns that it must stop."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -66,6 +67,10 @@ class Reporter:
     def after(self, steps: int) -> "Reporter":
         """For a solver that takes over from another."""
         return replace(self, steps_before=self.steps_before + steps)
+
+    def draw(self, steps: int, violation: float) -> None:
+        """Report where there is no callback. A progress bar needs no objectives."""
+        self.report(steps, violation, lambda: (math.nan, math.nan))
 
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
         steps += self.steps_before

@@ -3,12 +3,14 @@
 Only the solving is done pair by pair. Stating and certifying them all together spares most of their Python.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from .._arrays import EPSILON, spans
 from .._certificates.kernel import Claim, judge_groups, rounding_noise, widest_passing_gap
+from .._gram.linear import LinearGram
 from .._solvers.at_once import MOST_AT_ONCE, may_solve_at_once, solve_at_once
 from .._solvers.watch import Reporter
 from .._threads import Team
@@ -16,18 +18,23 @@ from ..kernels._choice import is_builtin, is_indefinite
 from .job import Fit, Job
 from .one_vs_one import Formulation, Labelled, Pair
 
-_PAIRS_PER_STACK = 256
+# A stack is bounded in pairs, and in multiply-adds so that a progress bar hears of it soon.
+_PAIRS_PER_STACK, _WORK_PER_STACK = 256, 2e9
 _ONE_GROUP = np.zeros(MOST_AT_ONCE, np.intp)
 
 
 def train_small_pairs(job: Job, data: Labelled, formulate: Formulation) -> dict[Pair, Fit]:
-    """The pairs that one run of SMO solves. `formulate` must treat each row by itself, in one group."""
-    small = [pair for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if size <= MOST_AT_ONCE]
-    fits: dict[Pair, Fit] = {}
-    for part in spans(len(small), _PAIRS_PER_STACK):
-        if job.solver != "qp" and is_builtin(job.kernel) and may_solve_at_once(job.gram, job.watch):
-            with np.errstate(over="ignore", invalid="ignore"):
-                fits |= _train_stack(job, data, formulate, small[part])
+    """The fits of the pairs that suit a stack. `formulate` must treat each row by itself, in one group."""
+    sizes = {pair: size for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if size <= MOST_AT_ONCE}
+    if not sizes or job.solver == "qp" or not (is_builtin(job.kernel) and may_solve_at_once(job.gram, job.watch)):
+        return {}
+    if isinstance(job.gram, LinearGram) and job.gram.design.centre.any():  # each intercept needs a check of its own
+        return {}
+    small, fits = list(sizes), dict[Pair, Fit]()
+    count = min(_PAIRS_PER_STACK, int(_WORK_PER_STACK / max(sizes.values()) ** 2 / job.gram.cost))
+    for part in spans(len(small), max(count, 4 * job.team.size)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            fits |= _train_stack(job, data, formulate, small[part])
     return fits
 
 
@@ -36,33 +43,39 @@ def _train_stack(job: Job, data: Labelled, formulate: Formulation, pairs: list[P
     stack = replace(formulate(rows, signs, data.weights[rows]), group_bounds=bounds)
     if not stack.is_boxed:
         return {}
-    beta, scores, tol = stack.start.copy(), np.zeros(len(rows)), job.settings.tol
+    beta, scores, sizes = stack.start.copy(), np.zeros(len(rows)), np.diff(bounds)
+    tol, most_steps = job.settings.tol, job.settings.max_iter
 
-    def solve(part: slice, team: Team) -> int:
+    def begin(part: slice, team: Team) -> int:
         if job.watch.reason_to_stop():
             return 0
         group = _ONE_GROUP[: part.stop - part.start]
         scores[part], steps, _ = solve_at_once(stack, part, group, beta, job.gram, job.settings, team)
         return steps
 
-    steps = job.map(solve, stack.groups, np.diff(bounds).tolist())
-    offsets = stack.offsets(beta, stack.residuals(scores))
-    is_concave = is_indefinite(job.kernel)
-    claims = [Claim(job.description, tol, is_concave, data.names(*pair)) for pair in pairs]
-    certificates = judge_groups(stack, beta, scores, offsets, claims)
-    # The whole stack's noise is more than any pair's.
-    widest = widest_passing_gap(rounding_noise(beta, job.gram.lengths[rows], EPSILON), tol)
+    def go_on(k: int, team: Team) -> Fit:
+        part, left = stack.groups[k], most_steps if most_steps < 0 else most_steps - steps[k]
+        problem = formulate(rows[part], signs[part], data.weights[rows[part]])
+        later = replace(job, settings=replace(job.settings, max_iter=left))
+        fit = later.solve(problem, team, beta[part], claims[k].classes)
+        return replace(fit, steps=steps[k] + fit.steps)
+
+    steps = job.map(begin, stack.groups, sizes.tolist())
+    offsets, is_concave = stack.offsets(beta, stack.residuals(scores)), is_indefinite(job.kernel)
+    stop = job.watch.reason_to_stop() or "not_optimal"
+    claims = [
+        Claim(job.description, tol, is_concave, data.names(*pair), "max_iter" if taken == most_steps else stop)
+        for pair, taken in zip(pairs, steps, strict=True)
+    ]
+    noises = rounding_noise(beta * job.gram.roundings[rows], job.gram.lengths[rows], EPSILON, bounds[:-1]).tolist()
     support = beta.nonzero()[0]
-    cuts, rows, beta = support.searchsorted(bounds).tolist(), rows[support], beta[support]
-    fits = {}
-    for k, (pair, found) in enumerate(zip(pairs, certificates, strict=True)):
-        if found.status in ("optimal", "stationary") and found.kkt_violation <= widest:
-            own = slice(cuts[k], cuts[k + 1])
-            fits[pair] = Fit(rows[own], beta[own], float(offsets[k]), steps[k], found)
-            _report(job, fits[pair])
-    return fits
-
-
-def _report(job: Job, fit: Fit) -> None:
-    found = fit.certificate
-    Reporter(job.watch, found.classes).report(fit.steps, found.kkt_violation, lambda: (found.primal, found.dual))
+    cuts, fits = support.searchsorted(bounds).tolist(), {}
+    for k, found in enumerate(judge_groups(stack, beta, scores, offsets, claims)):
+        passes = found.kkt_violation <= widest_passing_gap(noises[k], tol) and found.status != "infeasible"
+        if passes or (found.status in ("max_iter", "max_time") and math.isfinite(found.gap)):
+            own = support[cuts[k] : cuts[k + 1]]
+            fits[k] = Fit(rows[own], beta[own], float(offsets[k]), steps[k], found)
+            Reporter(job.watch, found.classes).draw(steps[k], found.kkt_violation)
+    if unfinished := [k for k in range(len(pairs)) if k not in fits]:
+        fits |= zip(unfinished, job.map(go_on, unfinished, sizes[unfinished].tolist()), strict=True)
+    return {pair: fits[k] for k, pair in enumerate(pairs)}
