@@ -193,3 +193,9 @@ def test_what_cannot_be_read_is_named(read, content, phrase):
 def test_a_file_that_unpacks_without_end_is_refused(read):
     with pytest.raises(ValueError, match="unpacks to more than"):
         read(bz2.compress(bytes(1 << 20)) * 300)
+
+
+def test_numpy_arrays_are_refused_by_name(tmp_path):
+    np.savez(tmp_path / "rows.npz", X=np.eye(3), y=np.arange(3))
+    with pytest.raises(ValueError, match="NumPy arrays"):
+        read_table(tmp_path / "rows.npz")

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._arrays import Floats, Indices, Mask
 from .jit import compiled
+from .vectors import FLOAT64, Code, Memory, Register, Value, vectorised
 
 
 @compiled
@@ -47,28 +48,37 @@ def mark_strongest(
 
     Only every `stride`-th variable is looked at, after the first `skipped`.
     """
-    quota = len(heap)
     for group in range(len(group_bounds) - 1):
         for direction in range(2):
-            # A min-heap of the strongest so far; most variables fail the first comparison.
-            for node in range(quota):
-                keys[node], heap[node] = -np.inf, -1
-            keys[quota] = np.inf
-            weakest = -np.inf
-            for k in range(
-                np.uint64(group_bounds[group] + skipped), np.uint64(group_bounds[group + 1]), np.uint64(stride)
-            ):
-                key = pulls[direction, k]
-                if key > weakest and not chosen[k]:
-                    node, child = 0, 1
-                    while child < quota:
-                        child += keys[child + 1] < keys[child]
-                        if keys[child] >= key:
-                            break
-                        keys[node], heap[node] = keys[child], heap[child]
-                        node, child = child, 2 * child + 1
-                    keys[node], heap[node] = key, k
-                    weakest = keys[0]
-            for node in range(quota):
-                if heap[node] >= 0:
-                    chosen[heap[node]] = True
+            _mark(pulls, direction, group_bounds[group] + skipped, group_bounds[group + 1], stride, chosen, keys, heap)
+
+
+@vectorised()
+def _mark(
+    code: Code,
+    pulls: Memory,
+    direction: Value,
+    start: Value,
+    stop: Value,
+    stride: Value,
+    chosen: Memory,
+    keys: Memory,
+    heap: Memory,
+) -> None:
+    """Keep a min-heap of the strongest so far. Most variables fail the first comparison."""
+    quota, own = heap.shape[0], pulls.row(direction)
+    with code.loop(0, quota) as place:
+        keys[place], heap[place] = code.constant(FLOAT64, -np.inf), place.like(-1)
+    keys[quota] = code.constant(FLOAT64, np.inf)
+    with code.loop(start, stop, stride) as k, code.when(own[k] > keys[0]), code.when(chosen[k] < 1):
+        node = Register(k.like(0))
+        with code.repeat() as leave_unless:
+            left = node.value * 2 + 1
+            leave_unless(left < quota)
+            child = (keys[left + 1] < keys[left]).choose(left + 1, left)
+            leave_unless(keys[child] < own[k])
+            keys[node.value], heap[node.value] = keys[child], heap[child]
+            node.value = child
+        keys[node.value], heap[node.value] = own[k], k
+    with code.loop(0, quota) as place, code.when(heap[place] >= 0):
+        chosen[heap[place]] = place.like(1)

@@ -208,7 +208,9 @@ class Code:
         return Value(self.builder, ir.Constant(kind, [*range(lanes)]))
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value | int, step: int = 1, widen: bool = False) -> Iterator[Value]:
+    def loop(
+        self, start: Value | int, stop: Value | int, step: Value | int = 1, widen: bool = False
+    ) -> Iterator[Value]:
         """LLVM may unroll and vectorise it only with `widen`: on vector code that is slow to compile, and no gain."""
         limits = (self.constant(INDEX, 0).like(limit).raw for limit in (start, stop, step))
         with cgutils.for_range_slice(self.builder, *limits) as (index, _):
@@ -220,6 +222,22 @@ class Code:
             node = module.add_metadata([str(len(module.metadata))])
             node.operands = (node, module.add_metadata(["llvm.loop.disable_nonforced"]))
             last_block.terminator.set_metadata("llvm.loop", node)
+
+    @contextmanager
+    def repeat(self) -> Iterator[Callable[[Value], None]]:
+        """A loop without end. It yields a function that leaves the loop unless its condition holds."""
+        body, after = self.builder.append_basic_block(), self.builder.append_basic_block()
+
+        def leave_unless(condition: Value) -> None:
+            rest = self.builder.append_basic_block()
+            self.builder.cbranch(condition.raw, rest, after)
+            self.builder.position_at_end(rest)
+
+        self.builder.branch(body)
+        self.builder.position_at_end(body)
+        yield leave_unless
+        self.builder.branch(body)
+        self.builder.position_at_end(after)
 
     def when(self, condition: Value) -> Any:
         """A context whose code runs only if the condition holds."""
