@@ -55,14 +55,18 @@ def watched() -> Iterator[Counter[str]]:
     """The seconds in each phase, and the "values" computed, for fits on one thread."""
     from widemargin._gram.active import ActiveGram, CachedGram
     from widemargin._gram.tiling import Tiling
+    from widemargin._solvers import kernel_solver
     from widemargin._solvers.decomposition import Descent
     from widemargin._solvers.kernel_solver import _Solve
     from widemargin._solvers.shrinking import ActiveSet
+    from widemargin._solvers.working_set import Chooser
+    from widemargin._training import small_pairs
 
+    at_once = [(kernel_solver, "solve_at_once"), (small_pairs, "solve_at_once")]
     totals: Counter[str] = Counter()
     parts = {
-        "selection": [(ActiveSet, "measure"), (ActiveSet, "choose"), (Descent, "_shrink")],
-        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Descent, "_solve")],
+        "selection": [(ActiveSet, "measure"), (Chooser, "choose"), (Descent, "_shrink")],
+        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Descent, "_solve"), *at_once],
         "update": [(ActiveGram, "add"), (CachedGram, "add"), (ActiveSet, "restore")],
         "float64 finish": [(_Solve, "_finish")],
     }
