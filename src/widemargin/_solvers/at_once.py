@@ -1,4 +1,4 @@
-"""Try one run of SMO on a whole small problem. It mostly does, and a descent's Python would cost more than the work."""
+"""Try one run of SMO on a whole small problem. That is usually enough, and spares the Python of a descent."""
 
 import numpy as np
 

@@ -13,6 +13,9 @@ import scipy.sparse as sp
 
 from .._arrays import EPSILON, Floats, Matrix, spans, squared_lengths, to_dense, unit_rows
 
+# `certify` rests on the plain RBF kernel, so that may lose only about this many units in the last place.
+_MOST_CANCELLED = 100.0
+
 
 class Kernel:
     """What the built-in kernels share."""
@@ -138,9 +141,9 @@ def _squared_distances(X: Matrix, Z: Matrix, gamma: float) -> Floats:
     distances = to_dense(near_X @ near_Z.T)
     distances *= -2.0
     distances += sizes
-    if gamma * sizes.max(initial=0.0) > 1e3:
+    if gamma * sizes.max(initial=0.0) > _MOST_CANCELLED:
         matters = gamma * (distances - 1e3 * EPSILON * sizes) < 50
-        i, j = np.nonzero(matters & (gamma * sizes > 1e3))
+        i, j = np.nonzero(matters & (gamma * sizes > _MOST_CANCELLED))
         row_size = 1 + (X.nnz // X.shape[0] if sp.issparse(X) else X.shape[1])
         for part in spans(len(i), 2**21 // row_size):
             distances[i[part], j[part]] = squared_lengths(X[i[part]] - Z[j[part]])
