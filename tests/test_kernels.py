@@ -103,3 +103,18 @@ def test_merging_sparse_columns_changes_no_bit(dtype):
         merged.add(operand, rows, merged.columns(operand, rows, dtype), bounds, coef, out, Team(1))
     assert np.array_equal(*sums)
     np.testing.assert_allclose(sums[1, 4:6], coef[:, 3:101] @ kernels.RBF(0.02)(X[3:101], X), atol=1e-5)
+
+
+@pytest.mark.parametrize("group", [1, GROUP])
+@pytest.mark.parametrize("density", [0.0, 0.03, 0.5, 1.0])
+@pytest.mark.parametrize("count", [0, 1, GROUP, 7 * GROUP - 1])
+def test_merged_columns_hold_their_rows_even_if_empty_or_repeated(group, density, count):
+    random = np.random.default_rng(count)
+    X = random.normal(size=(12, 20)) * (random.random((12, 20)) < density)
+    (tiling, operand), chosen = tile(kernels.Linear(), sp.csr_array(X)), random.integers(12, size=count)
+    starts, features, values, _ = replace(tiling, group=group).columns(operand, chosen, np.float64).data
+    unpacked = np.zeros((len(starts) - 1, group, 20))
+    for rows, start, stop in zip(unpacked, starts[:-1], starts[1:], strict=True):
+        rows[:, features[start:stop]] = values[start:stop].T
+        assert np.array_equal(features[start:stop], np.flatnonzero(rows.any(axis=0)))
+    assert np.array_equal(unpacked.reshape(-1, 20), np.vstack([X[chosen], np.zeros((-count % group, 20))]))

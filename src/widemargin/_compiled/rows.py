@@ -1,7 +1,14 @@
 """Single passes over a data matrix that NumPy could only make with large temporaries."""
 
+from collections.abc import Callable
+from functools import reduce
+
 from .._arrays import Array, Floats, Indices
 from .jit import compiled
+from .tiles import GROUP
+from .vectors import INDEX, Code, Memory, Register, Value, vectorised
+
+_PAST_ALL_FEATURES = 2**31
 
 
 @compiled
@@ -17,6 +24,51 @@ def compress_rows(X: Floats, starts: Indices, features: Array, values: Floats) -
     starts[X.shape[0]] = entry
 
 
+def _merger(size: int) -> Callable[..., None]:
+    """Make the merge for groups of `size`. Which row has the next feature is unpredictable, so it has no branches."""
+
+    def merge(
+        code: Code,
+        starts: Memory,
+        features: Memory,
+        values: Memory,
+        chosen: Memory,
+        own_starts: Memory,
+        own_features: Memory,
+        own_values: Memory,
+    ) -> None:
+        place, count = Register(code.constant(INDEX, 0)), chosen.shape[0]
+        with code.loop(0, count, size) as first:
+            rows = [chosen[(first + k).at_most(count - 1)] for k in range(size)]
+            cursors = [Register(starts[row]) for row in rows]
+            stops = [starts[(first + k < count).choose(row + 1, row)] for k, row in enumerate(rows)]
+            with code.repeat() as leave_unless:
+                # A row that has run out reads the matrix's first entry, and ignores it.
+                goes_on = [cursor.value < stop for cursor, stop in zip(cursors, stops, strict=True)]
+                entries = [goes.choose(cursor.value, 0) for goes, cursor in zip(goes_on, cursors, strict=True)]
+                heads = [
+                    goes.choose(features[entry].to(INDEX), _PAST_ALL_FEATURES)
+                    for goes, entry in zip(goes_on, entries, strict=True)
+                ]
+                lowest = reduce(Value.at_most, heads)
+                leave_unless(lowest < _PAST_ALL_FEATURES)
+                for k, (cursor, entry, head) in enumerate(zip(cursors, entries, heads, strict=True)):
+                    own_values[place.value * size + k] = _value_if(lowest >= head, values[entry])
+                    cursor.value = cursor.value - (lowest >= head).to(INDEX)
+                own_features[place.value], place.value = lowest, place.value + 1
+            own_starts[first / size + 1] = place.value
+
+    return vectorised()(merge)
+
+
+def _value_if(condition: Value, value: Value) -> Value:
+    """`value` or zero, chosen as an integer, since LLVM would branch to choose a float."""
+    return condition.choose(value.reinterpreted(INDEX), 0).reinterpreted(value.element)
+
+
+_copy, _merge = _merger(1), _merger(GROUP)
+
+
 @compiled
 def merge_rows(
     starts: Indices,
@@ -26,27 +78,14 @@ def merge_rows(
     own_starts: Indices,
     own_features: Array,
     own_values: Array,
-    cursors: Indices,
 ) -> None:
-    """Copy CSR rows in groups. A group has each feature of any of its rows, and a value for each row."""
-    size, place = len(cursors), 0
-    for group in range(len(own_starts) - 1):
-        own_starts[group] = place
-        for k in range(size):
-            cursors[k, 0] = cursors[k, 1] = 0
-            if group * size + k < len(chosen):
-                row = chosen[group * size + k]
-                cursors[k, 0], cursors[k, 1] = starts[row], starts[row + 1]
-        while True:
-            lowest = 1 << 31
-            for k in range(size):
-                if cursors[k, 0] < cursors[k, 1] and features[cursors[k, 0]] < lowest:
-                    lowest = features[cursors[k, 0]]
-            if lowest == 1 << 31:
-                break
-            for k in range(size):
-                entry = cursors[k, 0]
-                has_it = entry < cursors[k, 1] and features[entry] == lowest
-                own_values[place, k], cursors[k, 0] = values[entry] if has_it else 0.0, entry + has_it
-            own_features[place], place = lowest, place + 1
-    own_starts[len(own_starts) - 1] = place
+    """Copy CSR rows in groups. A group has each feature of any of its rows, and a value for each row.
+
+    `own_starts` is zeroed, and `own_values` has a column for each row of a group: 1 or GROUP.
+    """
+    if not len(own_features):
+        return
+    if own_values.shape[1] == 1:
+        _copy(starts, features, values, chosen, own_starts, own_features, own_values)
+    else:
+        _merge(starts, features, values, chosen, own_starts, own_features, own_values)

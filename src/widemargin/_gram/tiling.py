@@ -164,8 +164,8 @@ class SparseTiling(Tiling):
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         starts, features, values, *_, terms = operand.data
         most, size = int((starts[chosen + 1] - starts[chosen]).sum()), self.group
-        own = (np.empty(1 - -len(chosen) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
-        merge_rows(starts, features, values, chosen, *own, np.empty((size, 2), np.intp))
+        own = (np.zeros(1 - -len(chosen) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
+        merge_rows(starts, features, values, chosen, *own)
         return Columns((*own, terms[chosen]), len(chosen), dtype, operand.cost)
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
