@@ -91,3 +91,11 @@ def test_bad_targets_are_refused(make):
     for bad, message in ((np.where(y > 0, np.nan, y), "NaN"), (y[1:], "inconsistent"), (["a"] * 20, "convert")):
         with pytest.raises(ValueError, match=message):
             make().fit(X, bad)
+
+
+def test_a_linear_kernel_that_is_stopped_with_all_targets_on_one_side_stays_feasible():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(150, 3)), random.integers(7, size=150)
+        with pytest.warns(ConvergenceWarning):
+            assert SVR(kernel="linear", max_iter=0).fit(X, y).certificate_.status == "max_iter"

@@ -17,7 +17,7 @@ def balanced(problem: LinearProblem, beta: Floats) -> Floats:
     heavier = beta * total > 0
     free = heavier & (np.abs(beta) < problem.cap * problem.penalties)
     chosen = free if abs(beta[free].sum()) >= abs(total) else heavier
-    return np.where(chosen, beta * (1 - total / beta[chosen].sum()), beta)
+    return np.where(chosen, beta * max(0.0, -beta[~chosen].sum() / beta[chosen].sum()), beta)
 
 
 def objectives(
