@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from samples import blobs
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
@@ -71,3 +72,10 @@ def test_a_pair_goes_on_from_the_stack_within_its_limit():
     with pytest.warns(ConvergenceWarning):
         model = SVC(C=1e6, max_iter=6000).fit(*blobs(300, 2, classes=3))
     assert model.n_iter_.max() == 6000
+
+
+@pytest.mark.parametrize("max_iter", [100, 10_000, 25_000])
+def test_a_stack_leaves_a_linear_kernel_the_steps_for_newtons_method(max_iter):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = SVC(kernel="linear", max_iter=max_iter).fit(X, y)
+    assert model.certificate_.optimal and certify(model, X, y).optimal

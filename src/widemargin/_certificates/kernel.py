@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats, Indices
+from .._arrays import EPSILON, Floats, Indices
 from .._problems.dual import DualProblem
 from .certificate import Certificate
 
@@ -102,6 +102,12 @@ def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indice
     """The typical rounding error of a freshly computed KKT gap, for the problems whose rows begin at `starts`."""
     norms = np.sqrt(np.add.reduceat(np.square(coef * lengths), starts))
     return 2 * epsilon * (np.maximum.reduceat(lengths, starts) * norms + 1)
+
+
+def summing_noise(coef: Floats, lengths: Floats, starts: Indices) -> Floats:
+    """What plain sums may add to that, if terms of one sign come together and pile up before they cancel."""
+    piles, counts = np.add.reduceat((np.abs(coef) * lengths, coef != 0), starts, axis=1)
+    return EPSILON * np.maximum.reduceat(lengths, starts) * piles * np.sqrt(counts)
 
 
 def widest_passing_gap(noise: float, tol: float) -> float:

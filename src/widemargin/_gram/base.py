@@ -1,20 +1,22 @@
 """What a solver may ask of the kernel matrix. No implementation holds that matrix whole."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices, spans
 from .._compiled.tiles import PANEL
+from .._sums import careful_sum
 from .._threads import Team
 
 NOT_FINITE = (
     "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
     "The input data may contain large values; scale it, or lower a kernel's gamma or degree."
 )
+_CAREFUL_ROWS, _CAREFUL_COLUMNS = 512, 256
 
 
 class Gram(ABC):
@@ -38,6 +40,20 @@ class Gram(ABC):
     @abstractmethod
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
         """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], in float64 but for short runs."""
+
+    def careful_scores(self, rows: Indices, columns: Indices, coef: Floats, team: Team) -> Floats:
+        """K[rows, columns] @ coef. It is several times slower than `add`, and its sums add no rounding."""
+
+        def pieces(some: Indices) -> Iterator[tuple[Floats, Floats]]:
+            for part in spans(len(columns), _CAREFUL_COLUMNS):
+                store = self.new_store(part.stop - part.start, len(some))
+                self.fill(some, columns[part], store, np.arange(len(store)), team)
+                yield coef[part], store[:, : len(some)]
+
+        scores = np.empty(len(rows))
+        for part in spans(len(rows), _CAREFUL_ROWS):
+            scores[part] = careful_sum(pieces(rows[part]), part.stop - part.start)
+        return scores
 
     @cached_property
     def roundings(self) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._arrays import Floats, Indices, Matrix
+from .._problems.linear import weight_vector
 from .._threads import Team
 from ..kernels import Linear
 from .design import MatrixDesign
@@ -29,3 +30,6 @@ class LinearGram(TiledGram):
             return
         for line, sums in zip(coef, out, strict=True):
             sums += self.design.scores(self.design.combine(columns, np.ascontiguousarray(line), team), team, rows)
+
+    def careful_scores(self, rows: Indices, columns: Indices, coef: Floats, team: Team) -> Floats:
+        return self.design.scores(weight_vector(self.design.X[columns], coef), team, rows)

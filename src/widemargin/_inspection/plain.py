@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._arrays import Floats, Indices, Matrix, Samples, central_point, recentred, spans, take_rows
+from .._sums import careful_sum
 from ..kernels._choice import FittedKernel, Precomputed, checked_values
 from .training_data import BLOCK
 
@@ -21,10 +22,11 @@ def kernel_values(kernel: FittedKernel, X: Samples, rows: Indices, columns: Indi
 
 def kernel_scores(kernel: FittedKernel, X: Samples, rows: Indices, coef: Floats) -> Floats:
     """K[rows, :] @ coef"""
-    scores, support = np.zeros(len(rows)), np.flatnonzero(coef)
-    for across in spans(len(support), BLOCK):
-        for down in spans(len(rows), BLOCK):
-            scores[down] += kernel_values(kernel, X, rows[down], support[across]) @ coef[support[across]]
+    scores, support = np.empty(len(rows)), np.flatnonzero(coef)
+    parts = [support[across] for across in spans(len(support), BLOCK)]
+    for down in spans(len(rows), BLOCK):
+        pieces = ((coef[part], kernel_values(kernel, X, rows[down], part).T) for part in parts)
+        scores[down] = careful_sum(pieces, down.stop - down.start)
     return scores
 
 
@@ -48,11 +50,11 @@ class Features:
 
     def pull(self, coef: Floats) -> Floats:
         """(X - centre)' coef, for coef of shape [row] or [row, class]."""
-        support = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
-        total = np.zeros(self.centre.shape + coef.shape[1:])
-        for part in spans(len(support), BLOCK):
-            total += self._centred(support[part]).T @ coef[support[part]]
-        return total
+        if coef.ndim == 2:
+            return np.column_stack([self.pull(line) for line in coef.T])
+        support = np.flatnonzero(coef)
+        parts = (support[part] for part in spans(len(support), BLOCK))
+        return careful_sum(((coef[part], self._centred(part)) for part in parts), len(self.centre))
 
     def _centred(self, rows: Indices) -> Matrix:
         return recentred(self.block(rows), self.centre)

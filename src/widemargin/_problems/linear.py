@@ -3,7 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Matrix, central_point, recentred
+from .._arrays import Floats, Matrix, central_point, recentred, spans
+from .._sums import careful_sum
+
+_CELLS_PER_PIECE = 2**18
 
 
 def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
@@ -18,7 +21,8 @@ def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
     is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
     if is_balanced:
         vectors = recentred(vectors, central_point(vectors))
-    return vectors.T @ coef if sp.issparse(vectors) else np.einsum("j,jk->k", coef, vectors)
+    parts = spans(len(coef), _CELLS_PER_PIECE * len(coef) // max(1, vectors.size))
+    return careful_sum(((coef[part], vectors[part]) for part in parts), vectors.shape[1])
 
 
 def linear_scores(X: Matrix, weights: Floats) -> Floats:

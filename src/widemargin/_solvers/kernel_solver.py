@@ -7,7 +7,7 @@ reach the margin is recomputed in float64, and the descent goes on in float64 if
 import numpy as np
 
 from .._arrays import EPSILON, Floats, Indices
-from .._certificates.kernel import rounding_noise, widest_passing_gap
+from .._certificates.kernel import rounding_noise, summing_noise, widest_passing_gap
 from .._gram.base import Gram, RoughGram
 from .._problems.dual import DualProblem
 from .._threads import Team
@@ -26,6 +26,8 @@ _MOST_FINISHES = 8
 _HOPELESS = 0.1
 # The share of tol that the quick kernel values may take up by their rounding.
 _MOST_BLUR = 0.1
+# The same for plain sums. Beyond it, scores are recomputed with careful ones.
+_MOST_PILED = 0.02
 _ONE_PROBLEM = np.zeros(1, np.intp)
 
 
@@ -63,7 +65,7 @@ class _Solve:
         )
         gap = self._gap()
         self.reporter.draw(tally.steps, max(gap, 0.0))
-        return gap <= widest_passing_gap(self._noise(), self.settings.tol)
+        return gap <= widest_passing_gap(self._noise() + self._piled(), self.settings.tol)
 
     def _descend(self, rough: RoughGram | None) -> str:
         if rough is not None:
@@ -82,10 +84,17 @@ class _Solve:
                 status = "converged"
             elif not self._finish():
                 break
-        # When rounding alone could take the gap past tol, a small gap proves nothing.
-        if status in ("converged", "stalled"):
-            status = "converged" if self._gap() + self._noise() <= self.settings.tol else "stalled"
-        return status
+        return self._checked(status)
+
+    def _checked(self, status: str) -> str:
+        """When rounding alone could take the gap past tol, a small gap proves nothing, even in a stopped fit."""
+        tol, is_stopped = self.settings.tol, status not in ("converged", "stalled")
+        if is_stopped and self._gap() <= tol:
+            self._sharpen()
+        gap = self._gap()
+        if gap + self._doubt() <= tol:
+            return status if is_stopped else "converged"
+        return status if is_stopped and not gap <= tol else "stalled"
 
     def _rough(self) -> RoughGram | None:
         size = max(float(np.abs(self.problem.target).max()), float(np.abs(self.beta).max()))
@@ -98,12 +107,22 @@ class _Solve:
         limits = self.problem.offset_limits(self.beta, self.problem.residuals(self.scores))
         return max(floor - ceiling for floor, ceiling in limits)
 
+    def _coefficients(self) -> Floats:
+        """A row's two variables count by their sum, which is all that its kernel values are multiplied by."""
+        return self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+
     def _noise(self, is_rough: bool = False) -> float:
-        # A row's two variables count by their sum, which is all that its kernel values are multiplied by.
-        coef = self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+        coef = self._coefficients()
         # A float32 descent has error bounds of its own, and needs only to know when its sums lose the gap.
         coef, epsilon = (coef, _FLOAT32_EPSILON) if is_rough else (coef * self.roundings, EPSILON)
         return float(rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM)[0])
+
+    def _piled(self) -> float:
+        return float(summing_noise(self._coefficients(), self.lengths, _ONE_PROBLEM)[0])
+
+    def _doubt(self) -> float:
+        """How far rounding may move the gap, once the scores are finished."""
+        return self._noise() + min(self._piled(), _MOST_PILED * self.settings.tol)
 
     def _sharpen(self) -> bool:
         """Turn to kernel values that round less, if the quick ones would blur the gap. Say whether it did."""
@@ -115,7 +134,7 @@ class _Solve:
 
     def _goal(self) -> float:
         """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
-        noise = self._noise()
+        noise = self._doubt()
         if noise > _HOPELESS and not self.problem.is_boxed:
             return np.inf  # multipliers without a limit would go on growing, on rounding alone
         return max(widest_passing_gap(noise, self.settings.tol), noise / 30)
@@ -169,5 +188,8 @@ class _Solve:
     def _recompute(self, places: Indices) -> None:
         rows, coef = self.problem.rows, self.problem.row_coefficients(self.beta)
         support, fresh = coef.nonzero()[0], np.zeros((1, len(places)))
-        self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.team)
+        if self._piled() > _MOST_PILED * self.settings.tol:
+            fresh[0] = self.gram.careful_scores(rows[places], rows[support], coef[support], self.team)
+        else:
+            self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.team)
         self.scores[places], self.errors[places] = fresh[0], 0.0

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import EPSILON, spans
-from .._certificates.kernel import Claim, judge_groups, rounding_noise, widest_passing_gap
+from .._certificates.kernel import Claim, judge_groups, rounding_noise, summing_noise, widest_passing_gap
 from .._gram.linear import LinearGram
 from .._solvers.at_once import MOST_AT_ONCE, may_solve_at_once, solve_at_once
 from .._solvers.watch import Reporter
@@ -28,7 +28,8 @@ def train_small_pairs(job: Job, data: Labelled, formulate: Formulation) -> dict[
     sizes = {pair: size for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if size <= MOST_AT_ONCE}
     if not sizes or job.solver == "qp" or not (is_builtin(job.kernel) and may_solve_at_once(job.gram, job.watch)):
         return {}
-    if isinstance(job.gram, LinearGram) and job.gram.design.centre.any():  # each intercept needs a check of its own
+    # A centred pair's intercept needs a check of its own, and SMO must not use up the steps that Newton's method needs.
+    if isinstance(job.gram, LinearGram) and (job.gram.design.centre.any() or job.settings.max_iter >= 0):
         return {}
     small, fits = list(sizes), dict[Pair, Fit]()
     count = min(_PAIRS_PER_STACK, int(_WORK_PER_STACK / max(sizes.values()) ** 2 / job.gram.cost))
@@ -67,7 +68,9 @@ def _train_stack(job: Job, data: Labelled, formulate: Formulation, pairs: list[P
         Claim(job.description, tol, is_concave, data.names(*pair), "max_iter" if taken == most_steps else stop)
         for pair, taken in zip(pairs, steps, strict=True)
     ]
-    noises = rounding_noise(beta * job.gram.roundings[rows], job.gram.lengths[rows], EPSILON, bounds[:-1]).tolist()
+    lengths, starts = job.gram.lengths[rows], bounds[:-1]
+    noises = rounding_noise(beta * job.gram.roundings[rows], lengths, EPSILON, starts)
+    noises = (noises + summing_noise(beta, lengths, starts)).tolist()
     support = beta.nonzero()[0]
     cuts, fits = support.searchsorted(bounds).tolist(), {}
     for k, found in enumerate(judge_groups(stack, beta, scores, offsets, claims)):
