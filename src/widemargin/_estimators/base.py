@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from .._arrays import Array, Floats, Samples, is_dask, take_rows
+from .._arrays import Array, Floats, Samples, is_dask, slice_rows
 from .._certificates.certificate import Certificate
 from .._gram.expansion import batches
 from .._progress import ConvergenceBar
@@ -60,20 +60,25 @@ class Estimator(BaseEstimator):
         """How many sums a row needs at once, and the function from rows to their scores less the intercepts."""
         return self._machine.expansion.height, partial(self._machine.sums, team=self._team())
 
-    def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
-        """Apply `answer` to scores[decision, row], a batch of rows at a time, and join its results."""
+    def _from_scores(self, X: Any, answer: Callable[[Floats], Array], only_votes: bool = False) -> Array:
+        """Apply `answer` to scores[decision, row], a batch of rows at a time, and join its results.
+
+        With `only_votes`, the scores need only elect the right class, one against one.
+        """
         self._require_fit()
         if is_dask(X):
             from .._cluster.lazy import map_rows
 
             self._new_rows(_one_row_like(X))  # so that wrong columns are refused now
             example = answer(np.zeros((np.size(self.intercept_), 1)))[:0]
-            return map_rows(partial(copy(self)._from_scores, answer=answer), X, example)
+            return map_rows(partial(copy(self)._from_scores, answer=answer, only_votes=only_votes), X, example)
         height, sums = self._scorer()
-        X = self._new_rows(X)
+        X, intercepts = self._new_rows(X), np.reshape(self.intercept_, (-1, 1))
+        if only_votes:
+            sums = partial(self._machine.sums_for_voting, intercepts=intercepts, team=self._team())
         parts = batches(X, height)
-        pieces = [X] if len(parts) == 1 else (take_rows(X, np.arange(part.start, part.stop)) for part in parts)
-        return np.concatenate([answer(sums(piece) + np.reshape(self.intercept_, (-1, 1))) for piece in pieces])
+        pieces = [X] if len(parts) == 1 else (slice_rows(X, part) for part in parts)
+        return np.concatenate([answer(sums(piece) + intercepts) for piece in pieces])
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -102,7 +102,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self._from_scores(X, lambda scores: self.classes_[self._winners(scores)])
+        return self._from_scores(X, lambda scores: self.classes_[self._winners(scores)], only_votes=True)
 
     def _winners(self, scores: Floats) -> Indices:
         count = len(self.classes_)

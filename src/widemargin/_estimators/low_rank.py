@@ -56,11 +56,12 @@ class LowRankSVM(KernelModel, CertifiedEstimator):
         with np.errstate(over="ignore", invalid="ignore"):
             return validate_data(self, X, dtype=None)
 
-    def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
+    def _from_scores(self, X: Any, answer: Callable[[Floats], Array], only_votes: bool = False) -> Array:
         whole = super()._from_scores
         if not (_needs_widening(X) and X.ndim == 2 and X.size):
-            return whole(X, answer)
-        return np.concatenate([whole(X[rows], answer) for rows in spans(len(X), _CELLS_AT_ONCE // X.shape[1])])
+            return whole(X, answer, only_votes)
+        parts = spans(len(X), _CELLS_AT_ONCE // X.shape[1])
+        return np.concatenate([whole(X[rows], answer, only_votes) for rows in parts])
 
     def _train(self, name: str, tasks: Sequence[Task], parts: Shards, shape: tuple[int, ...]) -> None:
         if min(self.rank, shape[0]) > MOST_RANK:

@@ -16,15 +16,18 @@ from .._threads import Team
 from ..kernels import RBF
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .blockwise import add_block, blocks, values_per_block
+from .estimates import Estimates
 from .layout import arrange
 from .tiled import TiledGram
-from .tiling import Columns, Tiling, tile
+from .tiling import Columns, Operand, Tiling, tile
 
 _FEWEST_VECTORS_FOR_FLOAT32 = 1000
 # Float32 is used if it stays within this share of tol on a spread of the support vectors themselves.
 _PROBE_ROWS, _PROBE_ERROR = 256, 0.04
 # An RBF kernel sums direct differences if expanding them would round one term by this share of tol.
 _MOST_BLUR = 0.01
+# Estimates leave too many signs open if their usual error is more than this share of the margin, which is 1.
+_MOST_ESTIMATE_ERROR = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Expansion:
     cache_bytes: float
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tiled"}
+        return {name: value for name, value in vars(self).items() if name not in ("_tiled", "estimates")}
 
     @property
     def height(self) -> int:
@@ -79,13 +82,32 @@ class Expansion:
             tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
         tiling, operand = tiled
         exact = tiling.columns(operand, np.arange(count), np.float64)
-        is_huge = np.abs(self.coef).max() > 1e20
-        if count < _FEWEST_VECTORS_FOR_FLOAT32 or is_huge or not self.tol or TiledGram(tiling, operand).rough() is None:
+        if not self.tol or not self._suits_float32(tiling, operand):
             return tiling, exact
         rough = tiling.columns(operand, np.arange(count), np.float32)
-        probe = self.vectors[np.linspace(0, count - 1, _PROBE_ROWS).astype(np.intp)]
+        probe = self._probe()
         errors = self._tiled_sums(probe, tiling, rough, Team(1)) - self._tiled_sums(probe, tiling, exact, Team(1))
         return tiling, rough if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
+
+    @cached_property
+    def estimates(self) -> Estimates | None:
+        """A quicker way to a classifier's sums, if there is one that settles most of their signs."""
+        if self._tiled is None or self._tiled[1].dtype == np.float32:
+            return None
+        tiling = self._tiled[0]
+        operand = tiling.operand(self.vectors)
+        if not self._suits_float32(tiling, operand):
+            return None
+        estimates = Estimates(tiling, operand, self.bounds, self.coef)
+        errors = estimates(self._probe(), Team(1))[1]
+        return estimates if 2 * np.median(errors.max(axis=0)) <= _MOST_ESTIMATE_ERROR else None
+
+    def _suits_float32(self, tiling: Tiling, operand: Operand) -> bool:
+        is_large, is_in_range = len(self.support) >= _FEWEST_VECTORS_FOR_FLOAT32, 1e-20 < np.abs(self.coef).max() < 1e20
+        return is_large and is_in_range and TiledGram(tiling, operand).rough() is not None
+
+    def _probe(self) -> Samples:
+        return self.vectors[np.linspace(0, len(self.support) - 1, _PROBE_ROWS).astype(np.intp)]
 
 
 def batches(X: Samples, height: int) -> list[slice]:

@@ -18,7 +18,9 @@ _LONGEST_IN_FLOAT32 = 4e3
 _WORK_PER_BATCH = 2**19
 _UNIT_ROUNDOFF = 2.0**-24
 # With one rounding to spare, for the sums that make the bound itself.
-_ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
+ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
+# Values below 2**-40 have no relative bound, and count as wholly wrong.
+ERROR_OF_TINY_VALUES = 2.0**-39
 
 
 class TiledGram(Gram):
@@ -84,23 +86,28 @@ class RoughTiledGram(TiledGram, RoughGram):
     @cached_property
     def _typical_error(self) -> float:
         rows = np.arange(0, len(self.lengths), 1 + len(self.lengths) // 256)
-        return max(float(np.median(self._relative_errors(rows))), _ERROR_OF_SUMS)
+        return max(float(np.median(self._relative_errors(rows))), ERROR_OF_SUMS)
 
     @property
     def wear(self) -> float:
         # A value's own error cancels when its multiplier moves back. The rounding of a sum does not.
-        return _ERROR_OF_SUMS / self._typical_error
+        return ERROR_OF_SUMS / self._typical_error
 
     def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
-        return np.maximum(self._relative_errors(rows), self._typical_error) * np.abs(mass) + 2.0**-39 * total
+        relative = np.maximum(self._relative_errors(rows), self._typical_error)
+        return relative * np.abs(mass) + ERROR_OF_TINY_VALUES * total
 
     def _relative_errors(self, rows: Indices) -> Floats:
-        # A worst-case bound. A value above 2**-40 has |z| <= |x| + sqrt(80); smaller ones count in full.
-        lengths = self._operand.lengths
-        own = np.sqrt(lengths[rows])
-        other = np.minimum(np.sqrt(lengths.max()), own + np.sqrt(80.0))
-        # The product rounds both factors and each partial sum; the halved lengths round three times more.
-        terms = self._tiling.terms_per_product(self._operand, rows)
-        exponent_error = _UNIT_ROUNDOFF * ((terms + 3) * own * other + 1.5 * (own**2 + other**2))
-        relative = np.expm1(np.log(2.0) * exponent_error) + 4 * _UNIT_ROUNDOFF
-        return relative / np.maximum(1 - relative, 1e-9)
+        return float32_errors(self._tiling, self._operand, rows, self._operand.lengths.max())
+
+
+def float32_errors(tiling: Tiling, operand: Operand, rows: Indices, longest: float) -> Floats:
+    """The worst relative error of each row's Gaussian values, against columns of squared length up to `longest`."""
+    # A value above 2**-40 has |z| <= |x| + sqrt(80).
+    own = np.sqrt(operand.lengths[rows])
+    other = np.minimum(np.sqrt(longest), own + np.sqrt(80.0))
+    # The product rounds both factors and each partial sum; the halved lengths round three times more.
+    terms = tiling.terms_per_product(operand, rows)
+    exponent_error = _UNIT_ROUNDOFF * ((terms + 3) * own * other + 1.5 * (own**2 + other**2))
+    relative = np.expm1(np.log(2.0) * exponent_error) + 4 * _UNIT_ROUNDOFF
+    return relative / np.maximum(1 - relative, 1e-9)

@@ -46,6 +46,18 @@ def count_votes(first_wins: np.ndarray, classes: int) -> Floats:
     return votes
 
 
+def has_clear_winner(scores: Floats, errors: Floats) -> np.ndarray:
+    """Whether a class wins all its pairs on each row, if a pair's score may be off by both its errors[class, row]."""
+    classes = len(errors)
+    wins, start = np.zeros(errors.shape, np.intp), 0
+    for i in range(classes - 1):
+        own, doubt = scores[start : start + classes - 1 - i], errors[i] + errors[i + 1 :]
+        wins[i] += (own > doubt).sum(axis=0)
+        wins[i + 1 :] += own < -doubt
+        start += len(own)
+    return wins.max(axis=0) == classes - 1
+
+
 def one_against_rest(scores: Floats, classes: int) -> Floats:
     """Each class's votes, plus less than a third of a vote for its summed scores, which breaks ties."""
     totals, start = np.zeros((classes, scores.shape[1])), 0

@@ -5,12 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Samples
+from .._arrays import Floats, Indices, Samples, count_rows, take_rows
 from .._gram.expansion import Expansion
 from .._problems.linear import linear_scores, weight_vector
-from .._problems.pairs import class_pairs, pair_terms, sum_places
+from .._problems.pairs import class_pairs, has_clear_winner, pair_terms, sum_places
 from .._threads import Team
 from ..kernels import Linear
+
+# On fewer rows, estimates save less than their bookkeeping costs.
+_FEWEST_ROWS_TO_ESTIMATE = 256
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,21 @@ class Machine:
         """sums[decision, row]"""
         if self.is_linear:
             return linear_scores(X, self.weights)
-        sums, classes = self.expansion.sums(X, team), len(self.expansion.bounds) - 1
+        return self._by_decision(self.expansion.sums(X, team))
+
+    def sums_for_voting(self, X: Samples, intercepts: Floats, team: Team) -> Floats:
+        """A classifier's sums, just precise enough that each row's vote elects the same class as with `sums`."""
+        if self.is_linear or count_rows(X) < _FEWEST_ROWS_TO_ESTIMATE or self.expansion.estimates is None:
+            return self.sums(X, team)
+        halves, errors = self.expansion.estimates(X, team)
+        sums = self._by_decision(halves)
+        doubtful = np.flatnonzero(~has_clear_winner(sums + intercepts, errors))
+        if len(doubtful):
+            sums[:, doubtful] = self.sums(take_rows(X, doubtful), team)
+        return sums
+
+    def _by_decision(self, sums: Floats) -> Floats:
+        classes = len(self.expansion.bounds) - 1
         if classes == 1:
             return sums
         first, second = sum_places(classes)

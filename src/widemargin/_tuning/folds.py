@@ -34,10 +34,10 @@ class _KnowsHeldOut:
 
     _held_out: tuple[Any, Floats] | None = None
 
-    def _from_scores(self, X: Any, answer: Callable[[Floats], Array]) -> Array:
+    def _from_scores(self, X: Any, answer: Callable[[Floats], Array], only_votes: bool = False) -> Array:
         if self._held_out is not None and X is self._held_out[0]:
             return answer(self._held_out[1].copy())
-        return super()._from_scores(X, answer)  # type: ignore[misc]
+        return super()._from_scores(X, answer, only_votes)  # type: ignore[misc]
 
 
 class FoldSVC(_KnowsHeldOut, SVC):

@@ -1,0 +1,30 @@
+"""A Gaussian model's kernel sums on new rows in float32, each with a worst-case bound on its error."""
+
+import numpy as np
+
+from .._arrays import Floats, Indices, Matrix
+from .._threads import Team
+from .tiled import ERROR_OF_SUMS, ERROR_OF_TINY_VALUES, float32_errors
+from .tiling import Operand, Tiling
+
+# Covers the rounding of the bound itself, and of the float64 sums that the estimates stand in for.
+_SLACK = 1.01
+
+
+class Estimates:
+    def __init__(self, tiling: Tiling, vectors: Operand, bounds: Indices, coef: Floats) -> None:
+        self._tiling, self._bounds, self._longest = tiling, bounds, float(vectors.lengths.max())
+        self._columns = tiling.columns(vectors, np.arange(len(vectors.lengths)), np.float32)
+        # One more line of coefficients, above all the others in size, gives the mass that errors are shares of.
+        self._coef = np.vstack([coef, np.abs(coef).max(axis=0)])
+        self._least_error = ERROR_OF_TINY_VALUES * self._coef[-1].sum()
+
+    def __call__(self, X: Matrix, team: Team) -> tuple[Floats, Floats]:
+        """The sums, laid out as an expansion's, and errors[segment, row], which holds for each of its outputs."""
+        operand, rows = self._tiling.operand(X), np.arange(X.shape[0])
+        out = np.zeros((len(self._bounds) - 1, len(self._coef), len(rows)))
+        self._tiling.add(operand, rows, self._columns, self._bounds, self._coef, out.reshape(-1, len(rows)), team)
+        with np.errstate(over="ignore", invalid="ignore"):
+            relative = float32_errors(self._tiling, operand, rows, self._longest) + ERROR_OF_SUMS
+            errors = np.where(relative < 1, _SLACK * relative * out[:, -1] + self._least_error, np.inf)
+        return out[:, :-1].reshape(-1, len(rows)), errors
