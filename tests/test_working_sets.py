@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
+from samples import mostly_zeros
 from sklearn.metrics.pairwise import rbf_kernel
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, certify
+from widemargin._gram.build import build_gram
+from widemargin._gram.layout import arrange
 from widemargin._solvers import block, working_set
 from widemargin._solvers.slide import slide
+from widemargin._threads import Team
+from widemargin.kernels import RBF
 
 
 def noisy_waves(rows=4000):
@@ -36,6 +41,15 @@ def test_threads_change_no_neighbourhood(gamma):
     X, y = noisy_waves()
     first, second = (SVC(C=30, gamma=gamma, n_jobs=count).fit(X, y) for count in (1, 3))
     assert first.certificate_.optimal and np.array_equal(first.dual_coef_, second.dual_coef_)
+
+
+@pytest.mark.parametrize("X", [noisy_waves()[0], mostly_zeros()[0], mostly_zeros(300, 70_000, 2e-4)[0]])
+@pytest.mark.parametrize("centre", [0, 3])
+def test_nearness_falls_with_distance(X, centre):
+    rows = np.arange(1, len(X), 2)
+    nearness = build_gram(RBF(0.5), arrange(X), 1e8, False).nearness(rows, np.array([centre]), Team(1))
+    distances = np.linalg.norm(X[rows] - X[centre], axis=1)[np.argsort(-nearness)]
+    assert np.diff(distances).min() > -1e-9 and distances[-1] > distances[0]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -54,10 +54,7 @@ class TiledGram(Gram):
     def nearness(self, rows: Indices, centre: Indices, team: Team) -> Floats | None:
         if self._tiling.form not in (sweeps.GAUSSIAN, sweeps.SQUARED_DECAY, sweeps.ABSOLUTE_DECAY):
             return None
-        # In float32, all but the nearest rows would tie at zero.
-        column, values = self._tiling.columns(self._operand, centre, np.float64), np.zeros((1, len(rows)))
-        self._tiling.add(self._operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, team)
-        return values[0]
+        return self._tiling.nearness(self._operand, rows, centre, team)
 
     @cached_property
     def roundings(self) -> Floats:

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._arrays import Array, Floats, Indices, Matrix, spans, unit_rows
 from .._compiled import sweeps
+from .._compiled.linear import dot_rows
 from .._compiled.rows import merge_rows
 from .._compiled.tiles import GROUP, PANEL
 from .._threads import Team
@@ -43,6 +44,7 @@ class Operand:
 
     data: tuple[Any, ...]  # the sweep's first arguments
     lengths: Floats  # squared, after centring and scaling
+    width: int
     cost: float
     make_room: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
 
@@ -90,6 +92,13 @@ class Tiling(ABC):
         sink = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
         self._sweep(operand, rows, columns, sink, team)
 
+    def nearness(self, operand: Operand, rows: Indices, centre: Indices, team: Team) -> Floats:
+        """For a kernel that falls with distance, numbers in the order of its values against the one row in `centre`."""
+        # In float32, all but the nearest rows would tie at zero.
+        column, values = self.columns(operand, centre, np.float64), np.zeros((1, len(rows)))
+        self.add(operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, team)
+        return values[0]
+
     def _sweep(self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], team: Team) -> None:
         shape = None if self.form == sweeps.GAUSSIAN else (self.form, self.gamma, self.coef0, self.degree)
         arguments = (*operand.data, rows, *columns.data, shape, *sink)
@@ -120,7 +129,8 @@ class DenseTiling(Tiling):
                 moved *= moved
                 lengths[part] = moved.sum(axis=1)
         data = (read_only(X), self.centre, self.scale, -0.5 * lengths)
-        return Operand(data, lengths, X.shape[1] + _COST_OF_EXPONENTIAL, partial(sweeps.dense_room, X.shape[1]))
+        width = X.shape[1]
+        return Operand(data, lengths, width, width + _COST_OF_EXPONENTIAL, partial(sweeps.dense_room, width))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         X, terms = operand.data[0], operand.data[-1]
@@ -159,7 +169,7 @@ class SparseTiling(Tiling):
         most_lines = min(width, PANEL * int(counts.max(initial=0)))
         data = (starts, read_only(np.ascontiguousarray(features, np.int32)), values, most_lines, -0.5 * lengths)
         cost = _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL
-        return Operand(data, lengths, cost, partial(sweeps.sparse_room, width, most_lines))
+        return Operand(data, lengths, width, cost, partial(sweeps.sparse_room, width, most_lines))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         starts, features, values, *_, terms = operand.data
@@ -167,6 +177,15 @@ class SparseTiling(Tiling):
         own = (np.zeros(1 - -len(chosen) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
         merge_rows(starts, features, values, chosen, *own)
         return Columns((*own, terms[chosen]), len(chosen), dtype, operand.cost)
+
+    def nearness(self, operand: Operand, rows: Indices, centre: Indices, team: Team) -> Floats:
+        # Packing sparse rows into panels would cost ten times as much as these products.
+        starts, features, values, _, terms = operand.data
+        own, spread = slice(starts[centre[0]], starts[centre[0] + 1]), np.zeros((1, operand.width))
+        spread[0, features[own]] = values[own]
+        products = np.empty(len(rows))
+        dot_rows(starts, features, read_only(values), rows, spread, products)
+        return products + terms[rows]
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
         starts = operand.data[0]
