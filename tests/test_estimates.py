@@ -70,9 +70,11 @@ def test_labels_are_those_of_float64_even_on_the_boundary(model, classes):
         assert_array_equal(model.predict(X), scores >= 0 if classes == 2 else scores.argmax(axis=1))
 
 
-def test_predicting_adds_nothing_to_a_pickle():
+def test_estimates_follow_the_coefficients_and_stay_out_of_a_pickle():
     X = np.random.default_rng(0).normal(size=(1500, 5))
     model = SVC(tol=1e-6).fit(X, np.arange(1500) % 2)
     size = len(pickle.dumps(model))
     model.predict(X)
     assert model._machine.expansion.estimates is not None and len(pickle.dumps(model)) == size
+    model.dual_coef_ *= -1
+    assert_array_equal(model.predict(X), model.decision_function(X) >= 0)
