@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, dense
 from sklearn import svm
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
@@ -217,6 +217,33 @@ def test_a_stopped_linear_kernel_is_judged_by_the_weights_that_it_predicts_from(
     assert_allclose(diagnose(model, rows, y).functional_margin, margins, atol=1e-8)
     assert found.primal == pytest.approx((model.coef_**2).sum() / 2 + np.maximum(1 - margins, 0).sum())
     assert not found.optimal and found.dual <= SVC(kernel="linear").fit(rows, y).certificate_.primal
+
+
+@pytest.mark.parametrize(
+    ("model", "load"),
+    [
+        (SVC(kernel="linear", max_iter=40), load_breast_cancer),
+        (SVC(kernel="linear", C=1e-3, max_iter=0), load_iris),
+        (SVR(kernel="linear", epsilon=0, C=1e-3, max_iter=0), load_iris),
+    ],
+)
+def test_a_stopped_linear_kernel_is_not_optimal_while_its_weights_and_multipliers_differ(model, load):
+    rows, y = load(return_X_y=True)
+    with pytest.warns(ConvergenceWarning):
+        own = model.fit(rows, y).certificate_
+    found = certify(model, rows, y)
+    assert own.status == "max_iter" and not found.optimal and own.kkt_violation >= 0.999 * found.kkt_violation
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_tube_with_no_free_row_on_one_side_is_read_at_the_models_intercept(seed):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(200, 1))
+    y = rows[:, 0] + random.normal(size=200)
+    model = NuSVR(kernel="linear").fit(rows, y)
+    assert model.certificate_.optimal and certify(model, rows, y).optimal
+    model.intercept_ = model.intercept_ + 0.2
+    assert not certify(model, rows, y).optimal
 
 
 def test_a_linear_audit_copies_no_more_than_a_block_of_rows():

@@ -115,15 +115,24 @@ def widest_passing_gap(noise: float, tol: float) -> float:
     return 0.9998 * tol - 2 * noise
 
 
-def for_own_weights(certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats) -> Certificate:
-    """Mend the objectives of a linear kernel whose scores came from `w`, and not from `summed`, which is X' beta.
+def for_own_weights(
+    certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats, mismatch: float, otherwise: str
+) -> Certificate:
+    """Mend the certificate of a linear kernel whose scores came from `w`, and not from `summed`, which is X' beta.
 
     `judge` took w . summed for |w|^2. The primal needs the model's own norm, and the dual the multipliers'.
+    That the two agree is itself a KKT condition, and `mismatch` is the most by which their scores differ.
     """
     primal = certificate.primal + 0.5 * float(w @ (w - summed))
     if not problem.is_boxed and certificate.classes:
         primal = certificate.primal * float(w @ w) / float(w @ summed) if w @ summed > 0 else np.inf
-    return replace(certificate, primal=primal, dual=certificate.dual + 0.5 * float(summed @ (w - summed)))
+    return replace(
+        certificate,
+        status=otherwise if certificate.optimal and not mismatch <= certificate.tol else certificate.status,
+        primal=primal,
+        dual=certificate.dual + 0.5 * float(summed @ (w - summed)),
+        kkt_violation=max(certificate.kkt_violation, mismatch),
+    )
 
 
 def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats) -> float:

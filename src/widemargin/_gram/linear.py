@@ -32,4 +32,7 @@ class LinearGram(TiledGram):
             sums += self.design.scores(self.design.combine(columns, np.ascontiguousarray(line), team), team, rows)
 
     def careful_scores(self, rows: Indices, columns: Indices, coef: Floats, team: Team) -> Floats:
-        return self.design.scores(weight_vector(self.design.X[columns], coef), team, rows)
+        return self.design.scores(self.careful_weights(columns, coef), team, rows)
+
+    def careful_weights(self, columns: Indices, coef: Floats) -> Floats:
+        return weight_vector(self.design.X[columns[coef != 0]], coef[coef != 0])

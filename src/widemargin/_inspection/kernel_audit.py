@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Floats, to_dense
-from .._certificates.certificate import Certificate
 from .._certificates.kernel import (
     FEASIBLE_WITHIN,
     Claim,
@@ -93,7 +92,9 @@ def _read(
 
     description = f"{_NAMES[str(family(model))]} with {describe(data.kernel)}"
     claim = Claim(description, tol, _is_concave(data, problem, beta), classes)
-    certificate = _allow_for(scored, judge(problem, beta, scores, offsets, claim), problem)
+    certificate = judge(problem, beta, scores, offsets, claim)
+    if scored.planes is not None:
+        certificate = for_own_weights(certificate, problem, *scored.planes, scored.mismatch, claim.otherwise)
     if stray:
         certificate = replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, stray))
 
@@ -128,16 +129,6 @@ def _score(model: Any, data: TrainingData, decision: int, problem: DualProblem, 
     w = to_dense(model.coef_)[decision]
     mismatch = float(np.abs(features.scores(problem.rows, w - summed)).max())
     return _Scored(features.scores(problem.rows, w), float(features.centre @ w), (w, summed), mismatch)
-
-
-def _allow_for(scored: _Scored, certificate: Certificate, problem: DualProblem) -> Certificate:
-    if scored.planes is None:
-        return certificate
-    return replace(
-        for_own_weights(certificate, problem, *scored.planes),
-        status="not_optimal" if certificate.optimal and scored.mismatch > certificate.tol else certificate.status,
-        kkt_violation=max(certificate.kkt_violation, scored.mismatch),
-    )
 
 
 def _is_concave(data: TrainingData, problem: DualProblem, beta: Floats) -> bool:

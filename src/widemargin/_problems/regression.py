@@ -39,8 +39,12 @@ class TubeProblem(DualProblem):
         return beta
 
     def model_offsets(self, beta: Floats, residual: Floats, intercept: float, unit: float) -> Floats:
-        offsets = self.offsets(beta, residual)
-        return offsets + (intercept - offsets.mean())
+        """The model does not keep its epsilon, so this takes one that suits both groups at its intercept."""
+        above, below = self.offsets(beta, residual)
+        up, down = np.sort(self.offset_limits(beta, residual), axis=1) - intercept
+        least, most = max(up[0], -down[1]), min(up[1], -down[0])
+        epsilon = np.clip(0.5 * (above - below), least, most) if least <= most else 0.5 * (least + most)
+        return np.array([intercept + epsilon, intercept - epsilon])
 
 
 def nu_regression(rows: Indices, y: Floats, nu: float, penalties: Floats) -> DualProblem:

@@ -53,7 +53,10 @@ def solve_linear_kernel(
         solution = in_kernel_form(beta, steps_left())
         # Where the multipliers pass as they are, but their sum is noisy, the linear solver's w has more digits.
         if solution.status == "converged" and solution.steps == steps and 0.01 < noise / settings.tol < 0.25:
-            return replace(solution, scores=gram.design.scores(found.w, team, problem.rows), plane=(found.w, found.b))
+            scores = gram.design.scores(found.w, team, problem.rows)
+            floor, ceiling = problem.offset_limits(solution.beta, problem.residuals(scores))[0]
+            if floor - ceiling <= settings.tol:
+                return replace(solution, scores=scores, plane=(found.w, found.b))
         if solution.status != "stalled":
             return solution
     # X' beta would not give this w: the fit was stopped, or that sum loses its digits.

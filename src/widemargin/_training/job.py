@@ -119,8 +119,11 @@ class Job:
                     if certificate.primal > 2 * constant.certificate.primal:
                         return constant
             if weights is not None and isinstance(self.gram, LinearGram):
-                summed = self.gram.design.combine(problem.rows, problem.row_coefficients(beta), team)
-                certificate = for_own_weights(certificate, problem, weights, summed)
+                summed = self.gram.careful_weights(problem.rows, problem.row_coefficients(beta))
+                apart = self.gram.design.scores(weights - summed, team, problem.rows)
+                mismatch = float(np.abs([apart, apart - apart.mean()]).max())  # `certify` centres dense rows
+                cause = "stalled" if solution.status == "converged" else solution.status
+                certificate = for_own_weights(certificate, problem, weights, summed, mismatch, cause)
             coef, intercept = problem.row_coefficients(beta) / unit, sum(offsets.tolist()) / len(offsets) / unit
         if not problem.is_boxed and solution.status == "stalled":
             _require_fitted_exactly(certificate)
