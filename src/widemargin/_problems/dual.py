@@ -82,6 +82,9 @@ class DualProblem:
         ceilings = np.minimum.reduceat(np.where(beta > self.lower, residual, np.inf), self.group_bounds[:-1])
         return list(zip(floors.tolist(), ceilings.tolist(), strict=True))
 
+    def kkt_gap(self, beta: Floats, scores: Floats) -> float:
+        return max(floor - ceiling for floor, ceiling in self.offset_limits(beta, self.residuals(scores)))
+
     def offsets(self, beta: Floats, residual: Floats) -> Floats:
         """The mean residual of each group's free variables or, with none, the middle of what is allowed."""
         free = (beta > self.lower) & (beta < self.upper)

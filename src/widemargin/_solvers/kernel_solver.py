@@ -104,8 +104,7 @@ class _Solve:
         return float((self.beta * (self.problem.target - 0.5 * scores[self.problem.position])).sum())
 
     def _gap(self) -> float:
-        limits = self.problem.offset_limits(self.beta, self.problem.residuals(self.scores))
-        return max(floor - ceiling for floor, ceiling in limits)
+        return self.problem.kkt_gap(self.beta, self.scores)
 
     def _coefficients(self) -> Floats:
         """A row's two variables count by their sum, which is all that its kernel values are multiplied by."""

@@ -54,8 +54,7 @@ def solve_linear_kernel(
         # Where the multipliers pass as they are, but their sum is noisy, the linear solver's w has more digits.
         if solution.status == "converged" and solution.steps == steps and 0.01 < noise / settings.tol < 0.25:
             scores = gram.design.scores(found.w, team, problem.rows)
-            floor, ceiling = problem.offset_limits(solution.beta, problem.residuals(scores))[0]
-            if floor - ceiling <= settings.tol:
+            if problem.kkt_gap(solution.beta, scores) <= settings.tol:
                 return replace(solution, scores=scores, plane=(found.w, found.b))
         if solution.status != "stalled":
             return solution

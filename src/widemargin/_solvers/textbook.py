@@ -53,7 +53,7 @@ def solve_textbook(problem: DualProblem, gram: Gram, settings: Settings, reporte
         if reason_to_stop(steps) or not _correct(problem, hessian, sums, beta):
             break
     scores = kernel @ problem.row_coefficients(beta)
-    gap = max(floor - ceiling for floor, ceiling in problem.offset_limits(beta, problem.residuals(scores)))
+    gap = problem.kkt_gap(beta, scores)
     # When rounding alone could take the gap past tol, a small gap proves nothing.
     is_converged = gap + _noise(hessian, beta) <= settings.tol
     return Solution(beta, scores, "converged" if is_converged else reason_to_stop(steps) or "stalled", steps, False)

@@ -58,7 +58,7 @@ def solve_to_margin(
         elif stage.status == "stalled" and 4 * unit < margin < np.inf and not has_stalled:
             unit, has_stalled = _power_of_two_below(0.9 * margin), True
         elif stage.status == "max_iter" and steps < most_steps:
-            if margin <= max(floor - ceiling for floor, ceiling in problem.offset_limits(guess, residual)):
+            if margin <= problem.kkt_gap(guess, solution.scores):
                 break
             last_step = most_steps
         else:
