@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .measure import heading, in_fresh_process, peak_megabytes, reset_peak_memory, row, timed, times
 
@@ -44,7 +45,8 @@ def five_fold_accuracy(path: Path, flags: list[str], target: str, folder: Path) 
 
     from widemargin._io.table import read_table
 
-    cells, scores = read_table(path).cells, []
+    written, scores = read_table(path).cells, []
+    cells = pd.DataFrame({name: written[name] for name in written})
     train, test = folder / "train.csv", folder / "test.csv"
     for fitted, scored in StratifiedKFold(5, shuffle=True, random_state=0).split(cells, cells[target]):
         cells.iloc[fitted].to_csv(train, index=False)

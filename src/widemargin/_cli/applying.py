@@ -51,7 +51,7 @@ class Applied:
         return self.model.locate(self.frame, self.y, self.table.lines)
 
     def cells(self, place: int) -> dict[str, str]:
-        cells = {name: "" if cell is None else str(cell) for name, cell in self.table.cells.iloc[place].items()}
+        cells = self.table.cells.row(place)
         if self.table.features is not None:
             row = self.table.features[[place]]
             cells["features"] = " ".join(f"{k}:{value:.15g}" for k, value in zip(row.indices, row.data, strict=True))

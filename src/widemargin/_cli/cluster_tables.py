@@ -55,6 +55,6 @@ def _summary(table: Table) -> Table:
 
 def _piece(table: Table, rows: slice, first_row: int) -> Table:
     index = range(first_row, first_row + rows.stop - rows.start)
-    frame, cells = (part.iloc[rows].set_axis(index) for part in (table.frame, table.cells))
+    frame, cells = table.frame.iloc[rows].set_axis(index), table.cells.rows(rows, first_row)
     features = None if table.features is None else slice_rows(table.features, rows)
     return replace(table, frame=frame, cells=cells, features=features)

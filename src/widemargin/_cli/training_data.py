@@ -138,7 +138,7 @@ def _given_roles(table: Table, wishes: Wishes, target: str | None) -> dict[str, 
 
 
 def _as_written(table: Table, name: str) -> Any:
-    return table.cells[name].astype(object).where(table.frame[name].notna(), None)
+    return table.cells[name].where(table.frame[name].notna(), None)
 
 
 def _decide_target(table: Table, name: str, task: str | None, is_exact: bool, notes: list[str]) -> tuple[Target, str]:

@@ -20,7 +20,8 @@ from . import libsvm_text
 from .table_binary import parquet_blocks, sheet_rows
 from .table_block import Block, blocks_of
 from .table_cells import Cells
-from .table_columns import Column, decide_columns, habits_of
+from .table_columns import decide_columns, habits_of
+from .table_convert import convert
 from .table_files import files_of
 from .table_layout import Layout
 from .table_names import distinct_names, find_column
@@ -30,6 +31,7 @@ from .table_source import unpacked
 from .table_survey import Survey
 from .table_text import delimited_rows, first_lines, is_libsvm, text_lines
 from .table_writer import write_table
+from .table_written import WrittenCells
 
 __all__ = ["Kind", "Table", "TableOptions", "find_column", "read_table", "stream_table", "write_table"]
 
@@ -45,7 +47,7 @@ class Table:
 
     frame: pd.DataFrame
     kinds: dict[str, Kind]
-    cells: pd.DataFrame
+    cells: WrittenCells
     lines: np.ndarray
     notes: list[str]
     features: Any = None
@@ -75,7 +77,7 @@ def join_tables(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     frame = pd.concat([table.frame for table in tables], ignore_index=True)
-    cells = pd.concat([table.cells for table in tables], ignore_index=True)
+    cells = WrittenCells.joined([table.cells for table in tables])
     last, features = tables[-1], None
     if last.features is not None:
         pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
@@ -96,7 +98,7 @@ def stream_table(
     for table in _pieces(source, options or TableOptions(), schema):
         for start in range(0, max(1, len(table.lines)), chunk_rows):
             rows = slice(start, start + chunk_rows)
-            frame, cells = (part.iloc[rows].reset_index(drop=True) for part in (table.frame, table.cells))
+            frame, cells = table.frame.iloc[rows].reset_index(drop=True), table.cells.rows(rows)
             features = None if table.features is None else table.features[rows]
             yield Table(frame, table.kinds, cells, table.lines[rows], table.notes, features)
 
@@ -193,7 +195,7 @@ def _content(file: IO[bytes], name: str, container: str, options: TableOptions, 
 
 
 def _of_libsvm(rows: libsvm_text.Rows, options: TableOptions) -> Table:
-    cells = pd.DataFrame({"label": list(map(libsvm_text.spell, rows.labels.tolist()))}, dtype=object)
+    cells = WrittenCells(["label"], pa.array(map(libsvm_text.spell, rows.labels.tolist()), pa.large_string()))
     return Table(
         pd.DataFrame({"label": rows.labels}),
         {"label": "number"},
@@ -248,26 +250,7 @@ def _outline(
 
 def _converted(blocks: Iterable[Block], width: int, reading: Reading, options: TableOptions) -> Iterator[Table]:
     """At least one table, so that a file without rows still shows its columns."""
-    blocks = iter(blocks)
+    blocks, kinds = iter(blocks), {column.name: column.kind for column in reading.columns}
     for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
-        frame, cells = _convert(block, reading.columns, options)
-        kinds = {column.name: column.kind for column in reading.columns}
+        frame, cells = convert(block, reading.columns, options)
         yield Table(frame, kinds, cells, block.lines + reading.lines_before, reading.notes, None, reading.habits)
-
-
-def _convert(block: Block, columns: list[Column], options: TableOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
-    cells = Cells(block.values, options)
-    text = np.where(cells.is_missing, np.array(None), cells.text.to_numpy(zero_copy_only=False))
-    readings: dict[str, np.ndarray] = {"": text, **cells.numbers.by_mark, **cells.dates}
-    values, written = {}, {}
-    for column in columns:
-        codes, floats = block.codes[:, column.place], block.floats.get(column.place)
-        if floats is None:
-            spelt, found = cells.as_written.take(codes), readings[column.spelling][codes]
-        else:
-            spelt = pa.array(floats, from_pandas=True).cast(pa.large_string())
-            found = floats if column.kind == "number" else spelt.to_numpy(zero_copy_only=False)
-        # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
-        values[column.name] = pd.Series(found, dtype=object) if found.dtype == object else found
-        written[column.name] = pd.arrays.ArrowExtensionArray(spelt.fill_null(""))  # far smaller than Python's strings
-    return pd.DataFrame(values), pd.DataFrame(written)
