@@ -2,31 +2,36 @@
 
 import os
 import tempfile
-from pathlib import Path
+from collections.abc import Iterable
 
+from .._io.atomic import is_stream
 from .._io.table_files import files_of
 
 
 def check_destination(output: str, *inputs: str | None) -> None:
-    path = Path(output)
-    if path.is_dir() or output.endswith(("/", os.sep)):
-        raise ValueError(f"-o {output} is a folder. Name a file.")
-    if path.exists() and not path.is_file():
-        return  # a pipe or a device
-    for source in (file for given in filter(None, inputs) for file in files_of(given)):
-        if path.exists() and _is_same(path, source):
-            raise ValueError(f"-o {output} would overwrite an input of this command. Choose another name.")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise ValueError(f"-o {output} is read-only. Choose another name.")
-    folder = path.resolve().parent
+    """For the -o of a command whose inputs may be folders or patterns."""
+    check_writable(output, (file for given in filter(None, inputs) for file in files_of(given)), f"-o {output}")
+
+
+def check_writable(output: str, input_files: Iterable[str], called: str | None = None) -> None:
+    called = called or output
+    if os.path.isdir(output) or output.endswith(("/", os.sep)) or not output:
+        raise ValueError(f"{called} is a folder. Name a file.")
+    if os.path.isfile(output) and any(_is_same(output, source) for source in input_files):
+        raise ValueError(f"{called} would overwrite an input of this command. Choose another name.")
+    if is_stream(output):
+        return
+    if os.path.exists(output) and not os.access(output, os.W_OK):
+        raise ValueError(f"{called} is read-only. Choose another name.")
+    folder = os.path.dirname(os.path.realpath(output))
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise ValueError(f"-o {output} cannot be written in the folder {folder}: {error.strerror}.") from None
+        raise ValueError(f"{called} cannot be written in the folder {folder}: {error.strerror}.") from None
 
 
-def _is_same(path: Path, source: str) -> bool:
+def _is_same(path: str, source: str) -> bool:
     try:
-        return os.path.samestat(path.stat(), os.stat(0 if source == "-" else source))
+        return os.path.samestat(os.stat(path), os.stat(0 if source == "-" else source))
     except OSError:
         return False

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._io.atomic import written_atomically
+from .._io.atomic import STANDARD_OUTPUT, naming, written_atomically
 from .._io.libsvm_ranges import Interval, Ranges, measure_ranges, read_ranges, write_ranges
 from .._io.libsvm_text import Rows, name_of, read_libsvm, spell_rows, stream_libsvm
-from .output import as_json_text
+from .output import emit
 
 
 def scale_file(
@@ -28,12 +28,13 @@ def scale_file(
             write_ranges(ranges, file)
     lines = _scaled_lines(pieces, ranges, name_of(source), restore)
     if not as_json:
-        sys.stdout.writelines(lines)
+        with naming(STANDARD_OUTPUT):
+            sys.stdout.writelines(lines)
         return
     y_limits, y_range = ranges.label_map or (None, None)
     features = dict(zip(ranges.indices, zip(ranges.lows, ranges.highs, strict=True), strict=True))
     facts = {"limits": ranges.limits, "ranges": features, "y_limits": y_limits, "y_range": y_range}
-    print(as_json_text({**facts, "lines": [line.rstrip() for line in lines]}))
+    emit(as_json, {**facts, "lines": [line.rstrip() for line in lines]}, "")
 
 
 def _scaled_lines(pieces: Iterable[Rows], ranges: Ranges, name: str, restore: str | None) -> Iterator[str]:

@@ -7,14 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
+from .._io.atomic import STANDARD_OUTPUT, descriptor_of, naming
 from .._text import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def emit(as_json: bool, facts: dict[str, Any], text: str) -> None:
-    """Users' words in `text` must have been through `printable`."""
-    print(as_json_text(facts) if as_json else text)
+def emit(as_json: bool, facts: dict[str, Any], text: str, written: str | None = None) -> None:
+    """Users' words in `text` must have been through `printable`.
+
+    If the file that the command has `written` is standard output, the summary goes to standard error to stay out of it.
+    """
+    with naming(STANDARD_OUTPUT):
+        is_taken = written is not None and descriptor_of(written) == 1
+        print(as_json_text(facts) if as_json else text, file=sys.stderr if is_taken else sys.stdout)
 
 
 def as_json_text(value: Any) -> str:

@@ -9,6 +9,7 @@ import lzma
 import os
 import re
 import sys
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ from typing import IO, Any
 import pandas as pd
 
 from .._text import printable
-from .atomic import written_atomically
+from .atomic import STANDARD_OUTPUT, naming, written_atomically
 from .table_options import MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
 
 _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -54,8 +55,13 @@ def write_table(
             yield frame
 
     with ExitStack() as stack:
-        sys.stdout.flush()
-        file = sys.stdout.buffer if os.fspath(destination) == "-" else stack.enter_context(written_atomically(path))
+        if os.fspath(destination) == "-":
+            sys.stdout.flush()
+            file: IO[bytes] = sys.stdout.buffer
+        else:
+            file = stack.enter_context(written_atomically(destination))
+        if format == "xlsx":  # openpyxl collects the rows in a temporary file of its own.
+            stack.enter_context(naming(f"{destination} (its temporary file in {tempfile.gettempdir()})"))
         if packing == ".zip":
             archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
             file = stack.enter_context(archive.open(inner.name, "w", force_zip64=True))
@@ -86,13 +92,15 @@ def _write_text(file: IO[bytes], frames: Iterable[pd.DataFrame], delimiter: str)
             line.truncate()
             writer.writerow([inert(cell) if isinstance(cell, str) else cell for cell in row])
             lines.append(line.getvalue()[:-2] + "\n")
-        file.write("".join(lines).encode())
-    file.flush()
+        with naming(STANDARD_OUTPUT):  # Every other file names its own errors.
+            file.write("".join(lines).encode())
+            file.flush()
 
 
 def _write_workbook(file: IO[bytes], frames: Iterable[pd.DataFrame]) -> None:
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.writer.excel import ExcelWriter
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
@@ -115,10 +123,11 @@ def _write_workbook(file: IO[bytes], frames: Iterable[pd.DataFrame]) -> None:
                     f"columns and {_MAX_SHEET_CELL:,} characters in a cell. Write .csv or .parquet instead."
                 )
             sheet.append([stored(value) for value in row])
-    except BaseException:
+    finally:
         sheet.close()
-        raise
-    book.save(file)
+    # After a failed write, `book.save` would leave its archive open, to fail again when it is collected.
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        ExcelWriter(book, archive).write_data()
 
 
 def _write_parquet(file: IO[bytes], frames: Iterable[pd.DataFrame]) -> None:
