@@ -108,7 +108,6 @@ def test_scores_add_up_over_the_pieces_of_a_stream(ours, monkeypatch):
         ("-g nan", ROWS, "-g must be"),
         ("-wx 2", ROWS, "-w takes a class"),
         ("-w1 -2", ROWS, "-w1 must be"),
-        ("-s 2 -b 1", ROWS, "no probabilities"),
     ],
 )
 def test_bad_training_input_is_named_and_keeps_the_old_model(ours, flags, rows, message):

@@ -9,11 +9,14 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from .destination import check_writable
 from .output import JsonFlag
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Stand in for svm-train, svm-predict and svm-scale."
 )
+# `train` alone, for scripts such as LIBSVM's grid.py, which take the path of one executable.
+train_app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Quiet = Annotated[bool, typer.Option("-q", help="Print nothing but warnings, errors and cross-validation's result.")]
 _DATA = "LIBSVM text, which may end in .gz, .bz2 or .xz; - for standard input."
@@ -65,13 +68,8 @@ def _require(flag: str, value: float, holds: bool, rule: str) -> None:
         raise ValueError(f"{flag} must be a number {rule}; got {value:g}.")
 
 
-def _spare(output: str, *inputs: str) -> None:
-    for source in inputs:
-        if os.path.isfile(output) and os.path.isfile(source) and os.path.samefile(output, source):
-            raise ValueError(f"Writing {output} would overwrite the input {source}. Give the output another name.")
-
-
 @app.command(cls=_TrainCommand)
+@train_app.command(cls=_TrainCommand)
 def train(
     training_file: Annotated[str, typer.Argument(help=_DATA)],
     model_file: Annotated[str | None, typer.Argument(help="By default, the training file's name and .model.")] = None,
@@ -104,8 +102,6 @@ def train(
     _require("-p", epsilon, 0 <= epsilon < math.inf or svm_type != 3, "from 0 up")
     _require("-m", cache_size, 0 < cache_size < math.inf, "above 0")
     _require("-e", tol, 0 < tol < math.inf, "above 0")
-    if probability and svm_type == 2:
-        raise ValueError("A one-class SVM (-s 2) has no probabilities. Leave out -b 1.")
     numbers = (svm_type, kernel_type, degree, gamma, coef0, cost, nu, epsilon, cache_size, tol)
     verbose = os.isatty(2) and not quiet and folds is None
     flags = TrainFlags(*numbers, bool(shrinking), bool(probability), _class_weights(weights or []), verbose)
@@ -114,7 +110,7 @@ def train(
 
         return cross_validate(training_file, flags, folds, quiet, as_json)
     model_file = model_file or f"{'stdin' if training_file == '-' else Path(training_file).name}.model"
-    _spare(model_file, training_file)
+    check_writable(model_file, [training_file])
     from .libsvm_train import train_and_save
 
     train_and_save(training_file, model_file, flags, quiet, as_json)
@@ -130,7 +126,7 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Predict and score, as svm-predict does."""
-    _spare(output_file, test_file, model_file)
+    check_writable(output_file, [test_file, model_file])
     from .libsvm_predict import predict_file
 
     predict_file(test_file, model_file, output_file, bool(probability), quiet, as_json)
@@ -155,7 +151,7 @@ def scale(
     if save and restore:
         raise ValueError("Give -s to save the training file's ranges, or -r to use them on another file, not both.")
     if save:
-        _spare(save, data_file)
+        check_writable(save, [data_file], f"-s {save}")
     from .libsvm_scale import scale_file
 
     scale_file(data_file, (lower, upper), label_limits, save, restore, as_json)

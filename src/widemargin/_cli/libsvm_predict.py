@@ -56,12 +56,13 @@ def describe_noise(sigma: str) -> str:
 def predict_file(source: str, model_file: str, output: str, probability: bool, quiet: bool, as_json: bool) -> None:
     model = read_model(model_file)
     if probability and not model.has_probabilities:
-        remedy = "Leave out -b 1" + ("." if model.svm_type == "one_class" else ", or train with -b 1.")
-        raise ValueError(f"{model_file} does not support probability estimates. {remedy}")
+        raise ValueError(f"{model_file} does not support probability estimates. Leave out -b 1, or train with -b 1.")
     tally = Tally(model.svm_type in REGRESSORS)
     with written_atomically(output, "w") as file:
         if probability and model.svm_type in CLASSIFIERS:
             print("labels", *map(spell, model.labels), file=file)
+        elif probability and model.svm_type == "one_class":
+            print("label normal outlier", file=file)
         for rows in stream_libsvm(source):
             answers = model.predict(rows, name_of(source), probability)
             file.writelines(" ".join(map(spell, answer)) + "\n" for answer in answers.tolist())
@@ -70,7 +71,7 @@ def predict_file(source: str, model_file: str, output: str, probability: bool, q
     if probability and tally.is_regression:
         facts["sigma"] = model.prob_a[0]
         lines.append(describe_noise(f"{model.prob_a[0]:g}"))
-    elif len(model.prob_a) and not probability:
+    elif (len(model.prob_a) or len(model.density_marks)) and not probability:
         lines.append("Model supports probability estimates, but disabled in prediction.")
     if tally.is_regression:
         lines.append("Mean squared error = {mean_squared_error:g} (regression)")

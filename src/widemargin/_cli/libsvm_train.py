@@ -1,5 +1,6 @@
 """Train and save a LIBSVM model, and report on it in svm-train's words."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from .._arrays import Floats
 from .._io.atomic import written_atomically
+from .._io.libsvm_density import FEWEST_ON_A_SIDE, density_marks
 from .._io.libsvm_model import CLASSIFIERS, REGRESSORS, LibsvmModel
 from .._io.libsvm_model_file import write_model
 from .._problems.pairs import class_pairs, pair_terms
@@ -20,10 +22,12 @@ from .output import emit
 
 def train_and_save(source: str, model_file: str, flags: TrainFlags, quiet: bool, as_json: bool) -> None:
     task = read_task(source, flags)
-    with written_atomically(model_file, "w") as file:  # first, so that a bad path costs no training
-        model, estimator = fit(task)
-        if flags.probability and model.svm_type in REGRESSORS:
-            model = replace(model, prob_a=np.array([noise_scale(task)]))
+    model, estimator = fit(task)
+    if flags.probability and model.svm_type in REGRESSORS:
+        model = replace(model, prob_a=np.array([noise_scale(task)]))
+    elif flags.probability and model.svm_type == "one_class":
+        model = _with_density_marks(task, model)
+    with written_atomically(model_file, "w") as file:
         write_model(model, file)
     if quiet and not as_json:
         return
@@ -33,10 +37,24 @@ def train_and_save(source: str, model_file: str, flags: TrainFlags, quiet: bool,
     lines = [_describe(problem) for problem in problems]
     if model.svm_type in CLASSIFIERS:
         lines.append(f"Total nSV = {model.vectors.shape[0]}")
-    elif model.has_probabilities:
+    elif len(model.prob_a):
         facts["sigma"] = model.prob_a[0]
         lines.insert(0, describe_noise(f" {model.prob_a[0]:g}"))
     emit(as_json, facts, "\n".join(lines))
+
+
+def _with_density_marks(task: Task, model: LibsvmModel) -> LibsvmModel:
+    scores = np.concatenate([part[0] for part in model.scores(task.rows, task.name)])
+    outside, inside = scores[scores < 0], scores[scores >= 0]
+    if min(len(outside), len(inside)) >= FEWEST_ON_A_SIDE:
+        return replace(model, density_marks=density_marks(outside, inside))
+    warnings.warn(
+        f"The model is saved without probabilities, which need {FEWEST_ON_A_SIDE} training rows on each side of the "
+        f"boundary: {task.name} has {len(outside):,} outside and {len(inside):,} inside. "
+        f"Give more rows, or {'raise' if len(outside) < len(inside) else 'lower'} -n.",
+        stacklevel=1,
+    )
+    return model
 
 
 def _problems(task: Task, model: LibsvmModel, estimator: Any) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ pair. With a precomputed kernel, feature 0 of a training row is its serial numbe
 kernel value against the training row of serial number j.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from .._training.calibration import probabilities
 from .._training.machine import Machine
 from ..kernels import Linear, Polynomial
 from ..kernels._choice import choose_kernel
+from .libsvm_density import one_class_probabilities
 from .libsvm_text import Rows, select, spell, used_indices
 
 # In the order of their numbers under -s and -t. Each kernel has its name in the estimators, and its parameters.
@@ -52,18 +54,22 @@ class LibsvmModel:
     labels: Floats = field(default_factory=_nothing)
     prob_a: Floats = field(default_factory=_nothing)  # for a regressor, the scale of its Laplace noise
     prob_b: Floats = field(default_factory=_nothing)
+    density_marks: Floats = field(default_factory=_nothing)  # for a one-class model's probabilities
 
     @property
     def has_probabilities(self) -> bool:
-        return len(self.prob_a) > 0 or len(self.labels) == 1
+        return len(self.prob_a) > 0 or len(self.density_marks) > 0 or len(self.labels) == 1
 
     def predict(self, rows: Rows, name: str, with_probabilities: bool = False) -> Floats:
         """A line for each row: its prediction and then, if asked, each class's probability."""
-        classes = len(self.labels)
-        with_probabilities &= classes > 0
-        if classes == 1:
+        with_probabilities &= self.has_probabilities
+        if len(self.labels) == 1:
             return np.tile([self.labels[0], 1.0][: 1 + with_probabilities], (len(rows.lines), 1))
-        X, answers = self._inputs(rows, name), []
+        return np.concatenate([self._answer(scores, with_probabilities) for scores in self.scores(rows, name)])
+
+    def scores(self, rows: Rows, name: str) -> Iterator[Floats]:
+        """The decisions, a batch at a time: a line for each binary problem, and a column for each row."""
+        X, classes = self._inputs(rows, name), len(self.labels)
         is_sparse = sp.issparse(self._machine.expansion.vectors)
         size = _BATCH_NUMBERS // (1 + classes**2 + (min(X.shape[1], 2**12) if is_sparse else X.shape[1]))
         for part in spans(X.shape[0], size):
@@ -72,8 +78,7 @@ class LibsvmModel:
             if not (is_finite := np.isfinite(scores).all(axis=0)).all():
                 line = rows.lines[part][is_finite.argmin()]
                 raise ValueError(f"{name}, line {line}: the kernel overflows on this row. Scale the data.")
-            answers.append(self._answer(scores, with_probabilities))
-        return np.concatenate(answers)
+            yield scores
 
     def _sums(self, X: Matrix) -> Floats:
         if not self.vectors.shape[0]:
@@ -84,7 +89,10 @@ class LibsvmModel:
         if self.svm_type in REGRESSORS:
             return scores.T
         if self.svm_type == "one_class":
-            return np.where(scores.T > 0, 1.0, -1.0)
+            sides = np.where(scores.T > 0, 1.0, -1.0)
+            if not with_probabilities:
+                return sides
+            return np.column_stack([sides, one_class_probabilities(scores[0], self.density_marks)])
         if not with_probabilities:
             return self.labels[count_votes(scores > 0, len(self.labels)).argmax(axis=0), None]
         chances = probabilities(scores, self.prob_a, self.prob_b, len(self.labels))

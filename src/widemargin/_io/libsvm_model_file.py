@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._arrays import Array
+from .libsvm_density import MARKS
 from .libsvm_model import CLASSIFIERS, KERNELS, MOST_CLASSES, REGRESSORS, SVM_TYPES, LibsvmModel, serial_numbers
 from .libsvm_text import (
     Line,
@@ -29,7 +30,7 @@ from .libsvm_text import (
 )
 
 _KEYS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
-_KEYS |= {"probA", "probB", "prob_density_marks"}  # the last is in newer releases' one-class models, and goes unused
+_KEYS |= {"probA", "probB", "prob_density_marks"}
 
 
 def write_model(model: LibsvmModel, file: IO[str]) -> None:
@@ -37,6 +38,7 @@ def write_model(model: LibsvmModel, file: IO[str]) -> None:
     header: dict[str, Any] = {name: [value] for name, value in model.parameters.items()}
     header |= {"nr_class": [len(model.labels) or 2], "total_sv": [model.vectors.shape[0]], "rho": model.rho}
     optional = {"label": model.labels, "probA": model.prob_a, "probB": model.prob_b}
+    optional |= {"prob_density_marks": model.density_marks}
     header |= {key: values for key, values in optional.items() if len(values)}
     header |= {"nr_sv": model.counts} if has_classes else {}
     file.write(f"svm_type {model.svm_type}\nkernel_type {model.kernel_type}\n")
@@ -107,6 +109,10 @@ def read_model(source: Source) -> LibsvmModel:
     extras = _class_entries(header, classes, total) if svm_type in CLASSIFIERS else {"counts": np.array([total])}
     if svm_type in REGRESSORS and "probA" in header:
         extras["prob_a"] = header.values("probA", 1)
+    if svm_type == "one_class" and "prob_density_marks" in header:
+        extras["density_marks"] = marks = header.values("prob_density_marks", MARKS)
+        if (marks[1:] < marks[:-1]).any():
+            raise header.fault("prob_density_marks", "prob_density_marks must be in rising order.")
     none = Rows(np.empty((0, classes - 1)), sp.csr_array((0, 1)), np.empty(0, np.intp))
     rows = join([none, *parse_lines(lines, name, classes - 1)])
     if len(rows.lines) != total:
