@@ -10,13 +10,18 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from .._io.atomic import STANDARD_OUTPUT, naming
 from .evaluate import evaluate
 from .explain import explain
 from .libsvm import app as libsvm_app
+from .libsvm import train_app
 from .output import tell
 from .predict import predict
 from .report import report
 from .train import train
+
+# Typer would import pydantic to validate a group's absent --help, and double the time of `train --help`.
+_ABSENT_HELP = {"help": False, "libsvm": {"help": False}}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(train)
@@ -41,20 +46,42 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    _run(app, "widemargin", arguments)
+
+
+def svm_train(arguments: Sequence[str] | None = None) -> None:
+    _run(train_app, "widemargin-svm-train", arguments)
+
+
+def _run(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no failure
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         try:
-            # Typer would import pydantic to validate a group's absent --help, and double the time of `train --help`.
-            app(arguments, prog_name="widemargin", default_map={"help": False, "libsvm": {"help": False}})
+            try:
+                # On Windows, Typer would expand *, ~ and %NAME% in every argument, column names included.
+                command(arguments, prog_name=name, default_map=_ABSENT_HELP, windows_expand_args=False)
+            finally:
+                _flush_output()
         except BrokenPipeError:
-            # The reader has gone, and Python must not try to flush to it again on leaving.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(1)
+            sys.exit(1)  # The reader has gone, and wants no more.
         except Exception as error:
             tell("error", _describe(error))
             sys.exit(1)
+
+
+def _flush_output() -> None:
+    """Left to Python's exit, a failure to write the last lines would be a traceback that names no file."""
+    if sys.stdout is None:
+        return
+    try:
+        with naming(STANDARD_OUTPUT):
+            sys.stdout.flush()
+    except OSError:
+        # Python must not try again on leaving.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _describe(error: Exception) -> str:
