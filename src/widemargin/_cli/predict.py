@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from .._io.atomic import STANDARD_OUTPUT, naming
 from .._io.table_options import TableOptions
 from .._text import printable
 from .cluster import SchedulerFlag, WorkersFlag, connected
@@ -64,6 +65,7 @@ def predict(
             as_json,
             facts,
             f"Wrote {predictions.rows:,} prediction{'s' * (predictions.rows != 1)} to {printable(output)}",
+            written=output,
         )
 
 
@@ -72,7 +74,8 @@ def _print_json(frames: Iterable[Any], predictions: Any) -> None:
     opening = before = '{"predictions": ['
     for frame in frames:
         if len(frame):
-            print(before + as_json_text(frame.to_dict("records"))[1:-1], end="")
+            with naming(STANDARD_OUTPUT):
+                print(before + as_json_text(frame.to_dict("records"))[1:-1], end="")
             before = ", "
     closing = as_json_text({"rows": predictions.rows, "notes": predictions.notes})[1:]
     print(f"{opening if before == opening else ''}], {closing}")

@@ -60,7 +60,7 @@ def report(
         written.write(html)
     if applied:
         applied.tell_notes()
-    emit(as_json, {"page": page, **content}, f"Wrote {printable(page)}")
+    emit(as_json, {"page": page, **content}, f"Wrote {printable(page)}", written=page)
 
 
 def _about_file(applied: Applied) -> str:

@@ -97,7 +97,7 @@ def train(
         fitted = replace(fitted, source=Path(file).name, reading=reading | {"habits": data.habits})
         announce("Saving")
         save(fitted, output)
-    emit(as_json, *summarise(fitted, data, output, was_refitted=test is None))
+    emit(as_json, *summarise(fitted, data, output, was_refitted=test is None), written=output)
 
 
 def _reader(client: Any, choice: Any, tune: bool) -> Any:
