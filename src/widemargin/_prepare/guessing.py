@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .encoders import WORD, as_floats
+from .row_index import index_columns, numbers_rows
 from .spelling import NUMERAL, keys_of
 
 IGNORED = "ignored"
@@ -70,7 +71,7 @@ def guess_role(name: str, column: Any, kind: str) -> Guess:
         return Guess(IGNORED, "the same in every row")
     if kind == "date":
         return Guess("date")
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = _words(name)
     is_named_id = bool(words) and words[-1] in _IDENTIFIER_ENDINGS
     is_unique = distinct >= _NEARLY_ALL * len(present)
     if is_named_id and is_unique:
@@ -91,6 +92,10 @@ def guess_role(name: str, column: Any, kind: str) -> Guess:
     return Guess("number")
 
 
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def _guess_role_of_words(present: Any, distinct: int) -> Guess:
     sample = [str(cell) for cell in present.iloc[:: 1 + len(present) // 1000]]
     # A code such as 3f2a-77b1 has many runs of letters, and still is one word.
@@ -109,6 +114,14 @@ def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dic
         name: Guess(given[name], "as asked") if name in given else guess_role(name, frame[name], kind)
         for name, kind in kinds.items()
     }
+    index = index_columns(frame, kinds)
+    for name in index:
+        if name not in given and guesses[name].choice != IGNORED:
+            guesses[name] = Guess(IGNORED, "a row index")
+    # An index that has a name stands first too.
+    for name in [name for name in kinds if name not in index][:1]:
+        if guesses[name] == Guess("number") and not _TIME_WORDS.intersection(_words(name)):
+            guesses[name] = Guess(IGNORED, "a running number") if numbers_rows(frame[name]) else guesses[name]
     if all(guess.choice == IGNORED for guess in guesses.values()):
         # With nothing else to learn from, a column that counts up is the x of a curve.
         counters = [name for name, guess in guesses.items() if guess.reason == "a running number"]
