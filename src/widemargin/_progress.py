@@ -3,37 +3,54 @@
 import math
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Hashable
+from contextlib import suppress
 
 _WIDTH = 24
 
 
+def stderr_is_terminal() -> bool:
+    """A windowed program has no standard error, and a service may have closed it or put a logger in its place."""
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):
+        return False
+
+
 class ProgressBar:
     def __init__(self, title: str) -> None:
-        self._title, self._stream = title, sys.stderr
-        self._is_terminal = self._stream.isatty()
+        self._title, self._stream, self._is_terminal = title, sys.stderr, stderr_is_terminal()
         self._started, self._drawn = time.perf_counter(), -math.inf
+        self._lock = threading.Lock()
 
     def update(self, share: float, note: str) -> None:
-        now = time.perf_counter()
-        if now - self._drawn >= (0.1 if self._is_terminal else 5.0):
-            self._drawn = now
-            self._draw(share, note)
+        with self._lock:
+            now = time.perf_counter()
+            if now - self._drawn >= (0.1 if self._is_terminal else 5.0):
+                self._drawn = now
+                self._draw(share, note)
 
     def close(self, note: str, share: float = 1.0) -> None:
         self._draw(share, note)
         if self._is_terminal:
-            print(file=self._stream, flush=True)
+            self._write("\n")
 
     def _draw(self, share: float, note: str) -> None:
         filled, seconds = int(_WIDTH * share), time.perf_counter() - self._started
         line = f"{self._title} [{'#' * filled}{'-' * (_WIDTH - filled)}] {share:4.0%} {seconds:5.1f} s  {note}"
         if self._is_terminal:
             columns = shutil.get_terminal_size().columns - 1
-            print(f"\r{line[:columns]:{columns}}", end="", file=self._stream, flush=True)
+            self._write(f"\r{line[:columns]:{columns}}")
         else:
-            print(line, file=self._stream, flush=True)
+            self._write(f"{line}\n")
+
+    def _write(self, text: str) -> None:
+        # A stream that is missing, closed or broken must not cost the fit.
+        with suppress(AttributeError, ValueError, OSError):
+            self._stream.write(text)
+            self._stream.flush()
 
 
 class ConvergenceBar:

@@ -8,26 +8,18 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
+
+from ._pool import submit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 512
 _LONGEST_WAIT = 0.25
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="widemargin")
-
-
-if hasattr(os, "register_at_fork"):
-    # A child inherits the pool's bookkeeping but none of its threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 @cache
@@ -58,7 +50,8 @@ def _blas() -> Any:
 
 
 _blas_lock = threading.Lock()
-_blas_holds: list[Any] = []
+# Each hold is a thread's identity, with the one limit that all the holds share.
+_blas_holds: list[tuple[int, Any]] = []
 
 
 @contextmanager
@@ -68,17 +61,35 @@ def one_blas_thread() -> Iterator[None]:
     The limit is process-wide, so concurrent fits share it: the first sets it and the last lifts it.
     """
     with _blas_lock:
-        _blas_holds.append(_blas_holds[0] if _blas_holds else _blas().limit(limits=1))
+        hold = threading.get_ident(), _blas_holds[0][1] if _blas_holds else _blas().limit(limits=1)
+        _blas_holds.append(hold)
         if len(_blas_holds) == 1:
             _disown_blas()
     try:
         yield
     finally:
         with _blas_lock:
-            limit = _blas_holds.pop()
-            if not _blas_holds:
-                limit.restore_original_limits()
-                _disown_blas()
+            _end_blas_hold(hold)
+
+
+def _end_blas_hold(hold: tuple[int, Any]) -> None:
+    _blas_holds.remove(hold)
+    if not _blas_holds:
+        hold[1].restore_original_limits()
+        _disown_blas()
+
+
+def _end_other_threads_holds() -> None:
+    """Those threads do not exist in the child of a fork, whose BLAS would stay on one thread for good."""
+    _blas_lock.release()
+    for hold in [hold for hold in _blas_holds if hold[0] != threading.get_ident()]:
+        _end_blas_hold(hold)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_end_other_threads_holds
+    )
 
 
 def _disown_blas() -> None:
@@ -150,7 +161,7 @@ class Team:
         out_of_turn(self._share, work, most)
 
     def _share(self, work: Callable[[], object], most: int) -> None:
-        helpers = [_pool().submit(work) for _ in range(min(self.size, most) - 1)]
+        helpers = [submit(work) for _ in range(min(self.size, most) - 1)]
         try:
             work()
         finally:
@@ -178,7 +189,7 @@ class Team:
                 failures.append(failure)
                 cancelled.set()
 
-        helpers = [_pool().submit(work) for _ in range(lanes - 1)]
+        helpers = [submit(work) for _ in range(lanes - 1)]
         try:
             work()
             wait([helper for helper in helpers if not helper.cancel()])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .._cached import cached_property
 from .._io.table_options import TableOptions
 from .output import tell
 

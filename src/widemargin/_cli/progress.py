@@ -1,14 +1,15 @@
 """What a command is busy with, shown on a terminal and nowhere else."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from .._progress import stderr_is_terminal
 
 
 @contextmanager
 def progress(is_wanted: bool = True) -> Iterator[Callable[[str], object]]:
     """A function that takes the words to show. They go once the block ends."""
-    if not (is_wanted and sys.stderr.isatty()):
+    if not (is_wanted and stderr_is_terminal()):
         yield lambda _: None
         return
     from rich.console import Console

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, spans
+from .._cached import cached_property
 from .._compiled.tiles import PANEL
 from .._sums import careful_sum
 from .._threads import Team

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._arrays import Floats, Indices, Matrix, central_point, recentred, spans, squared_lengths, to_dense
+from .._cached import cached_property
 from .._compiled.linear import add_outer_products, add_rows, dot_rows
 from .._threads import Team
 from .base import NOT_FINITE

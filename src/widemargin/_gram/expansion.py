@@ -5,13 +5,13 @@ alone, so a row's score is the same whatever rows come with it.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._arrays import EPSILON, Floats, Indices, Samples, count_rows, spans, take_rows
+from .._cached import cached_property
 from .._threads import Team
 from ..kernels import RBF
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin

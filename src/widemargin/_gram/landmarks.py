@@ -4,7 +4,6 @@ L L' is the landmarks' own kernel matrix, so the approximation is exact wherever
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from .._arrays import Floats, Indices, Samples, as_float64, count_rows, spans, take_rows
+from .._cached import cached_property
 from .._threads import Team
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .base import NOT_FINITE, aligned, padded_width

@@ -1,11 +1,11 @@
 """The kernel matrix of a built-in kernel, computed on demand by the compiled tiles."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, spans
+from .._cached import cached_property
 from .._compiled import sweeps
 from .._compiled.tiles import SUM_ROUNDINGS
 from .._threads import Team

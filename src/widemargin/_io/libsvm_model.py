@@ -7,12 +7,12 @@ kernel value against the training row of serial number j.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._arrays import MEGABYTE, Floats, Indices, Matrix, spans, squared_lengths
+from .._cached import cached_property
 from .._gram.expansion import Expansion
 from .._gram.layout import arrange
 from .._problems.pairs import count_votes

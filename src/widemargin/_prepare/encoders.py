@@ -4,7 +4,6 @@ Every column ends with about the same spread, so that none drowns the others in 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._arrays import Floats
+from .._cached import cached_property
 from .spelling import keys_of
 
 MOST_CATEGORIES = 1000

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .._arrays import Array, Indices, Samples, is_remote, take_rows
+from .._cached import cached_property
 from .._estimators.perceptron_base import BasePerceptron
 from .advising import advise
 from .forecast import warn_if_long

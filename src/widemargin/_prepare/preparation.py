@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import MaxAbsScaler
 
 from .._arrays import Floats, Indices, Samples, to_dense
+from .._cached import cached_property
 from .encoders import ENCODERS, Categories, Encoder, Numbers, Words, as_days, as_floats
 from .spelling import keys_of
 

@@ -13,11 +13,11 @@ With two classes, w[1] - w[0] is the hinge-loss model at twice the penalties, an
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .._arrays import Floats, Indices
+from .._cached import cached_property
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ model is `model_unit`, `variables` and `model_offsets`.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .._arrays import Floats, Indices
+from .._cached import cached_property
 
 
 @dataclass(frozen=True)

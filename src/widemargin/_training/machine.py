@@ -1,11 +1,11 @@
 """A fitted kernel machine's decision values, less its intercepts."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .._arrays import Floats, Indices, Samples, count_rows, take_rows
+from .._cached import cached_property
 from .._gram.expansion import Expansion
 from .._problems.linear import linear_scores, weight_vector
 from .._problems.pairs import class_pairs, has_clear_winner, pair_terms, sum_places

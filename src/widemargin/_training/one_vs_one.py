@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices
+from .._cached import cached_property
 from .._problems.dual import DualProblem
 from .._problems.pairs import class_pairs, first_class_sign, pair_terms
 from .._threads import Team

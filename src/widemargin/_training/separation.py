@@ -5,12 +5,12 @@ A verdict rests on evidence: for "yes" a separator whose margin is then measured
 mean of the signed rows that is zero but for rounding.
 """
 
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._arrays import Floats, Indices, Matrix, Samples, central_point, recentred, to_dense
+from .._cached import cached_property
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
 from .._gram.design import MatrixDesign

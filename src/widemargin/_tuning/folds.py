@@ -7,12 +7,12 @@ every fold, and one kernel matrix serves them all.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, Samples
+from .._cached import cached_property
 from .._estimators.inputs import labelled
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR

@@ -1,5 +1,6 @@
 """Score a fold's model on its held-out rows, as GridSearchCV would."""
 
+import os
 import threading
 from collections.abc import Callable
 from numbers import Real
@@ -16,6 +17,16 @@ from .folds import Fold
 
 # Nothing says that a user's scorer may be called from two threads.
 _scoring = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """In the child of a fork, the thread that held it is gone."""
+    global _scoring
+    _scoring = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Judge:

@@ -1,6 +1,5 @@
 """Fit and score every candidate on every fold. A *path* is one fold at one gamma, from the smallest C up."""
 
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +17,6 @@ from .._training.job import Job
 from ..kernels._choice import FittedKernel
 from .folds import Fold, FoldJob
 from .scoring import Judge
-
-_drawing = threading.Lock()
 
 
 class Sweep:
@@ -105,6 +102,5 @@ class Sweep:
 
     def _draw(self) -> None:
         if self._bar is not None:
-            with _drawing:
-                done = int(self.is_done.sum())
-                self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
+            done = int(self.is_done.sum())
+            self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")

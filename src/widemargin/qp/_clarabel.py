@@ -1,7 +1,6 @@
 """The call to Clarabel."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
 
@@ -9,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._arrays import Floats
+from .._pool import run_interruptibly
 from ._program import Program
 
 
@@ -39,14 +39,12 @@ def run_clarabel(program: Program, should_stop: Callable[[int], bool] = lambda s
         [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(program.h))],
         settings,
     )
-    # On its own thread, so that this one can hear Ctrl-C.
-    interrupted, thread = Event(), ThreadPoolExecutor(1)
+    interrupted = Event()
     solver.set_termination_callback(lambda info: interrupted.is_set() or should_stop(info.iterations))
     try:
-        solution = thread.submit(solver.solve).result()
+        solution = run_interruptibly(solver.solve)
     finally:
         interrupted.set()
-        thread.shutdown(wait=False)
     name, multipliers = str(solution.status), unit * np.array(solution.z)
     status = "infeasible" if "PrimalInfeasible" in name else "unbounded" if "DualInfeasible" in name else "ended"
     slack = np.array(solution.s)[equalities:]
