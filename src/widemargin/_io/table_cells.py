@@ -34,28 +34,30 @@ class Cells:
             self.text = pc.replace_with_mask(plain, is_foreign, pa.array(composed, plain.type))
             plain = pc.replace_with_mask(plain, is_foreign, pa.array(folded, plain.type))
 
-        is_real = _among(self.text, list(options.not_missing))
-        lowered = pc.utf8_lower(plain)
-        is_named = _among(lowered, [_fold(word).strip().lower() for word in options.missing])
-        self.is_blank = _among(self.text, [""])
-        self.is_missing = (_among(self.text, _MISSING) | is_named) & ~is_real
-        self.is_gap = self.is_missing | (_among(lowered, _MISSING_AMONG_VALUES) & ~is_real)
-
         self.numbers = read_numbers(plain, is_stored)
-        for numbers in self.numbers.by_mark.values():
-            numbers[self.is_gap] = np.nan
-        self.is_number = ~np.isnan(self.numbers.by_mark["."]) | ~np.isnan(self.numbers.by_mark[","])
-        self.dates = read_dates(plain, self.is_number)
-        for dates in self.dates.values():
-            dates[self.is_gap] = np.datetime64("NaT")
+        point, comma = self.numbers.by_mark["."], self.numbers.by_mark[","]
+        is_other = np.isnan(point) & np.isnan(comma)
+        # No number means a gap, unless the user says that it does.
+        places = np.flatnonzero(is_other | bool(options.missing))
+        text, lowered = self.text.take(places), pc.utf8_lower(plain.take(places))
+        is_real = _among(text, list(options.not_missing))
+        is_named = _among(lowered, [_fold(word).strip().lower() for word in options.missing])
+        self.is_blank, self.is_missing, self.is_gap = np.zeros((3, len(values)), bool)
+        self.is_blank[places] = _among(text, [""])
+        self.is_missing[places] = (_among(text, _MISSING) | is_named) & ~is_real
+        self.is_gap[places] = self.is_missing[places] | (_among(lowered, _MISSING_AMONG_VALUES) & ~is_real)
+        point[self.is_gap] = comma[self.is_gap] = np.nan
+        self.is_number = ~is_other & ~self.is_gap
+
+        # Of numbers, only such as 20240131 are dates.
+        is_compact = (point > 19_000_000) & (point < 21_000_000)
+        self.dates, self.has_short_year = read_dates(plain, (is_other | is_compact) & ~self.is_gap)
         self.is_date = np.any([~np.isnat(dates) for dates in self.dates.values()], axis=0)
         self.is_word = ~(self.is_gap | self.is_number | self.is_date)
         self._plain = plain
 
     def dates_like(self, pattern: str) -> np.ndarray:
-        found = self.is_date.copy()
-        found[self.is_date] = matches(self._plain.filter(self.is_date), pattern)
-        return found
+        return matches(self._plain, pattern, self.is_date)
 
 
 def _fold(cell: str) -> str:

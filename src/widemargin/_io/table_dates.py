@@ -8,6 +8,8 @@ from .table_numbers import matches, named_groups
 
 ORDERS = ("dmy", "mdy", "ymd")
 NO_DATE = np.datetime64("NaT", "us")
+# Two digits stand for one of the hundred years from this one on, as in POSIX.
+FIRST_SHORT_YEAR = 1969
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTH_WORDS = (
@@ -50,11 +52,11 @@ _OPEN_FORMS = (
 _COMPACT = r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)"
 
 
-def read_dates(cells: pa.Array, is_number: np.ndarray) -> dict[str, np.ndarray]:
-    """For each order, the moments in UTC, with NaT for what is no date. Of numbers, only 20240131 is one."""
+def read_dates(cells: pa.Array, may_be_date: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """For each order, the moments in UTC, with NaT for what is no date; and the cells whose year has two digits."""
     by_order = {order: np.full(len(cells), NO_DATE) for order in ORDERS}
-    lengths = pc.binary_length(cells).to_numpy()
-    open_places = np.flatnonzero(np.where(is_number, lengths == 8, (lengths >= 6) & (lengths <= 60)))
+    lengths, has_short_year = pc.binary_length(cells).to_numpy(), np.zeros(len(cells), bool)
+    open_places = np.flatnonzero(may_be_date & (lengths >= 6) & (lengths <= 60))
     open_places = open_places[matches(cells.take(open_places), r"\d\d[^.]|\d\d$|\d\d\.\d\d?\.")]
     for form in (_COMPACT, *_CLEAR_FORMS, *_OPEN_FORMS):
         if not len(open_places):
@@ -62,6 +64,7 @@ def read_dates(cells: pa.Array, is_number: np.ndarray) -> dict[str, np.ndarray]:
         found, part = named_groups(pc.utf8_lower(cells.take(open_places)), f"^{_WEEKDAY}{form}{_TIME}$")
         places, open_places = open_places[found], np.delete(open_places, found)
         year, time = _values(part["y"]), _time_of_day(part)
+        has_short_year[places] = year < 100
         if "a" in part:
             first, second = _values(part["a"]), _values(part["b"])
             days = [_day(year, second, first), _day(year, first, second), _day(first, second, year)]
@@ -69,7 +72,7 @@ def read_dates(cells: pa.Array, is_number: np.ndarray) -> dict[str, np.ndarray]:
             days = [_day(year, _months(part["m"]), _values(part["d"]) if "d" in part else np.ones(len(year)))] * 3
         for order, day in zip(ORDERS, days, strict=True):
             by_order[order][places] = day + time
-    return by_order
+    return by_order, has_short_year
 
 
 def _values(digits: pa.Array) -> np.ndarray:
@@ -84,7 +87,7 @@ def _months(words: pa.Array) -> np.ndarray:
 
 
 def _day(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    year = year + np.select([year < 69, year < 100], [2000, 1900], 0)
+    year = np.where(year < 100, FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100, year)
     start = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
     date = start + (day - 1).astype(np.int64).astype("timedelta64[D]")
     return np.where((month >= 1) & (month <= 12) & (date.astype("datetime64[M]") == start), date, NO_DATE)

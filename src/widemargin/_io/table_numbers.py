@@ -24,8 +24,13 @@ class Numbers:
     is_code: np.ndarray  # as a number it would lose something: leading zeros, or digits past a float's
 
 
-def matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+def matches(cells: pa.Array, pattern: str, among: np.ndarray | None = None) -> np.ndarray:
+    """Only the cells that `among` marks are tried, since a pattern costs more than parsing a number does."""
+    if among is None:
+        return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+    found = among.copy()
+    found[among] = matches(cells.filter(among), pattern)
+    return found
 
 
 def named_groups(cells: pa.Array, pattern: str) -> tuple[np.ndarray, dict[str, pa.Array]]:
@@ -44,11 +49,14 @@ def read_numbers(cells: pa.Array, is_stored: np.ndarray) -> Numbers:
     by_mark = {mark: np.full(len(cells), np.nan) for mark in ".,"}
     is_plain = matches(cells, _PLAIN)
     by_mark["."][is_plain] = cells.filter(is_plain).cast(pa.float64()).to_numpy()
-    has_no_mark = is_plain & (is_stored | ~matches(cells, r"\."))
-    by_mark[","][has_no_mark] = by_mark["."][has_no_mark]
+    point, length = pc.find_substring(cells, ".").to_numpy(), pc.binary_length(cells).to_numpy()
+    by_mark[","] = np.where(is_stored | (point < 0), by_mark["."], np.nan)
+    # 1.234 may also be a thousand and more.
+    is_grouped = matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$", ~is_stored & (length == point + 4))
+    by_mark[","][is_grouped] = np.rint(1000 * by_mark["."][is_grouped])
+    is_code = matches(cells, r"^(0\d+|\d{17,})$", ~is_stored & (point < 0))
 
-    # Only the rest needs taking apart, with 1.234, which may be a thousand and more.
-    rest = np.flatnonzero(~is_stored & (~is_plain | matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")))
+    rest = np.flatnonzero(~is_stored & ~is_plain)
     places, part = named_groups(cells.take(rest), _DRESSED)
     places = rest[places]
     signs = joined(*(part[name] for name in ("open", "open_late", "sign", "sign_late", "minus", "close")))
@@ -69,4 +77,4 @@ def read_numbers(cells: pa.Array, is_stored: np.ndarray) -> Numbers:
     unit_of = np.zeros(len(cells), np.intp)
     renumbered = np.array([names.index(name) for name in encoded.dictionary.to_pylist()], np.intp)
     unit_of[places] = renumbered[encoded.indices.to_numpy()]
-    return Numbers(by_mark, unit_of, names, ~is_stored & matches(cells, r"^(0\d+|\d{17,})$"))
+    return Numbers(by_mark, unit_of, names, is_code)
