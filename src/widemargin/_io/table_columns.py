@@ -1,16 +1,22 @@
 """Decide from a survey how each column is read, or say what is in doubt and which flag settles it."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .table_dates import ORDERS
+from .table_dates import FIRST_SHORT_YEAR, ORDERS
 from .table_names import find_column, match_names
 from .table_options import Habits, Kind, TableOptions
 from .table_survey import FEW_WORDS, Survey
 
 _STRAY_SHARE = 0.1
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+# Where amounts are written thus, the decimal mark is a point. "R$ 5,799", "€ 1,799" and "1,799 €" are prices of fuel.
+_MONEY_WITH_A_POINT = re.compile(r"(?:(?:(?<!R)\$|[£¥₹₩₱₪฿₦]|USD|GBP|JPY|CAD|AUD|INR)\s*|€)[-+(]*\d")
+# Dates that spread wider than this, some with two-digit years, are likely to belong to another century in part.
+_MOST_SHORT_YEARS = 70
 
 
 @dataclass(frozen=True)
@@ -156,10 +162,16 @@ class _Judge:
             raise self.doubt(place, f"has {cells}, which does not fit {flag} {given!r}.")
         raise self.doubt(place, f"has {cells}, which no one {flag} fits. Correct one, or pass {self.as_text(place)}.")
 
+    def _is_grouped_money(self, place: int) -> bool:
+        if not self.count("either mark, with a comma", place) or not (unit := self.unit(place)):
+            return False
+        return bool(_MONEY_WITH_A_POINT.search(unicodedata.normalize("NFKC", self.survey.units[unit].cells[place])))
+
     def decimal_marks(self, places: list[int], delimiter: str | None) -> dict[int, str]:
-        """A column's own cells decide, and then the other columns."""
+        """A column's own cells decide, then the other columns, then the training file, and then a currency."""
         possible = {place: self._possible(place, [".", ","], "--decimal", self.options.decimal) for place in places}
         shown = {marks[0] for marks in possible.values() if len(marks) == 1}
+        money = {place for place in places if self._is_grouped_money(place)}
         chosen, habits = {}, self.options.habits or {}
         for place, marks in possible.items():
             if len(marks) > 1 and self.count("either mark", place):
@@ -167,6 +179,10 @@ class _Judge:
                     marks = list(shown)
                 elif "decimal" in habits and habits.get("delimiter") == delimiter:
                     marks = [habits["decimal"]]
+                elif place in money or (money and not shown):
+                    self.remarks["COLUMNS: the point is the decimal mark, and the comma groups thousands."].append(
+                        place
+                    )
                 # Those who group thousands with a point seldom separate cells with a comma.
                 elif (
                     self.count("either mark, with a comma", place)
@@ -190,6 +206,18 @@ class _Judge:
         other, own = (self.survey.years_spanned(order, place) for order in (orders[0], "ymd"))
         return self.count("hyphened pairs", place) > 0 or other > 2 * own + 3
 
+    def _check_century(self, place: int, order: str) -> None:
+        """The century is never guessed from the cells, or one date would be read in two ways in two files."""
+        years = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
+        if (spanned := self.survey.years_spanned(order, place)) > _MOST_SHORT_YEARS:
+            raise self.doubt(
+                place,
+                f"has two-digit years, such as {self.traits['short year'].first(place)}. Read as {years}, its dates "
+                f"would span {spanned:.0f} years, so some are likely to be a century out. Write the years with four "
+                f"digits, or pass {self.as_text(place)}.",
+            )
+        self.remarks[f"COLUMNS: two-digit years were read as {years}. Write others with four digits."].append(place)
+
     def date_orders(self, places: list[int]) -> dict[int, str]:
         """A column's own cells decide, and then the other columns. Dates with points start with the day."""
         possible = {}
@@ -211,6 +239,8 @@ class _Judge:
                     )
                 orders = list(shown)
             chosen[place] = orders[0]
+            if self.count("short year", place):
+                self._check_century(place, orders[0])
             if (is_open or self.count("dotted", place)) and not self.options.date_order:
                 self.remarks[f"COLUMNS: dates were read {_ORDER_NAMES[orders[0]]}."].append(place)
         return chosen

@@ -88,6 +88,7 @@ class Survey:
             "not date": ~cells.is_date & ~cells.is_gap,
             "either order": is_open & ~is_dotted,
             "dotted": is_open & is_dotted,
+            "short year": is_date & cells.has_short_year,
             "three pairs": cells.dates_like(r"^\d\d[-/.]\d\d[-/.]\d\d(\D|$)"),
             "hyphened pairs": cells.dates_like(r"^\d\d-\d\d-\d\d(\D|$)"),
         } | {f"not {order}": is_date & np.isnat(dates) for order, dates in cells.dates.items()}
@@ -96,7 +97,7 @@ class Survey:
         for index, unit in enumerate(cells.numbers.unit_names):
             # Zero is the same in any unit.
             self.units[unit].add(block, cells.is_number & (cells.numbers.units == index) & (point != 0))
-        for order, ends in self._ends.items() if found["three pairs"].any() else ():
+        for order, ends in self._ends.items() if is_date.any() else ():
             dates = np.vstack([ends, cells.dates[order][block.codes]])
             ends[:] = np.fmin.reduce(dates), np.fmax.reduce(dates)
         is_word = cells.is_word[block.codes]
