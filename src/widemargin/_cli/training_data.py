@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,10 @@ def read_training_data(
         shift_features=None,
         number_column=[*options.number_column, *numbers],
         text_column=[*options.text_column, *texts],
+        wanted=[
+            *filter(None, [wishes.target]),
+            *chain(*wishes.roles.values(), options.number_column, options.text_column),
+        ],
     )
     table = read(file, asked)
     if table.features is not None and wishes.roles:
@@ -102,8 +107,9 @@ def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Exam
     if data.target.name is not None:
         schema[data.target.name] = "number" if data.target.kind == "regression" else "text"
     # Line numbers and typed columns were meant for the training file.
-    own = replace(options, header_row=None, skip_line=(), text_column=(), number_column=(), habits=data.habits)
-    table = read_table(file, own, schema)
+    own = replace(options, header_row=None, skip_line=(), text_column=(), number_column=(), encoding=None)
+    habits = data.habits | Habits(encoding=options.encoding) if options.encoding else data.habits
+    table = read_table(file, replace(own, habits=habits, wanted=[*data.roles, *schema]), schema)
     if absent := [name for name in schema if name not in table.frame]:
         raise ValueError(f"--test {file} lacks columns of the training file: {', '.join(map(repr, absent[:30]))}.")
     notes = list(table.notes)

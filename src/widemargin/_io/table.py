@@ -17,7 +17,6 @@ import pandas as pd
 import pyarrow as pa
 
 from . import libsvm_text
-from .table_binary import parquet_blocks, sheet_rows
 from .table_block import Block, blocks_of
 from .table_cells import Cells
 from .table_columns import decide_columns, habits_of
@@ -26,10 +25,12 @@ from .table_files import files_of
 from .table_layout import Layout
 from .table_names import distinct_names, find_column
 from .table_options import Habits, Kind, TableOptions
+from .table_parquet import parquet_blocks
 from .table_parts import Outline, Reading, settle
 from .table_source import unpacked
 from .table_survey import Survey
 from .table_text import delimited_rows, first_lines, is_libsvm, text_lines
+from .table_workbook import sheet_rows
 from .table_writer import write_table
 from .table_written import WrittenCells
 
@@ -178,7 +179,7 @@ def _content(file: IO[bytes], name: str, container: str, options: TableOptions, 
     if format in ("csv", "tsv", "libsvm") and container != "text":
         raise ValueError(f"--format is {format}, but the content is {container}.")
     if format == "parquet":
-        return _Content(*parquet_blocks(file, options), None, notes)
+        return _Content(*parquet_blocks(file, options, notes), None, notes)
     if format == "xlsx":
         rows, delimiter = sheet_rows(file, options, notes), None
     else:

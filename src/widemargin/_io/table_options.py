@@ -30,11 +30,12 @@ class Habits(TypedDict, total=False):
     units: dict[str, str]  # by column, for those that have one
     features: list[int]  # the lowest and the highest index in LIBSVM text
     words: list[str]  # categories that could be taken for the start of a row of totals
+    encoding: str  # the one that --encoding named, for text that is not plainly Unicode
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Each field but `habits` is the flag of the same name. None leaves the matter to the file."""
+    """Each field before `habits` is the flag of the same name. None leaves the matter to the file."""
 
     format: str | None = None
     delimiter: str | None = None
@@ -53,6 +54,8 @@ class TableOptions:
     number_column: Sequence[str] = ()
     shift_features: int | None = None
     habits: Habits | None = None  # the training file's
+    wanted: Sequence[str] = ()  # columns that are asked for by name, and so are read even if they are an index
+    wants_all: bool = False  # every named column is to be copied
 
     def __post_init__(self) -> None:
         for field, choices in _CHOICES.items():
