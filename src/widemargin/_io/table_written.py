@@ -7,6 +7,8 @@ from typing import Self
 import pandas as pd
 import pyarrow as pa
 
+from .._cached import cached_property
+
 
 @dataclass(frozen=True, eq=False)
 class WrittenCells:
