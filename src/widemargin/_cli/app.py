@@ -1,8 +1,10 @@
 """The command's entry point, and the one place where failures become messages and exit codes."""
 
+import errno
 import io
 import os
 import sys
+import tempfile
 import warnings
 from collections.abc import Sequence
 from typing import Annotated
@@ -87,6 +89,9 @@ def _flush_output() -> None:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        # Every other file that is written names its own errors.
+        return f"A temporary file in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder with more room."
     if isinstance(error, MemoryError):
         return f"Out of memory. {error}"
     return str(error) if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: {error}"
