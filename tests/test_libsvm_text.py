@@ -54,7 +54,7 @@ def test_compressed_files(tmp_path, suffix, module):
         (b"1 0.5", "no feature index"),
         (b"1:2 2:3", "must start with a label"),
         (b"cat 1:2", "the label must be"),
-        (b"1,2 1:2", "the label must be"),
+        (b"1,2 1:2", "multi-label.*decimal mark"),
         (b"1 1:0,5", "decimals with a point"),
         (b"1 1:", "value of feature 1"),
         (b"1 1:2:3", "value of feature 1"),

@@ -10,7 +10,7 @@ import typer
 from .._io.table_options import TableOptions
 
 _FLAGS: dict[str, tuple[Any, str | None, str]] = {
-    "format": (str | None, "FORMAT", "csv, tsv, xlsx, parquet or libsvm. By default the content decides."),
+    "format": (str | None, "FORMAT", "csv, tsv, xlsx, parquet, arff or libsvm. By default the content decides."),
     "delimiter": (str | None, "CHARACTER", "What separates cells: a character, 'tab' or 'space'."),
     "decimal": (str | None, "MARK", "The decimal mark: '.' or ','."),
     "encoding": (str | None, "NAME", "The text encoding, such as cp1251 or shift_jis."),

@@ -39,6 +39,10 @@ _NUMBER = r"[-+.0-9eE]++"
 _QUERY = re.compile(r"\sqid:\S++")
 
 
+class LibsvmTextError(ValueError):
+    """Its message names the file."""
+
+
 @dataclass(frozen=True)
 class Rows:
     labels: Floats  # in a model file, a line of coefficients for each row
@@ -58,7 +62,9 @@ def stream_libsvm(source: Source, name: str | None = None) -> Iterator[Rows]:
         is_empty = False
         yield Rows(rows.labels[:, 0], rows.features, rows.lines)
     if is_empty:
-        raise ValueError(f"{name} has no rows: line 1 should be like '1 1:0.5 2:0.7', a label and index:value pairs.")
+        raise LibsvmTextError(
+            f"{name} has no rows: line 1 should be like '1 1:0.5 2:0.7', a label and index:value pairs."
+        )
 
 
 def name_of(source: Source) -> str:
@@ -82,11 +88,13 @@ def numbered_lines(source: Source, name: str, doubt_open_end: bool = False) -> I
         try:
             for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE + 1), ""), 1):
                 if len(line) > LONGEST_LINE:
-                    raise ValueError(f"{name}, line {number}: longer than the limit of {LONGEST_LINE:,} characters.")
+                    raise LibsvmTextError(
+                        f"{name}, line {number}: longer than the limit of {LONGEST_LINE:,} characters."
+                    )
                 if content := line.partition("#")[0].strip():
                     yield number, content
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-            raise ValueError(f"{name} cannot be read past line {number}: {error}") from error
+            raise LibsvmTextError(f"{name} cannot be read past line {number}: {error}") from error
     if doubt_open_end and not line.endswith("\n"):
         warnings.warn(f"{name} ends without a line break, so line {number} may have been cut short.", stacklevel=2)
 
@@ -115,7 +123,7 @@ def _parse(piece: list[Line], name: str, leading: int) -> Rows:
             try:
                 _check_words(text.split(), leading)
             except ValueError as fault:
-                raise ValueError(f"{name}, line {number}: {fault}") from None
+                raise LibsvmTextError(f"{name}, line {number}: {fault}") from None
         raise
 
 
@@ -140,9 +148,16 @@ def _convert(texts: list[str], leading: int) -> tuple[Floats, Matrix]:
 def _check_words(words: list[str], leading: int) -> None:
     if any(letter in word for word in words for letter in "\0\ufffd"):
         raise ValueError("this is not UTF-8 text. Save it as UTF-8; a compressed file must end in .gz, .bz2 or .xz.")
+    start = " ".join(words[:9])
+    if leading == 1 and re.match(r"[-+]?\d+(, ?[-+]?\d+)+(\s+\d+:[^,]*)?$", start):
+        raise ValueError(
+            f"{quoted(start)} starts with several labels, and multi-label data cannot be learnt. Write a file for each "
+            "label, with 1 or -1 in each row. If the comma is a decimal mark, write a point."
+        )
     if len(words) < leading or any(":" in word for word in words[:leading]):
         wanted = "a label (any number, where it is unknown)" if leading == 1 else f"{leading} coefficients"
-        raise ValueError(f"a row must start with {wanted}, but this one starts with {quoted(' '.join(words[:9]))}.")
+        hint = " A multi-label file has such rows, and cannot be learnt." * (leading == 1)
+        raise ValueError(f"a row must start with {wanted}, but this one starts with {quoted(start)}.{hint}")
     for word in words[:leading]:
         read_number(word, "the label" if leading == 1 else "a coefficient")
     seen = set()

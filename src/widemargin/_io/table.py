@@ -7,7 +7,7 @@ raised before the first row is given out, and no row's values depend on the chun
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
@@ -17,12 +17,13 @@ import pandas as pd
 import pyarrow as pa
 
 from . import libsvm_text
+from .table_arff import Attribute, is_arff, read_arff
 from .table_block import Block, blocks_of
 from .table_cells import Cells
 from .table_columns import decide_columns, habits_of
 from .table_convert import convert
 from .table_files import files_of
-from .table_layout import Layout
+from .table_layout import Layout, SkippableLineError
 from .table_names import distinct_names, find_column
 from .table_options import Habits, Kind, TableOptions
 from .table_parquet import parquet_blocks
@@ -123,10 +124,11 @@ def _pieces(
             sizes.append(len(block.lines))
 
         outline = _outline(files[0], content, options, schema, park)
-        columns = decide_columns(outline.survey, outline.names, options, schema, content.delimiter, content.notes)
+        kinds = outline.schema(options, schema)
+        columns = decide_columns(outline.survey, outline.names, options, kinds, content.delimiter, content.notes)
         parked.seek(0)
         reading = Reading(files[0], columns, 0, content.notes, habits_of(columns, content.delimiter))
-        yield from _converted((Block.load(parked) for _ in sizes), len(content.header), reading, options)
+        yield from _converted((Block.load(parked) for _ in sizes), content, reading, options)
 
 
 def outline_of(file: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Outline:
@@ -136,10 +138,8 @@ def outline_of(file: str, options: TableOptions, schema: Mapping[str, Kind] | No
             if content.header is not None:
                 return _outline(file, content, options, schema, lambda _: None)
             return Outline(file, {}, Survey(0), None, max(int(table.lines[-1]) for table in content.pieces), [])
-    except ValueError as error:
-        raise ValueError(
-            str(error) + " Such a flag holds for each of the files." * ("--skip-line" in str(error))
-        ) from None
+    except SkippableLineError as error:
+        raise ValueError(f"{error} Such a flag holds for each of the files.") from None
 
 
 def pieces_of_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[Table]:
@@ -148,7 +148,7 @@ def pieces_of_part(reading: Reading, options: TableOptions, schema: Mapping[str,
             for table in content.pieces:
                 yield replace(table, lines=table.lines + reading.lines_before, notes=reading.notes)
         else:
-            yield from _converted(content.pieces, len(content.header), reading, options)
+            yield from _converted(content.pieces, content, reading, options)
 
 
 @dataclass(frozen=True)
@@ -159,6 +159,13 @@ class _Content:
     pieces: Iterable[Any]
     delimiter: str | None
     notes: list[str]
+    attributes: Sequence[Attribute] = ()  # what an ARFF file declares
+
+    def cell_options(self, options: TableOptions) -> TableOptions:
+        """A declared category, such as NA, is no missing value unless a flag makes it one."""
+        declared = {category.strip() for attribute in self.attributes for category in attribute.categories}
+        named = {"", *(word.lower() for word in options.missing)}
+        return replace(options, not_missing=[*options.not_missing, *(w for w in declared if w.lower() not in named)])
 
 
 @contextmanager
@@ -168,15 +175,17 @@ def _opened(source: str, options: TableOptions, schema: Mapping[str, Kind] | Non
     try:
         with unpacked(source) as (file, container):
             yield _content(file, name, container, options, schema or ())
+    except libsvm_text.LibsvmTextError:
+        raise
+    except SkippableLineError as error:
+        raise SkippableLineError(f"{name}: {error}") from error
     except ValueError as error:
-        if str(error).startswith((f"{name}, line", f"{name} has no rows:")):
-            raise  # the LIBSVM reader names the file itself
         raise ValueError(f"{name}: {error}") from error
 
 
 def _content(file: IO[bytes], name: str, container: str, options: TableOptions, known: Collection[str]) -> _Content:
     format, notes = options.format or container, list[str]()
-    if format in ("csv", "tsv", "libsvm") and container != "text":
+    if format in ("csv", "tsv", "arff", "libsvm") and container != "text":
         raise ValueError(f"--format is {format}, but the content is {container}.")
     if format == "parquet":
         return _Content(*parquet_blocks(file, options, notes), None, notes)
@@ -185,6 +194,9 @@ def _content(file: IO[bytes], name: str, container: str, options: TableOptions, 
     else:
         lines = text_lines(file, options, notes)
         sample = first_lines(lines)
+        if format == "arff" or (format == "text" and is_arff(sample)):
+            attributes, rows = read_arff(itertools.chain(sample, lines), options, notes)
+            return _Content([attribute.name for attribute in attributes], blocks_of(rows), None, notes, attributes)
         if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
             file.seek(0)
             return _Content(
@@ -233,7 +245,7 @@ def _outline(
     keep: Callable[[Block], None],
 ) -> Outline:
     header, notes = content.header or [], content.notes
-    survey, last_line = Survey(len(header)), 0
+    survey, last_line, options = Survey(len(header)), 0, content.cell_options(options)
     for block in content.pieces:
         survey.add(block, Cells(block.values, options))
         keep(block)
@@ -246,12 +258,13 @@ def _outline(
     for place, name in names.items():
         if header[place] and name.endswith(")") and not header[place].endswith(")"):
             notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
-    return Outline(file, names, survey, content.delimiter, last_line, notes)
+    return Outline(file, names, survey, content.delimiter, last_line, notes, [each.kind for each in content.attributes])
 
 
-def _converted(blocks: Iterable[Block], width: int, reading: Reading, options: TableOptions) -> Iterator[Table]:
+def _converted(blocks: Iterable[Block], content: _Content, reading: Reading, options: TableOptions) -> Iterator[Table]:
     """At least one table, so that a file without rows still shows its columns."""
     blocks, kinds = iter(blocks), {column.name: column.kind for column in reading.columns}
+    width, options = len(content.header or []), content.cell_options(options)
     for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
         frame, cells = convert(block, reading.columns, options)
         yield Table(frame, kinds, cells, block.lines + reading.lines_before, reading.notes, None, reading.habits)

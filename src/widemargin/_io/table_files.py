@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-_TABLE_ENDING = re.compile(r"\.(csv|tsv|parquet|pq|part)(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
+_TABLE_ENDING = re.compile(r"\.(csv|tsv|arff|parquet|pq|part)(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 
 
 def files_of(source: str | os.PathLike[str]) -> list[str]:
@@ -23,7 +23,9 @@ def files_of(source: str | os.PathLike[str]) -> list[str]:
         return [source]
     if not (found := [path for path in found if os.path.isfile(path) and os.path.getsize(path)]):
         raise ValueError(
-            f"{source} has no CSV, TSV or Parquet file." if os.path.isdir(source) else f"No file matches {source}."
+            f"{source} has no CSV, TSV, ARFF or Parquet file."
+            if os.path.isdir(source)
+            else f"No file matches {source}."
         )
     return sorted(found, key=lambda path: [int(p) if k % 2 else p for k, p in enumerate(re.split("([0-9]+)", path))])
 

@@ -18,6 +18,10 @@ _RULE = re.compile(r"[-=_*+:\s]*(?:---|===|___|\*\*\*)[-=_*+:\s]*")
 TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|average|mean):?", re.I)
 
 
+class SkippableLineError(ValueError):
+    """Its message offers --skip-line."""
+
+
 class Layout:
     """`header` has a cell for each column, blank where it has no name. `rows()` gives the data, all that wide."""
 
@@ -38,7 +42,7 @@ class Layout:
         if not head:
             raise ValueError("it has no rows" + (" from --header-row on." if options.header_row else "."))
         keys = set(map(name_key, known))
-        start = 0 if options.header_row else _first_wide_row(head, keys, options.no_header)
+        start = 0 if options.header_row else _first_wide_row(head, keys, options.no_header, is_sheet)
         for row in head[:start]:
             self._leave_out("above the table", row)
         self._head = head = head[start:]
@@ -68,7 +72,7 @@ class Layout:
             if self.has_header and row[1] == self._header_cells and width > 1:
                 self._leave_out("repeating the header", row)
                 continue
-            if len(row[1]) == 1 < needed and row[1][0].startswith("#"):
+            if _is_comment(row[1], needed, width):
                 self._leave_out("of comment", row)
                 continue
             held.append(row)
@@ -112,13 +116,13 @@ class Layout:
             return row
         if _extent(cells) > width:
             remedy = "Give that column a name" if self._is_sheet else "Quote any cell that holds the delimiter"
-            raise ValueError(
+            raise SkippableLineError(
                 f"line {line} has {_extent(cells)} cells where line {self._header_line} has {width}, and "
                 f"{quoted(cells[_extent(cells) - 1])} is left over. {remedy}, or pass --skip-line {line}. "
                 "If the columns were found wrongly, pass --header-row or --delimiter."
             )
         if len(cells) < needed and not (self._is_sheet or self._options.pad_rows):
-            raise ValueError(
+            raise SkippableLineError(
                 f"line {line} has only {len(cells)} of {needed} cells, starting with {quoted(cells[0])}. "
                 f"Pass --pad-rows if it is the last ones that are missing, or --skip-line {line}."
             )
@@ -151,6 +155,13 @@ class Layout:
         return "below the table" if is_apart or is_short or is_unlike else None
 
 
+def _is_comment(cells: list[str], needed: int, width: int) -> bool:
+    """A comment may hold the delimiter. A row may start with a #, as a colour does, but then it fits the table."""
+    if needed < 2 or not cells[0].startswith("#"):
+        return False
+    return len(cells) == 1 or (len(cells) != width and cells[0].lstrip("#").startswith(" "))
+
+
 def _filled(cells: list[str]) -> list[str]:
     return [cell for cell in cells if cell.strip()]
 
@@ -163,15 +174,17 @@ def _has_letters(cell: str) -> bool:
     return bool(re.search(r"[^\W\d]{2}", cell))
 
 
-def _first_wide_row(head: list[Row], keys: set[str], no_header: bool) -> int:
+def _first_wide_row(head: list[Row], keys: set[str], no_header: bool, is_sheet: bool) -> int:
     """Titles, comments and lines such as "Exported:, Monday" fill fewer cells than the rows of the table."""
     counts = [len(_filled(cells)) for _, cells in head]
     usual = sorted(counts[len(counts) // 2 :])[(len(counts) - 1) // 4]
+    width = Counter(len(cells) for _, cells in head[1:] or head).most_common(1)[0][0]
     for index, (count, (_, cells)) in enumerate(zip(counts, head, strict=True)):
         first = _filled(cells)[0].strip()
         if keys and 2 * len(keys.intersection(map(name_key, cells))) > len(keys):
             return index
         is_remark = first.endswith(":") and count <= 2 <= usual and index + 2 < len(head)
+        is_remark |= not is_sheet and len(cells) > width and _is_comment(cells, usual, width)
         is_narrow = count < usual and (first.startswith("#") or count == 1 or (not no_header and count <= 2))
         # pandas leaves the name of its index blank.
         is_indexed = not cells[0].strip() and count == usual - 1 and not no_header
@@ -184,7 +197,7 @@ def _check_header(head: list[Row], options: TableOptions, is_sure: bool) -> None
     """Refuse a first row that looks like data, and a second that looks like names or units."""
     line, names = head[0]
     width = len(names)
-    head = [head[0], *(row for row in head[1:] if row[1] != names or width == 1)]
+    head = [head[0], *(row for row in head[1:] if width == 1 or not (row[1] == names or _is_comment(row[1], 2, width)))]
     block = Block.of_rows([(number, cells[:width] + [""] * (width - len(cells))) for number, cells in head])
     cells, codes = Cells(block.values, options), block.codes
     is_value, is_word = (cells.is_number | cells.is_date)[codes], cells.is_word[codes]
@@ -210,7 +223,7 @@ def _check_header(head: list[Row], options: TableOptions, is_sure: bool) -> None
     second, words = head[1][0], is_word[1] & holds_values
     if words.any() and not (is_value[1] & holds_values).any():
         shown = quoted(head[1][1][words.argmax()])
-        raise ValueError(
+        raise SkippableLineError(
             f"line {second} has words, such as {shown}, above columns of numbers. Pass --header-row {second} if it "
             f"holds the names, --skip-line {second} if it holds units or remarks, or --missing {shown}."
         )

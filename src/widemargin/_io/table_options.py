@@ -15,7 +15,7 @@ MAX_INFLATION = 500
 FREE_INFLATED_BYTES = 256 << 20  # below this, any ratio will do
 
 _CHOICES = {
-    "format": ("csv", "tsv", "xlsx", "parquet", "libsvm"),
+    "format": ("csv", "tsv", "xlsx", "parquet", "arff", "libsvm"),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
     "shift_features": (-1, 0, 1),

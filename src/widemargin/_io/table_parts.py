@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from .table_columns import Column, decide_columns, habits_of
 from .table_files import about_files
-from .table_names import match_names
+from .table_names import find_column, match_names
 from .table_options import Habits, Kind, TableOptions
 from .table_survey import Survey
 
@@ -22,6 +22,16 @@ class Outline:
     delimiter: str | None
     last_line: int
     notes: list[str]
+    declared: Sequence[Kind] = ()  # by place, if the file says what its columns hold
+
+    def schema(self, options: TableOptions, expected: Mapping[str, Kind] | None) -> Mapping[str, Kind] | None:
+        """The kinds that need no guess. A model's come first, then the flags', and then the file's own."""
+        if expected is not None or not self.declared:
+            return expected
+        kinds = {name: self.declared[place] for place, name in self.names.items()}
+        kinds |= {find_column(kinds, name): "number" for name in options.number_column}
+        kinds |= {find_column(kinds, name): "text" for name in options.text_column}
+        return kinds
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,8 @@ def settle(outlines: Sequence[Outline], options: TableOptions, schema: Mapping[s
     for outline, own in zip(outlines, places, strict=True):
         survey.absorb(outline.survey, own, outline.file)
     names = dict(enumerate(first.names.values()))
-    columns = decide_columns(survey, names, options, schema, first.delimiter, notes) if names else []
+    kinds = first.schema(options, schema)
+    columns = decide_columns(survey, names, options, kinds, first.delimiter, notes) if names else []
     readings, before, habits = [], 0, habits_of(columns, first.delimiter)
     for outline, own in zip(outlines, places, strict=True):
         placed = [replace(column, place=place) for column, place in zip(columns, own, strict=True)]

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import IO
 
@@ -19,8 +20,16 @@ _SAMPLE_BYTES = 4 << 20
 _SAMPLE_LINES = 200
 # On a tie the earlier wins, because a comma may be a decimal mark.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_LIBSVM_ROW = re.compile(r"\s*[-+.\deE]+\s+(qid:\S+\s+)?\d+:[^\s,;:]+(\s+\d+:[^\s,;:]+)*\s*")
-_NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
+_LABELS = r"(?:[-+.\deE]+|\d+(?:,\d+)+)"
+_PAIRS = r"(?:qid:\S+\s+)?\d+:[^\s,;:]+(?:\s+\d+:[^\s,;:]+)*"
+_NUMBER = re.compile(r"[-+]?[\d.]+(,\d+)?([eE][-+]?\d+)?")
+# Two numbers and nothing else, or more, unless the spaces only group thousands.
+_SEVERAL_NUMBERS = re.compile(
+    rf"(?![-+]?\d{{1,3}}( \d{{3}})+([.,]\d*)?$){_NUMBER.pattern}(\s+({_NUMBER.pattern}|\?|NA))+"
+)
+_QUOTED_WORD = re.compile(r'(?<!\S)"[^"]*"(?!\S)')
+_QUOTATION_TAB_OR_COMMENT = re.compile(r'("[^"]*")|\t|\s#\s.*')
+_SPACED_COMMENT = re.compile(r"\s*#+\s")
 
 
 def text_lines(file: IO[bytes], options: TableOptions, notes: list[str]) -> Iterator[str]:
@@ -67,9 +76,10 @@ def first_lines(lines: Iterator[str]) -> list[str]:
 
 
 def is_libsvm(sample: Sequence[str]) -> bool:
-    """Whether it starts as LIBSVM text does. A row of zeros is a label alone."""
+    """Whether it starts as LIBSVM text does. A row of zeros has no pairs, and a multi-label row may have no label."""
     rows = (line.partition("#")[0].strip() for line in sample)
-    return bool(_LIBSVM_ROW.fullmatch(next((row for row in rows if row and not _NUMBER.fullmatch(row)), "")))
+    first = next((row for row in rows if row and not re.fullmatch(f"{_LABELS}|{_PAIRS}", row)), "")
+    return bool(re.fullmatch(rf"{_LABELS}\s+{_PAIRS}", first))
 
 
 def delimited_rows(
@@ -85,36 +95,112 @@ def delimited_rows(
         delimiter = _find_delimiter(sample[(options.header_row or 1) - 1 :], options)
         if delimiter != ",":
             notes.append(f"Cells are separated by {_DELIMITERS.get(delimiter, 'spaces')}.")
-    return _rows(itertools.chain(sample, rest), delimiter, options), delimiter
+    rows = _rows(itertools.chain(sample, rest), delimiter, options)
+    if delimiter == " ":
+        rows = _with_whole_comments(rows, sample, options)
+    if short := _short_header(sample, delimiter, options):
+        notes.append(f"Line {short} is one name short, so the first column is taken for row names, as R writes them.")
+        rows = ((line, ["", *cells] if line == short else cells) for line, cells in rows)
+    return rows, delimiter
+
+
+def _with_whole_comments(rows: Iterable[Row], sample: list[str], options: TableOptions) -> Iterator[Row]:
+    """Spaces do not split a comment. In the header's place, a # may also be the name of a column."""
+    header = 0 if options.no_header else options.header_row or 1
+    width = len("".join(sample[header : header + 1]).split())
+    for line, cells in rows:
+        is_comment = cells and set(cells[0]) == {"#"} and (line, len(cells)) != (header, width)
+        yield line, [" ".join(cells)] if is_comment else cells
+
+
+def _short_header(sample: list[str], delimiter: str, options: TableOptions) -> int | None:
+    """The line of a header that names all columns but the first, which holds a different name for each row."""
+    rows: list[Row] = []
+    with suppress(ValueError):  # the sample may end inside a quotation
+        for line, cells in _rows(sample, delimiter, options):
+            is_skipped = line < (options.header_row or 1) or line in options.skip_line
+            if any(cells) and not is_skipped and not cells[0].startswith("#"):
+                rows.append((line, cells))
+    width = max(Counter(len(cells) for _, cells in rows[1:]).most_common(1), default=(0, 0))[0]
+    start = next((place for place, (_, cells) in enumerate(rows) if len(cells) == width), 0)
+    if options.no_header or not start:
+        return None
+    (line, header), body = rows[start - 1], [cells for _, cells in rows[start:] if len(cells) == width]
+    names = [cells[0] for cells in body]
+    if len(header) != width - 1 or len(set(names)) < len(names) or not any(cells[-1].strip() for cells in body):
+        return None
+    if all(sample[number - 1].startswith('"') for number in (line, rows[start][0])) and header[-1].strip():
+        # Quoted row names stand beside values, where a quoted title stands above a row of names.
+        return line if names[0].isdecimal() or any(map(_NUMBER.fullmatch, body[0][1:])) else None
+    if delimiter == ",":
+        # A decimal comma or a comma in a name also makes each row a cell longer.
+        splits_number = all(re.search(r",-?\d+,\d+(,|$)", ",".join(cells)) for cells in body)
+        return line if width > 2 and all(map(str.isdecimal, names)) and not splits_number else None
+    are_names = all(name.isdecimal() or not _NUMBER.fullmatch(name) for name in names)
+    return line if width > 2 and are_names and any(map(_NUMBER.fullmatch, body[0])) else None
 
 
 def _reader(lines: Iterable[str], delimiter: str, options: TableOptions, strict: bool = False) -> Iterator[list[str]]:
     if delimiter == " ":
-        lines = (line.strip() + "\n" for line in lines)
+        lines = map(_plainly_spaced, lines)
     quoting = csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=strict)  # type: ignore[arg-type]
 
 
+def _plainly_spaced(line: str) -> str:
+    """Between spaced cells a tab is one more space, and a # with a space on each side starts a comment."""
+    if _SPACED_COMMENT.match(line):
+        line = " ".join(line.replace('"', "").split())
+    elif "\t" in line or "#" in line:
+        line = _QUOTATION_TAB_OR_COMMENT.sub(lambda found: found[1] or " ", line)
+    return line.strip() + "\n"
+
+
 def _find_delimiter(sample: list[str], options: TableOptions) -> str:
     """The one that splits most rows into the same number of cells."""
-    sample = [line[:MAX_CELL_LENGTH] for line in sample if line.strip() and not line.startswith("#")]
+    sample = [line[:MAX_CELL_LENGTH] for line in sample if line.strip()]
+    sample = [line for line in sample if not line.startswith("#")] or sample
+    if not options.no_quotes:
+        # A quotation between spaces is one value under any delimiter, whatever it holds.
+        sample = [_QUOTED_WORD.sub('"0"', line) for line in sample]
 
-    def agreement(delimiter: str) -> float:
+    def split(delimiter: str) -> list[list[str]]:
         try:
-            widths = Counter(map(len, _reader(sample, delimiter, options)))
+            return list(_reader(sample, delimiter, options))
         except csv.Error:
-            return 0
-        split = [count for width, count in widths.items() if width > 1]
-        # Ragged rows are still rows, and the message about them is more use than one column of whole lines.
-        return (max(split) + sum(split)) / (2 * widths.total()) if split else 0
+            return []
 
-    scores = {delimiter: agreement(delimiter) for delimiter in _DELIMITERS}
+    scores = {delimiter: _agreement(split(delimiter)) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
-    if scores[best] > 0.4:
+    spaced = split(" ")
+    if scores[best] <= 0.4:
+        return " " if _agreement(spaced[1:] or spaced) > 0.9 and _holds_numbers(spaced) else ","
+    if _agreement(spaced[1:]) <= 0.9 or not _holds_numbers(spaced):
         return best
-    words = [word for line in sample[1:] for word in line.split()]
-    is_numeric = 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) > len(words)
-    return " " if is_numeric and agreement(" ") > 0.95 else ","
+    # Spaces may part the cells though the rows have commas, as decimal marks, or tabs, as wider gaps.
+    rows = split(best)
+    if best != "\t":
+        return " " if len(rows[0]) == 1 < len(spaced[0]) >= len(spaced[1]) - 1 and _joins_numbers(rows) else best
+    return " " if _agreement(spaced) > scores[best] or (_agreement(spaced) == 1 and _joins_numbers(rows)) else best
+
+
+def _agreement(rows: list[list[str]]) -> float:
+    counts = [count for width, count in Counter(map(len, rows)).items() if width > 1]
+    # Ragged rows are still rows, and the message about them is more use than one column of whole lines.
+    return (max(counts) + sum(counts)) / (2 * len(rows)) if counts else 0
+
+
+def _holds_numbers(rows: list[list[str]]) -> bool:
+    """Whether lines that were split at spaces are a table, and not one column of phrases."""
+    is_number = [[bool(_NUMBER.fullmatch(cell)) for cell in row] for row in rows[1:]]
+    if 2 * sum(map(sum, is_number)) > sum(map(len, is_number)):
+        return True
+    width = len(rows[-1])
+    return width > 2 and len(rows[0]) >= width - 1 and any(map(all, zip(*is_number, strict=False)))
+
+
+def _joins_numbers(rows: list[list[str]]) -> bool:
+    return 2 * sum(any(_SEVERAL_NUMBERS.fullmatch(cell.strip()) for cell in row) for row in rows) > len(rows)
 
 
 def _rows(lines: Iterable[str], delimiter: str, options: TableOptions) -> Iterator[Row]:
@@ -135,8 +221,8 @@ def _rows(lines: Iterable[str], delimiter: str, options: TableOptions) -> Iterat
             yield number, cells
             number += len(spanned)
             spanned.clear()
-    except csv.Error as error:
-        if "limit" in str(error) and len(spanned) == 1:
+    except csv.Error:
+        if len(spanned) == 1 and len(spanned[0]) > MAX_CELL_LENGTH:
             raise ValueError(f"line {number} has a cell past the limit of {MAX_CELL_LENGTH:,} characters.") from None
         raise ValueError(
             f"line {number} opens a quotation that is not closed properly: {quoted(spanned[0].strip())}. "
