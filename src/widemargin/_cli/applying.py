@@ -58,8 +58,12 @@ class Applied:
         return cells
 
     def tell_notes(self) -> None:
+        from .unseen import tell_unseen
+
         for note in self.table.notes:
             tell("note", note)
+        if self.fitted_places is None:
+            tell_unseen(self.model, self.frame)
 
     def assess(self) -> dict[str, Any]:
         """The assessment of the rows that have an answer, and how many have none."""
@@ -89,7 +93,8 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
 
     name = "The input" if file == "-" else file
     if not isinstance(saved, PreparedModel):
-        return _apply_bare(saved, read_table(file, options), name, target)
+        wanted = [*getattr(saved, "feature_names_in_", ()), *filter(None, [target])]
+        return _apply_bare(saved, read_table(file, replace(options, wanted=wanted)), name, target)
     if saved.task == "one-class":
         target = None
     renamed = replace(saved, target=replace(saved.target, name=target)) if target else saved
@@ -106,7 +111,7 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
 def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: dict[str, str]) -> Table:
     """The table just as `predict` reads it, but with the target typed too."""
     from .._io.table import join_tables
-    from .predictions import stream_for
+    from .new_files import stream_for
 
     chunks = [chunk for chunk in stream_for(model, file, options, schema) if len(chunk.lines)]
     if not chunks:

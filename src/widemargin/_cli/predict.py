@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -42,23 +43,25 @@ def predict(
     # Rows that scroll by are their own sign of progress.
     with progress(output != "-" or not sys.stdout.isatty()) as announce, connected(workers, scheduler) as client:
         from .._io.table import write_table
-        from .predictions import Predictions, load_prepared, stream_for
+        from .new_files import stream_for
+        from .predictions import Predictions, load_prepared
 
         fitted = load_prepared(model)
         predictions = Predictions(fitted, None if keep_all else keep or [], scores, probabilities)
+        options = replace(table_options, wanted=keep or [], wants_all=keep_all)
 
         def frames() -> Iterator[Any]:
-            for frame in predictions.of(stream_for(fitted, file, table_options, fitted.schema), client):
+            for frame in predictions.of(stream_for(fitted, file, options, fitted.schema), client):
                 yield frame
                 announce(f"Predicted {predictions.rows:,} rows")
 
         if as_json and output == "-":
             _print_json(frames(), predictions)
-            return
-        write_table(output, frames())
-    if not as_json:
-        for note in predictions.notes:
-            tell("note", note)
+        else:
+            write_table(output, frames())
+    for kind, message in predictions.messages:
+        if kind == "warning" or not as_json:
+            tell(kind, message)
     if output != "-":
         facts = {"output": output, "rows": predictions.rows, "notes": predictions.notes}
         emit(

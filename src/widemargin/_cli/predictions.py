@@ -1,25 +1,18 @@
 """The rows that `predict` writes, a chunk of the input at a time."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._io.model_file import load
-from .._io.table import Table, TableOptions, find_column, stream_table
-from .._io.table_files import files_of
-from .._io.table_names import distinct_names, placeholder
-from .._prepare.encoders import Categories
+from .._io.table import Table, find_column
+from .._io.table_names import distinct_names
 from .._prepare.model import PreparedModel
-
-# These say what cells mean, and so hold for new files too. The rest describe only the training file's layout.
-_INHERITED = ("missing", "not_missing", "date_order", "no_header", "habits")
-# Dense features of a chunk take about this many numbers.
-_CHUNK_CELLS, _MOST_CHUNK_ROWS = 5_000_000, 10_000
+from .unseen import Unseen
 
 
 def load_prepared(path: str) -> PreparedModel:
@@ -30,30 +23,6 @@ def load_prepared(path: str) -> PreparedModel:
             "`widemargin train`, or widemargin.load in Python."
         )
     return model
-
-
-def stream_for(model: PreparedModel, file: str, options: TableOptions, kinds: dict[str, str]) -> Iterator[Table]:
-    """The file's chunks, with the columns in `kinds` typed. A headerless file may lack the target's column."""
-    inherited = {name: model.reading[name] for name in _INHERITED if name in model.reading}
-    if options.header_row is not None:
-        inherited.pop("no_header", None)
-    options = replace(options, **{name: value for name, value in inherited.items() if not getattr(options, name)})
-    is_positional, width = bool(model.reading.get("no_header")), len(model.roles) + (model.target.name is not None)
-    names = {}
-    if is_positional and Path(files_of(file)[0]).is_file():
-        first = next(stream_table(file, options, {}, 1), None)
-        if first is not None and len(first.kinds) == len(model.roles):
-            names, width = {placeholder(place): name for place, name in enumerate(model.roles)}, len(model.roles)
-    schema: Any = {own: kinds[name] for own, name in names.items() if name in kinds} or kinds
-    rows = min(_MOST_CHUNK_ROWS, 1 + _CHUNK_CELLS // (1 + len(model.roles)))
-    for table in stream_table(file, options, schema, rows):
-        has_only_lost_its_end = list(table.kinds) == list(model.roles)
-        if is_positional and len(table.kinds) != width and not has_only_lost_its_end:
-            raise ValueError(
-                f"The model knows its columns by position, and was trained on {width} of them; this file has "
-                f"{len(table.kinds)}. Give the same columns. A file, but not a pipe, may leave the target's out."
-            )
-        yield replace(table, frame=table.frame.rename(columns=names)) if names else table
 
 
 class Predictions:
@@ -67,16 +36,16 @@ class Predictions:
         self._model, self._keep, self._answers = model, keep, _Answers(model, scores, probabilities)
         self.rows = 0
         self._read: dict[str, None] = {}
-        self._unknown: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
+        self._unseen = Unseen(model)
+
+    @property
+    def messages(self) -> list[tuple[str, str]]:
+        """Each with its kind, "note" or "warning"."""
+        return [("note", note) for note in self._read] + self._unseen.messages
 
     @property
     def notes(self) -> list[str]:
-        return [*self._read] + [
-            f"{name!r} has a category that was rare or absent in training, such as {self._examples[name]!r}, in "
-            f"{count:,} row{'s' * (count > 1)}. It counts as none of the known ones."
-            for name, count in self._unknown.items()
-        ]
+        return [message for _, message in self.messages]
 
     def of(self, tables: Iterable[Table], client: Any = None) -> Iterator[pd.DataFrame]:
         """A frame for each table, in order. With a Dask client, the workers answer a few tables ahead."""
@@ -107,10 +76,7 @@ class Predictions:
             return table.features
         if absent := [name for name in self._model.schema if name not in table.frame]:
             raise ValueError(f"The model needs {_listed(absent)}, which the file lacks. It has {_listed(table.kinds)}.")
-        for encoder in getattr(self._model.preparation, "encoders", []):
-            if isinstance(encoder, Categories) and len(unknown := encoder.unknown(table.frame[encoder.column])):
-                self._unknown[encoder.column] += len(unknown)
-                self._examples.setdefault(encoder.column, str(unknown.iloc[0])[:60])
+        self._unseen.add(table.frame)
         return table.frame
 
 

@@ -79,6 +79,7 @@ def train(
         from .._prepare.choices import choose, named_for
         from .training_data import Wishes, read_test_data, read_training_data
         from .training_summary import summarise
+        from .unseen import tell_unseen
 
         choice = choose(model or ("svm" if client is None and rank is None else "low-rank"))
         read = _reader(client, choice, tune)
@@ -97,6 +98,8 @@ def train(
         fitted = replace(fitted, source=Path(file).name, reading=reading | {"habits": data.habits})
         announce("Saving")
         save(fitted, output)
+    if test_rows is not None:
+        tell_unseen(fitted, test_rows.frame, kinds=("warning",))
     emit(as_json, *summarise(fitted, data, output, was_refitted=test is None), written=output)
 
 
