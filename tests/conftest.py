@@ -1,4 +1,4 @@
-"""Figures open no window, and do not outlive their test."""
+"""Figures open no window, and do not outlive their test. What a command prints does not depend on the cache."""
 
 import os
 import sys
@@ -13,3 +13,8 @@ def close_figures():
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def compile_in_silence(monkeypatch):
+    monkeypatch.setattr("widemargin._cli.app.before_next_compilation", lambda _: None)

@@ -6,13 +6,19 @@ from contextlib import contextmanager
 
 # The seconds of finished compilations, and the start of the one under way. One tuple, so that it is read whole.
 _spent: tuple[float, float | None] = (0.0, None)
+_spent_on_workers = 0.0
 _announcement: Callable[[], object] | None = None
 
 
 def seconds_compiling() -> float:
-    """How long this process has spent compiling, or loading compiled code, up to this moment."""
+    """How long this process has waited for code to be compiled or loaded, up to this moment."""
     total, started = _spent
-    return total if started is None else total + time.perf_counter() - started
+    return _spent_on_workers + (total if started is None else total + time.perf_counter() - started)
+
+
+def add_workers_compiling(seconds: float) -> None:
+    global _spent_on_workers
+    _spent_on_workers += seconds
 
 
 @contextmanager
@@ -23,11 +29,12 @@ def timed_as_compiling() -> Iterator[None]:
     if started is not None:
         yield
         return
+    started = time.perf_counter()
     try:
-        _spent = total, time.perf_counter()
+        _spent = total, started
         yield
     finally:
-        _spent = seconds_compiling(), None
+        _spent = total + time.perf_counter() - started, None
 
 
 def before_next_compilation(announcement: Callable[[], object] | None) -> None:

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from .._compiling import before_next_compilation
 from .._io.atomic import STANDARD_OUTPUT, naming
 from .evaluate import evaluate
 from .explain import explain
@@ -24,6 +25,8 @@ from .train import train
 
 # Typer would import pydantic to validate a group's absent --help, and double the time of `train --help`.
 _ABSENT_HELP = {"help": False, "libsvm": {"help": False}}
+
+_COMPILING = "Compiling for this machine, which takes several seconds. The code is kept for later runs."
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(train)
@@ -58,6 +61,7 @@ def svm_train(arguments: Sequence[str] | None = None) -> None:
 def _run(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no failure
+    before_next_compilation(lambda: tell("note", _COMPILING))
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         try:
@@ -65,6 +69,7 @@ def _run(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> No
                 # On Windows, Typer would expand *, ~ and %NAME% in every argument, column names included.
                 command(arguments, prog_name=name, default_map=_ABSENT_HELP, windows_expand_args=False)
             finally:
+                before_next_compilation(None)
                 _flush_output()
         except BrokenPipeError:
             sys.exit(1)  # The reader has gone, and wants no more.

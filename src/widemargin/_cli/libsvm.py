@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from .._compiling import before_next_compilation
 from .destination import check_writable
 from .output import JsonFlag
 
@@ -103,6 +104,8 @@ def train(
     _require("-m", cache_size, 0 < cache_size < math.inf, "above 0")
     _require("-e", tol, 0 < tol < math.inf, "above 0")
     numbers = (svm_type, kernel_type, degree, gamma, coef0, cost, nu, epsilon, cache_size, tol)
+    if quiet:
+        before_next_compilation(None)
     verbose = os.isatty(2) and not quiet and folds is None
     flags = TrainFlags(*numbers, bool(shrinking), bool(probability), _class_weights(weights or []), verbose)
     if folds is not None:
@@ -127,6 +130,8 @@ def predict(
 ) -> None:
     """Predict and score, as svm-predict does."""
     check_writable(output_file, [test_file, model_file])
+    if quiet:
+        before_next_compilation(None)
     from .libsvm_predict import predict_file
 
     predict_file(test_file, model_file, output_file, bool(probability), quiet, as_json)

@@ -42,4 +42,5 @@ def _plain(value: Any) -> Any:
 
 def tell(kind: str, message: object) -> None:
     lines = (printable(line) for line in str(message).splitlines())
-    print(f"{kind}: " + "\n  ".join(lines), file=sys.stderr)
+    if sys.stderr is not None:  # or `print` would put the message among the results
+        print(f"{kind}: " + "\n  ".join(lines), file=sys.stderr)

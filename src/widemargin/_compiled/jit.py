@@ -1,42 +1,47 @@
-"""The one way in which loops are compiled and kept on disk."""
+"""The one way in which loops are compiled."""
 
-import threading
-import zlib
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from llvmlite.binding import ffi
 from numba import njit
+from numba.core.compiler_lock import global_compiler_lock
 
-# Numba's disk cache watches only the file that defines a function, not the helpers that it calls.
-# Naming each cache entry after all of this folder's source makes any edit invalidate it.
-_SOURCE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+from .._compiling import timed_as_compiling
+from .._pool import run_interruptibly
+from .disk_cache import DiskCache
+from .fingerprints import name_after_closure
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use. Without fast-math, so that results do not depend on the optimiser."""
-    function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
-    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # no writable folder: compile in every process
-        dispatcher.enable_caching()
-    dispatcher.compile = partial(_aside, dispatcher.compile)
+    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(name_after_closure(function))
+    dispatcher._cache = DiskCache(function)
+    dispatcher.compile = partial(_compile, dispatcher.compile)
     return dispatcher
-
-
-def _aside(compile_for: Callable[[Any], Any], signature: Any) -> Any:
-    """Compile off the main thread. LLVM's callbacks would swallow a Ctrl-C that arrived inside them."""
-    if threading.current_thread() is not threading.main_thread():
-        return compile_for(signature)
-    pool = ThreadPoolExecutor(1)
-    try:
-        return pool.submit(compile_for, signature).result()
-    finally:
-        pool.shutdown(wait=False)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other compiled functions call, which is quicker."""
-    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(name_after_closure(function))
+
+
+def _compile(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile off the main thread. LLVM's callbacks would swallow a Ctrl-C that arrived inside them."""
+
+    def work() -> Any:
+        with global_compiler_lock, timed_as_compiling():
+            return compile_for(signature)
+
+    # A thread that is compiling this function's caller holds the lock, for which any other would wait for ever.
+    return work() if global_compiler_lock.is_locked() else run_interruptibly(work)
+
+
+if hasattr(os, "register_at_fork"):
+    # A fork waits for the compiler, or the child would inherit its locks held and its tables half written.
+    # The hook that is registered last runs first, so the locks are taken in the compiler's own order.
+    for _lock in (ffi.lib._lock, global_compiler_lock):
+        _release = partial(_lock.__exit__, None, None, None)
+        os.register_at_fork(before=_lock.__enter__, after_in_parent=_release, after_in_child=_release)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._compiling import seconds_compiling
 from .._threads import out_of_turn
 
 
@@ -25,17 +26,23 @@ class Progress:
 Listener = Callable[[Progress], object]
 
 
+def _solving_clock() -> float:
+    """It stands still while code is compiled, so that a first fit gets as far in `max_time` as any later one."""
+    return time.perf_counter() - seconds_compiling()
+
+
 class Watch:
     """Shared by all the problems of one fit, so that a stop ends every one of them."""
 
     def __init__(self, max_time: float | None, callback: Listener | None, draw: Listener | None) -> None:
-        self._started, self._max_time = time.perf_counter(), max_time
+        self._started, self._max_time = _solving_clock(), max_time
         self._listeners = [listener for listener in (draw, callback) if listener is not None]
         self._lock, self.has_callback = threading.Lock(), callback is not None
         self._was_asked_to_stop = False
 
     def elapsed(self) -> float:
-        return time.perf_counter() - self._started
+        """Seconds since the fit began, less those spent compiling."""
+        return max(0.0, _solving_clock() - self._started)
 
     def reason_to_stop(self) -> str | None:
         if self._was_asked_to_stop:

@@ -2,12 +2,14 @@
 
 import time
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 import joblib
 import numpy as np
 
 from .._arrays import Samples
+from .._compiling import seconds_compiling
 from .._solvers.watch import Watch
 from ..kernels._choice import FittedKernel
 from .sweep import Sweep
@@ -30,8 +32,18 @@ def run_spread(sweep: Sweep, blank: Any, kernel: FittedKernel, arranged: Samples
             sweep.adopt(*cell, part)
 
 
+@lru_cache(maxsize=64)
+def _compiled_before(deadline: float) -> float:
+    """This worker's seconds of compiling when it first heard of the search that has this deadline."""
+    return seconds_compiling()
+
+
+def _time_left(deadline: float) -> float:
+    return deadline - time.time() - _compiled_before(deadline) + seconds_compiling()
+
+
 def _run(part: Sweep, blank: Any, kernel: FittedKernel, arranged: Samples, rows: int, deadline: float | None) -> Sweep:
-    watch = Watch(None if deadline is None else deadline - time.time(), None, None)
+    watch = Watch(None if deadline is None else _time_left(deadline), None, None)
     # The worker's own threads already run tasks side by side.
     part.run(copy(blank).set_params(n_jobs=1), kernel, arranged, rows, watch)
     return part.without_rows()
