@@ -3,6 +3,7 @@
 Every column ends with about the same spread, so that none drowns the others in a kernel's distances.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._arrays import Floats
+from .._arrays import Floats, spans
 from .._cached import cached_property
 from .spelling import keys_of
 
@@ -22,6 +23,8 @@ MOST_WORDS = 50_000
 # With no more categories than this, even one that occurs once gets its own feature.
 _FEW_CATEGORIES = 12
 _FEWEST_TEXTS_TO_DROP_RARE_WORDS = 100
+# Numeric columns are fitted about this many cells at a time, which bounds the copies that a long table needs.
+_CELLS_FITTED_TOGETHER = 1_000_000
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
@@ -40,28 +43,48 @@ class Numbers:
 
     @classmethod
     def fit(cls, name: str, column: Any) -> Self:
-        values = as_floats(column).reshape(-1, 1)
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        filled = imputer.fit_transform(values)
-        low, high = filled.min(), filled.max()
-        if np.isin(filled, (low, high)).all():
-            # Standardising would blow a rare flag up.
-            centre, scale = low, (high - low) or max(abs(low), 1.0)
-        else:
-            size = max(-low, high)  # divided out first, so that no square overflows
-            scaler = StandardScaler().fit(filled / size)
-            centre, scale = scaler.mean_[0] * size, scaler.scale_[0] * size
-        return cls(name, float(imputer.statistics_[0]), float(centre), float(scale), bool(np.isnan(values).any()))
+        return cls.fit_all([name], as_floats(column).reshape(-1, 1))[0]
+
+    @classmethod
+    def fit_all(cls, names: Sequence[str], values: Floats) -> list[Self]:
+        """An encoder for each column of `values`."""
+        groups = spans(len(names), 1 + _CELLS_FITTED_TOGETHER // len(values))
+        figures = (own for group in groups for own in _figures(values[:, group]))
+        return [cls(name, *own) for name, own in zip(names, figures, strict=True)]
 
     @property
     def names(self) -> list[str]:
         return [self.column, f"{self.column} is missing"][: 1 + self.marks_gaps]
 
     def transform(self, column: Any) -> Floats:
-        values = as_floats(column)
-        gaps = np.isnan(values)
-        scaled = (np.where(gaps, self.fill, values) - self.centre) / self.scale
-        return np.column_stack([scaled, gaps][: 1 + self.marks_gaps])
+        return self.transform_all([self], as_floats(column).reshape(-1, 1))
+
+    @classmethod
+    def transform_all(cls, encoders: Sequence[Self], values: Floats) -> Floats:
+        """The features of each encoder in turn, from its column of `values`."""
+        fills, centres, scales = np.array([(each.fill, each.centre, each.scale) for each in encoders]).T
+        gaps, marked = np.isnan(values), np.flatnonzero([each.marks_gaps for each in encoders])
+        scaled = np.where(gaps, fills, values)
+        scaled -= centres
+        scaled /= scales
+        return np.ascontiguousarray(np.insert(scaled, marked + 1, gaps[:, marked], axis=1))
+
+
+def _figures(values: Floats) -> Iterator[tuple[float, float, float, bool]]:
+    """Each column's fill, centre and scale, and whether it has gaps."""
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    # In this layout a column is summed in the same order whatever stands beside it.
+    filled = np.asfortranarray(imputer.fit_transform(values))
+    low, high = filled.min(axis=0), filled.max(axis=0)
+    # Standardising would blow a rare flag up.
+    is_flag = ((filled == low) | (filled == high)).all(axis=0)
+    size = np.where(low == high, np.maximum(np.abs(low), 1.0), np.maximum(-low, high))
+    scaler = StandardScaler().fit(filled / size)  # divided first, so that no square overflows
+    centres, scales = np.where(is_flag, low, scaler.mean_ * size), np.where(is_flag, size, scaler.scale_ * size)
+    has_two = is_flag & (low < high)
+    scales[has_two] = high[has_two] - low[has_two]
+    has_gaps = np.isnan(values).sum(axis=0) > 0
+    return zip(imputer.statistics_.tolist(), centres.tolist(), scales.tolist(), has_gaps.tolist(), strict=True)
 
 
 @dataclass(frozen=True)
@@ -177,8 +200,8 @@ class Words:
 
 
 def as_floats(column: Any) -> Floats:
-    """Gaps, and infinities, are NaN."""
-    values = pd.Series(column).to_numpy(np.float64, na_value=np.nan)
+    """Of one column, or of a frame of them. Gaps, and infinities, are NaN."""
+    values = (column if isinstance(column, pd.DataFrame) else pd.Series(column)).to_numpy(np.float64, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._arrays import Array
 from .encoders import WORD, as_floats
 from .row_index import index_columns, numbers_rows
 from .spelling import NUMERAL, keys_of
@@ -62,11 +63,14 @@ def _guess_task_of_words(name: str, column: Any) -> Guess:
     return Guess("classification", "it holds labels")
 
 
-def guess_role(name: str, column: Any, kind: str) -> Guess:
-    present = column.dropna()
+def guess_role(name: str, column: Any, kind: str, rows: Array | None = None) -> Guess:
+    """`rows` numbers the cells, where some rows have been left out."""
+    column = np.asarray(column)
+    is_present = pd.notna(column)
+    present = column[is_present]
     if not len(present):
         return Guess(IGNORED, "empty")
-    distinct = len(set(keys_of(present))) if kind == "text" else present.nunique()
+    distinct = len(set(keys_of(present)) if kind == "text" else np.unique(present))
     if distinct == 1 and len(present) == len(column):
         return Guess(IGNORED, "the same in every row")
     if kind == "date":
@@ -78,14 +82,13 @@ def guess_role(name: str, column: Any, kind: str) -> Guess:
         return Guess(IGNORED, "an identifier")
     if kind == "text":
         return _guess_role_of_words(present, distinct)
-    values = as_floats(present)
-    if (values != np.floor(values)).any():
+    if (present != np.floor(present)).any():
         return Guess("number")
     if is_named_id:
         return Guess("category", f"{distinct:,} identifiers that repeat")
-    # Some rows may have been left out, and the index says which.
-    counts_rows = np.ptp(values) + 1 == distinct or not np.ptp(values - present.index.to_numpy())
-    is_counter = counts_rows and distinct == len(column) >= _FEWEST_FOR_AN_IDENTIFIER
+    is_counter = distinct == len(column) >= _FEWEST_FOR_AN_IDENTIFIER and (
+        np.ptp(present) + 1 == distinct or (rows is not None and not np.ptp(present - rows))
+    )
     is_named_counter = is_unique and len(words) == 1 and words[0] in _IDENTIFIER_NAMES
     if is_named_counter or (is_counter and not _TIME_WORDS.intersection(words)):
         return Guess(IGNORED, "a running number")
@@ -97,7 +100,7 @@ def _words(name: str) -> list[str]:
 
 
 def _guess_role_of_words(present: Any, distinct: int) -> Guess:
-    sample = [str(cell) for cell in present.iloc[:: 1 + len(present) // 1000]]
+    sample = [str(cell) for cell in present[:: 1 + len(present) // 1000]]
     # A code such as 3f2a-77b1 has many runs of letters, and still is one word.
     lengths = [len(re.findall(WORD, cell)) if not cell.isascii() else len(cell.split()) for cell in sample]
     length, share = float(np.mean(lengths)), distinct / len(present)
@@ -110,8 +113,13 @@ def _guess_role_of_words(present: Any, distinct: int) -> Guess:
 
 def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dict[str, Guess]:
     """For each column of `kinds`. No guess looks at the target."""
+    # Taking columns out of a frame one at a time costs more than judging them.
+    names = [name for name, kind in kinds.items() if kind == "number"]
+    numbers, rows = dict(zip(names, as_floats(frame[names]).T, strict=True)), frame.index.to_numpy()
     guesses = {
-        name: Guess(given[name], "as asked") if name in given else guess_role(name, frame[name], kind)
+        name: Guess(given[name], "as asked")
+        if name in given
+        else guess_role(name, numbers[name] if name in numbers else frame[name], kind, rows)
         for name, kind in kinds.items()
     }
     index = index_columns(frame, kinds)

@@ -1,8 +1,9 @@
 """From all the columns of a table, or the numbered features of a LIBSVM file, to the matrix that an estimator sees."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,13 @@ class ColumnPreparation:
 
     @classmethod
     def fit(cls, frame: Any, roles: Mapping[str, str]) -> Self:
-        fitted = (ENCODERS[role].fit(name, frame[name]) for name, role in roles.items() if role in ENCODERS)
+        names = [name for name, role in roles.items() if role == Numbers.role]
+        numbers = dict(zip(names, Numbers.fit_all(names, as_floats(frame[names])), strict=True))
+        fitted = (
+            numbers.get(name) or ENCODERS[role].fit(name, frame[name])
+            for name, role in roles.items()
+            if role in ENCODERS
+        )
         encoders = [encoder for encoder in fitted if encoder.names]
         if not encoders:
             raise ValueError("No column is left to learn from: no category or word occurs twice. Add rows or columns.")
@@ -50,12 +57,24 @@ class ColumnPreparation:
         scattered = sum(len(encoder.names) for encoder in self.encoders if isinstance(encoder, Categories | Words))
         return scattered > max(_MOST_DENSE, (1 - _LEAST_DENSITY) * len(self.feature_names))
 
+    def _runs(self, frame: Any) -> Iterator[tuple[Any, Any]]:
+        """Each encoder and its column, except that neighbouring numbers come as a list and one matrix."""
+        for is_number, run in groupby(self.encoders, lambda encoder: isinstance(encoder, Numbers)):
+            if is_number:
+                numbers = list(run)
+                yield numbers, as_floats(frame[[encoder.column for encoder in numbers]])
+            else:
+                yield from ((encoder, frame[encoder.column]) for encoder in run)
+
     def transform(self, frame: Any) -> Samples:
         if sp.issparse(frame):
             raise ValueError("The model was trained on a table with named columns, and this is a LIBSVM file.")
         if absent := [encoder.column for encoder in self.encoders if encoder.column not in frame]:
             raise ValueError(f"The model needs columns that the table lacks: {', '.join(map(repr, absent))}.")
-        blocks = [encoder.transform(frame[encoder.column]) for encoder in self.encoders]
+        blocks = [
+            Numbers.transform_all(run, values) if isinstance(run, list) else run.transform(values)
+            for run, values in self._runs(frame)
+        ]
         if self._is_sparse:
             return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr")
         return np.hstack([to_dense(block) for block in blocks])
@@ -63,15 +82,15 @@ class ColumnPreparation:
     def digest(self, frame: Any) -> bytes:
         """Of the values and not the features, whose last digits may differ between machines."""
         digest = hashlib.sha256()
-        for name, kind in self.schema.items():
-            if kind == "text":
-                digest.update("\0".join(keys_of(frame[name])).encode(errors="replace"))
+        for run, values in self._runs(frame):
+            if isinstance(run, Categories | Words):
+                digest.update("\0".join(keys_of(values)).encode(errors="replace"))
             else:
-                digest.update(float_bytes((as_days if kind == "date" else as_floats)(frame[name])))
+                digest.update(float_bytes(values.T if isinstance(run, list) else as_days(values)))
         return digest.digest()
 
     def to_state(self) -> dict[str, Any]:
-        return {"encoders": [{"role": encoder.role, **asdict(encoder)} for encoder in self.encoders]}
+        return {"encoders": [{"role": encoder.role, **_fields_of(encoder)} for encoder in self.encoders]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +110,7 @@ class MatrixPreparation:
         used = _select(matrix, kept)
         if used.nnz < _LEAST_DENSITY * used.shape[0] * used.shape[1]:
             return cls(kept, None, np.maximum(MaxAbsScaler().fit(used).scale_, 1.0))
-        numbers = [Numbers.fit("", column) for column in used.toarray().T]
+        numbers = Numbers.fit_all([""] * len(kept), used.toarray())
         centres, scales = np.array([(each.centre, each.scale) for each in numbers]).T.copy()
         return cls(kept, centres, scales)
 
@@ -121,7 +140,12 @@ class MatrixPreparation:
         return hashlib.sha256(b"".join(map(float_bytes, (used.data, used.indices, used.indptr)))).digest()
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self)
+        return _fields_of(self)
+
+
+def _fields_of(instance: Any) -> dict[str, Any]:
+    """As `asdict`, whose deep copies are slow for thousands of encoders."""
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def _select(matrix: Any, kept: Indices) -> Any:
