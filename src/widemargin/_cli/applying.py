@@ -93,8 +93,8 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
 
     name = "The input" if file == "-" else file
     if not isinstance(saved, PreparedModel):
-        wanted = [*getattr(saved, "feature_names_in_", ()), *filter(None, [target])]
-        return _apply_bare(saved, read_table(file, replace(options, wanted=wanted)), name, target)
+        named = [*getattr(saved, "feature_names_in_", ()), *filter(None, [target])]
+        return _apply_bare(saved, read_table(file, replace(options, wanted=named)), name, target)
     if saved.task == "one-class":
         target = None
     renamed = replace(saved, target=replace(saved.target, name=target)) if target else saved

@@ -14,6 +14,7 @@ from typing import IO
 import charset_normalizer
 
 from .table_block import Row, quoted
+from .table_encoding import encoding_after
 from .table_options import MAX_CELL_LENGTH, MAX_LINE_LENGTH, TableOptions
 
 _SAMPLE_BYTES = 4 << 20
@@ -33,7 +34,8 @@ _SPACED_COMMENT = re.compile(r"\s*#+\s")
 
 
 def text_lines(file: IO[bytes], options: TableOptions, notes: list[str]) -> Iterator[str]:
-    encoding = options.encoding or _encoding(file)
+    trained = (options.habits or {}).get("encoding")
+    encoding = options.encoding or encoding_after(trained, file) or _encoding(file)
     try:
         text = io.TextIOWrapper(file, encoding)
     except LookupError:

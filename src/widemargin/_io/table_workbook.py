@@ -45,7 +45,7 @@ def _open(file: IO[bytes]) -> tuple[Any, bool]:
     from openpyxl.reader.excel import ExcelReader
     from openpyxl.xml.constants import SHARED_STRINGS
 
-    class Reader(ExcelReader):  # type: ignore[misc]
+    class Reader(ExcelReader):
         def read_strings(self) -> None:
             """openpyxl's own drops the escape that tells the text "_x000D_" from a carriage return."""
             if (part := self.package.find(SHARED_STRINGS)) is not None:
