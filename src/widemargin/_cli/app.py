@@ -1,6 +1,5 @@
 """The command's entry point, and the one place where failures become messages and exit codes."""
 
-import errno
 import io
 import os
 import sys
@@ -13,7 +12,7 @@ import typer
 
 from .. import __version__
 from .._compiling import before_next_compilation
-from .._io.atomic import STANDARD_OUTPUT, naming
+from .._io.atomic import STANDARD_OUTPUT, is_out_of_room, naming
 from .evaluate import evaluate
 from .explain import explain
 from .libsvm import app as libsvm_app
@@ -94,7 +93,7 @@ def _flush_output() -> None:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if isinstance(error, OSError) and is_out_of_room(error):
         # Every other file that is written names its own errors.
         return f"A temporary file in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder with more room."
     if isinstance(error, MemoryError):

@@ -1,5 +1,6 @@
 """Write a file whole or not at all, and write to a pipe or a device without replacing it."""
 
+import errno
 import glob
 import io
 import os
@@ -63,6 +64,10 @@ def naming(name: str, always: bool = False) -> Iterator[None]:
         if error.errno is None or (error.filename is not None and not always):
             raise
         raise OSError(error.errno, error.strerror, name).with_traceback(error.__traceback__) from None
+
+
+def is_out_of_room(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _NamedOutput(io.FileIO):

@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+from .atomic import is_out_of_room
 from .table_options import FREE_INFLATED_BYTES, MAX_INFLATION
 
 _UNPACKERS: dict[bytes | tuple[bytes, ...], Callable[..., Any]] = {
@@ -44,6 +45,8 @@ def unpacked(source: str | os.PathLike[str]) -> Iterator[tuple[IO[bytes], str]]:
                     check_inflation(file.tell(), packed_size)
             kind = _container(file, packed_size)
         except (EOFError, OSError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+            if isinstance(error, OSError) and is_out_of_room(error):
+                raise
             raise ValueError(f"it cannot be unpacked, so it may be damaged or cut short ({error}).") from error
         file.seek(0)
         yield file, kind
