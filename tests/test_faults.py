@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
 
-from widemargin import SVC, KernelPerceptron, Perceptron, certify
+from widemargin import SVC, KernelPerceptron, NuSVC, Perceptron, certify
 
 
 @pytest.fixture
@@ -50,11 +50,23 @@ def test_scale_and_balanced_count_weights_as_rows(r):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_probabilities_agree_with_weighted_predictions(r, seed):
+@pytest.mark.parametrize("estimator", [SVC, NuSVC])
+def test_class_weights_move_the_boundary_and_leave_probabilities_true(r, estimator, seed):
+    X = r.normal(size=(3300, 2))
+    y = X[:, 0] + r.normal(size=3300) > 1.7
+    model = estimator(class_weight="balanced", probability=True, random_state=seed).fit(X[:300], y[:300])
+    chances = model.predict_proba(X[300:])[:, 1]
+    assert chances.mean() == pytest.approx(y[:300].mean(), abs=0.02)
+    assert np.square(chances - y[300:]).mean() < np.var(y[300:])
+    assert model.predict(X[300:]).mean() > 2 * y.mean()
+
+
+def test_sample_weights_enter_the_probabilities(r):
     X = r.normal(size=(300, 2))
     y = X[:, 0] + r.normal(size=300) > 1.5
-    model = SVC(class_weight="balanced", probability=True, random_state=seed).fit(X, y)
-    assert (model.predict(X) != model.predict_proba(X).argmax(axis=1)).sum() <= 6
+    weights = np.where(y, 5.0, 1.0)
+    chances = SVC(class_weight={True: 2}, probability=True, random_state=0).fit(X, y, weights).predict_proba(X)[:, 1]
+    assert np.average(chances, weights=weights) == pytest.approx(np.average(y, weights=weights), abs=0.03)
 
 
 def test_int64_indices_and_sparse_rows_after_a_dense_fit():

@@ -27,6 +27,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     break_ties: bool
     random_state: Any
     classes_: Array
+    class_weight_: Floats
     # Whether `_formulate` treats each row by itself, so that it can state many pairs at once.
     _stacks_pairs = False
 
@@ -76,8 +77,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
         self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[str]()
         if self._wants_probabilities():
+            sample_weights = data.weights / self.class_weight_[data.labels]
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            self.probA_, self.probB_, statuses = calibrate(job, data, self._formulate, fits, seed)
+            self.probA_, self.probB_, statuses = calibrate(job, data, sample_weights, self._formulate, fits, seed)
         return statuses
 
     def decision_function(self, X: Any) -> Floats:

@@ -18,9 +18,12 @@ _LEAST_PROBABILITY = 1e-7
 
 
 def calibrate(
-    job: Job, data: Labelled, formulate: Formulation, fits: list[Fit], seed: int
+    job: Job, data: Labelled, sample_weights: Floats, formulate: Formulation, fits: list[Fit], seed: int
 ) -> tuple[Floats, Floats, set[str]]:
-    """Each pair's A and B, and the statuses of the folds' fits."""
+    """Each pair's A and B, and the statuses of the folds' fits.
+
+    Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
+    """
     statuses = set()
 
     def one_pair(index: int, team: Team) -> tuple[float, float]:
@@ -45,7 +48,7 @@ def calibrate(
             else:
                 job.gram.add(rows[held], fit.rows, fit.coef[None], sums, team)
             scores[held] = sums[0]
-        return fit_sigmoid(scores, signs > 0, data.weights[rows])
+        return fit_sigmoid(scores, signs > 0, sample_weights[rows])
 
     A, B = np.array(job.map(one_pair, range(len(fits)), data.pair_sizes)).T
     return A.copy(), B.copy(), statuses
