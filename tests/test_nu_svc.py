@@ -62,6 +62,14 @@ def test_a_vanishing_margin_warns_and_stays_finite(kernel, rows, scale):
     assert np.isfinite(model.decision_function(X)).all()
 
 
+def test_a_nu_too_low_for_the_overlap_ends_soon_and_says_so():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 2))
+    with pytest.warns(ConvergenceWarning, match="nu=0.05 is too low for classes that overlap"):
+        model = NuSVC(nu=0.05).fit(X, X[:, 0] + random.normal(size=1500) > 0)
+    assert model.certificate_.status == "stalled" and model.n_iter_[0] < 250_000
+
+
 def test_class_weight_equals_sample_weight():
     X, y = blobs()
     settings = {"nu": 0.41, "gamma": 0.3, "tol": 1e-8}

@@ -25,26 +25,27 @@ class Claim:
     classes: tuple[Any, ...] | None = None
     # The status if the conditions are not met.
     otherwise: str = "not_optimal"
+    # How far rounding may move the violation when somebody computes it again. It must leave room for that.
+    rounding: float = 0.0
 
 
 class _Measures(NamedTuple):
     """Of one group, or of several together."""
 
-    violation: float  # NaN if a residual is not finite
+    violation: float  # negative if the offset has room on both sides; NaN if a residual is not finite
     missed: float  # by how much the constraints are
     drift: float  # what that does to the primal objective
     size: float
     linear: float
     squared_norm: float
-    norm_size: float  # the sum of its terms' sizes
 
 
 def _measure(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats) -> tuple[list[_Measures], Floats]:
     """Each group's measures, and each variable's residual less its offset."""
     own_scores, starts = scores[problem.position], problem.group_bounds[:-1]
-    residual, products = problem.target - own_scores, beta * own_scores
+    residual = problem.target - own_scores
     excess = residual - offsets.repeat(problem.group_bounds[1:] - starts)
-    terms = (beta - problem.start, np.abs(beta), problem.target * beta, products, np.abs(products))
+    terms = (beta - problem.start, np.abs(beta), problem.target * beta, beta * own_scores)
     measures = []
     for offset, (floor, ceiling), outside, is_finite, (surplus, *sums) in zip(
         offsets.tolist(),
@@ -54,7 +55,7 @@ def _measure(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats
         np.add.reduceat(terms, starts, axis=1).T.tolist(),
         strict=True,
     ):
-        violation = max(0.0, floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
+        violation = max(floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
         missed = max(outside, abs(surplus))
         measures.append(_Measures(violation if is_finite else np.nan, missed, offset * surplus, *sums))
     return measures, excess
@@ -85,23 +86,25 @@ def judge_groups(
 
 
 def _verdict(measures: _Measures, primal: float, dual: float, claim: Claim) -> Certificate:
-    violation = measures.violation
-    if math.isnan(violation):
+    violation = max(0.0, measures.violation)
+    if math.isnan(measures.violation):
         status, violation = claim.otherwise, np.inf
     elif measures.missed > FEASIBLE_WITHIN * measures.size:
         status, violation, primal = "infeasible", max(violation, measures.missed), primal - measures.drift
-    elif violation > claim.tol or claim.otherwise == "stalled":
+    elif not measures.violation + claim.rounding <= claim.tol:
         status = claim.otherwise
     else:
-        is_concave = measures.squared_norm < -1e-6 * (measures.norm_size + measures.size)
-        status = "stationary" if claim.is_indefinite or is_concave else "optimal"
+        status = "stationary" if claim.is_indefinite else "optimal"
     return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
 
 
-def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indices) -> Floats:
-    """The typical rounding error of a freshly computed KKT gap, for the problems whose rows begin at `starts`."""
+def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indices, target: float = 1.0) -> Floats:
+    """The typical rounding error of a freshly computed KKT gap, for the problems whose rows begin at `starts`.
+
+    `target` is the size of the largest target, from which a score is subtracted.
+    """
     norms = np.sqrt(np.add.reduceat(np.square(coef * lengths), starts))
-    return 2 * epsilon * (np.maximum.reduceat(lengths, starts) * norms + 1)
+    return 2 * epsilon * (np.maximum.reduceat(lengths, starts) * norms + max(target, 1.0))
 
 
 def summing_noise(coef: Floats, lengths: Floats, starts: Indices) -> Floats:
@@ -161,6 +164,12 @@ def curvature_sample(problem: DualProblem, beta: Floats) -> Indices:
     """A spread of the support vectors' rows, on which to test a user's kernel."""
     rows = problem.rows[np.unique(problem.position[beta != 0])] if beta.any() else problem.rows
     return rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+
+
+def has_negative_norm(problem: DualProblem, beta: Floats, scores: Floats) -> bool:
+    """Whether beta' K beta is clearly below zero, which shows a user's kernel to be indefinite."""
+    products = beta * scores[problem.position]
+    return bool(products.sum() < -1e-6 * (np.abs(products).sum() + np.abs(beta).sum()))
 
 
 def has_negative_curvature(block: Floats) -> bool:

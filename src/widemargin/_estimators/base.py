@@ -20,6 +20,8 @@ from .._threads import Team, thread_count
 from .inputs import numeric_rows
 from .parameters import Rule, check_parameters
 
+_SCALE = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
+
 
 def _one_row_like(X: Any) -> Any:
     if not hasattr(X, "columns"):
@@ -119,20 +121,19 @@ class CertifiedEstimator(Estimator):
         finally:
             bar.close(outcome, outcome in ("optimal", "stationary"))
 
+    def _why_stalled(self) -> str:
+        return f"Solver stalled: float64 cannot reach tol on this problem. {_SCALE}, or {self._remedy}, or raise tol."
+
     def _warn_if_unfinished(self) -> None:
         certificate = self.certificate_
         if certificate.status in ("optimal", "stationary"):
             return
-        scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
         cause = {
             # The two spaces are scikit-learn's, so that a filter written for its message still matches.
-            "max_iter": f"Solver terminated early (max_iter={self.max_iter}).  {scale}, or raise max_iter.",
-            "max_time": f"Solver terminated early (max_time={self.max_time}). {scale}, or raise max_time.",
+            "max_iter": f"Solver terminated early (max_iter={self.max_iter}).  {_SCALE}, or raise max_iter.",
+            "max_time": f"Solver terminated early (max_time={self.max_time}). {_SCALE}, or raise max_time.",
             "callback": "Solver terminated early, because the callback asked it to.",
-        }.get(
-            certificate.status,
-            f"Solver stalled: float64 cannot reach tol on this problem. {scale}, or {self._remedy}, or raise tol.",
-        )
+        }.get(certificate.status, self._why_stalled())
         warnings.warn(
             f"{cause} The model is not certified optimal: its KKT violation is {certificate.kkt_violation:.3g} "
             f"and its duality gap {certificate.gap:.3g}, for tol={self.tol:g}.",

@@ -10,10 +10,11 @@ from .._problems.classification import largest_nu, nu_classification
 from .._problems.dual import DualProblem
 from .._solvers.watch import Listener
 from .._training.one_vs_one import Labelled
+from .in_parts import ScoresCollections
 from .kernel_classifier import KernelClassifier
 
 
-class NuSVC(KernelClassifier):
+class NuSVC(ScoresCollections, KernelClassifier):
     """Nu-support vector classification: scikit-learn's ``NuSVC``, with a certificate.
 
     Parameters
@@ -51,7 +52,7 @@ class NuSVC(KernelClassifier):
     """
 
     _formulation_name = "nu-SVC"
-    _remedy = "raise nu (the margin vanishes when nu is too small for the overlap of the classes)"
+    _remedy = "raise nu"
 
     def __init__(
         self,
@@ -95,6 +96,14 @@ class NuSVC(KernelClassifier):
         self.warm_start = warm_start
         self.max_time = max_time
         self.callback = callback
+
+    def _why_stalled(self) -> str:
+        if self.certificate_.kkt_violation < 1:  # its unit is the margin
+            return super()._why_stalled()
+        return (
+            f"Solver stalled: nu={self.nu} is too low for classes that overlap this much, so the margin vanishes and "
+            "the scores are noise. You should raise nu, to above the share of rows that must be misclassified."
+        )
 
     def _require_feasible(self, data: Labelled) -> None:
         totals = np.bincount(data.labels, data.weights)

@@ -120,7 +120,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
     def _boundary(self, job: Job, X: Samples, problem: DualProblem, solution: Solution) -> float:
         """Just under the lowest score that `predict` will compute for a row that belongs inside."""
         beta, scores, tol = solution.beta, solution.scores, job.settings.tol
-        lowest, is_inside = -float(self.intercept_[0]), beta < problem.upper
+        lowest, is_inside = -float(problem.offsets(beta, problem.residuals(scores))[0]), beta < problem.upper
         near = (is_inside & (scores <= lowest + tol)) if is_inside.any() else scores >= lowest
         lowest = float(self._machine.sums(take_rows(X, problem.rows[near]), job.team).min())
         lengths = job.gram.lengths[problem.rows]

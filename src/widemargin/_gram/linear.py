@@ -19,7 +19,7 @@ class LinearGram(TiledGram):
 
     def __init__(self, X: Matrix, may_centre: bool) -> None:
         """With `may_centre` the origin may move to `design.centre`; the caller must allow for that."""
-        self.design = MatrixDesign(X, may_centre)
+        self._X, self.design = X, MatrixDesign(X, may_centre)
         tiled = tile(Linear(), self.design.X)
         assert tiled is not None
         super().__init__(*tiled)
@@ -33,6 +33,10 @@ class LinearGram(TiledGram):
 
     def careful_scores(self, rows: Indices, columns: Indices, coef: Floats, team: Team) -> Floats:
         return self.design.scores(self.careful_weights(columns, coef), team, rows)
+
+    def model_weights(self, columns: Indices, coef: Floats) -> Floats:
+        """The w of a model with these coefficients, which sums its rows as they were given and not as centred."""
+        return weight_vector(self._X[columns[coef != 0]], coef[coef != 0])
 
     def careful_weights(self, columns: Indices, coef: Floats) -> Floats:
         return weight_vector(self.design.X[columns[coef != 0]], coef[coef != 0])

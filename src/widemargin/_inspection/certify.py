@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._certificates.certificate import Certificate, combine
+from .._cluster.together import in_memory
 from .audit import audit
 from .pipelines import unwrap
 
@@ -27,6 +28,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     certificate : Certificate
         Its status is "optimal", "stationary", "not_optimal" or "infeasible".
     """
+    X, y, sample_weight = in_memory(X, y, sample_weight)
     _, readings = audit(*unwrap(model, X), y, sample_weight)
     with np.errstate(over="ignore", invalid="ignore"):
         return combine([reading.certificate for reading in readings])

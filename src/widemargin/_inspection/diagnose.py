@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._cluster.together import in_memory
 from .._estimators.perceptron_base import BasePerceptron
 from ..qp._conditions import NAMES, Conditions
 from .advice import advise_svm
@@ -33,6 +34,7 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> An
         ``decision_value``; ``margin_width`` or ``epsilon``; ``kkt`` and ``advice``. For a perceptron: ``separable``,
         ``novikoff_bound``, ``n_updates`` and ``advice``. Either prints as a report and has ``to_frame()``.
     """
+    X, y, sample_weight = in_memory(X, y, sample_weight)
     names, (model, X) = feature_names(model), unwrap(model, X)
     if isinstance(model, BasePerceptron):
         return diagnose_perceptron(model, X, y, sample_weight, names)

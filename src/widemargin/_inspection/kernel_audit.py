@@ -13,6 +13,7 @@ from .._certificates.kernel import (
     curvature_sample,
     for_own_weights,
     has_negative_curvature,
+    has_negative_norm,
     judge,
 )
 from .._problems.classification import c_classification, nu_classification
@@ -37,7 +38,7 @@ class _Scored:
 
     scores: Floats
     shift: float = 0.0
-    # For a linear kernel that predicts from its own w: that w, and the one that its multipliers add up to.
+    # For our linear kernel, which predicts from w: that w, and the one that its multipliers add up to.
     planes: tuple[Floats, Floats] | None = None
     # The most by which their scores differ.
     mismatch: float = 0.0
@@ -91,10 +92,12 @@ def _read(
     offsets = problem.model_offsets(beta, residual, intercept, unit)
 
     description = f"{_NAMES[str(family(model))]} with {describe(data.kernel)}"
-    claim = Claim(description, tol, _is_concave(data, problem, beta), classes)
+    claim = Claim(description, tol, _is_concave(data, problem, beta, scores), classes)
     certificate = judge(problem, beta, scores, offsets, claim)
     if scored.planes is not None:
-        certificate = for_own_weights(certificate, problem, *scored.planes, scored.mismatch, claim.otherwise)
+        certificate = for_own_weights(
+            certificate, problem, *(unit * w for w in scored.planes), scored.mismatch, claim.otherwise
+        )
     if stray:
         certificate = replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, stray))
 
@@ -124,19 +127,20 @@ def _score(model: Any, data: TrainingData, decision: int, problem: DualProblem, 
     if is_one_class(model) or abs(coef.sum()) > FEASIBLE_WITHIN * np.abs(coef).sum():
         features = replace(features, centre=np.zeros(data.X.shape[1]))
     summed = features.pull(coef)
-    if not (is_ours(model) and model._machine.given_weights is not None):
+    if not is_ours(model):
         return _Scored(features.scores(problem.rows, summed), float(features.centre @ summed))
-    w = to_dense(model.coef_)[decision]
+    w = model._machine.weights[decision]
     mismatch = float(np.abs(features.scores(problem.rows, w - summed)).max())
     return _Scored(features.scores(problem.rows, w), float(features.centre @ w), (w, summed), mismatch)
 
 
-def _is_concave(data: TrainingData, problem: DualProblem, beta: Floats) -> bool:
+def _is_concave(data: TrainingData, problem: DualProblem, beta: Floats, scores: Floats) -> bool:
     """Whether the kernel is known to be indefinite, or is plainly so on a sample of the support vectors."""
     if is_builtin(data.kernel):
         return is_indefinite(data.kernel)
     sample = curvature_sample(problem, beta)
-    return has_negative_curvature(kernel_values(data.kernel, data.X, sample, sample))
+    block = kernel_values(data.kernel, data.X, sample, sample)
+    return has_negative_norm(problem, beta, scores) or has_negative_curvature(block)
 
 
 def _conditions(

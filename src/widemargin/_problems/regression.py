@@ -38,6 +38,16 @@ class TubeProblem(DualProblem):
             beta[count + order] -= extra
         return beta
 
+    def without_width(self) -> DualProblem:
+        """Epsilon-regression at epsilon = 0. Its optimum is this problem's too, if `admits` it."""
+        count = len(self.target)
+        return DualProblem(
+            self.rows, self.position, self.target, self.lower, self.upper, np.array([0, count]), np.zeros(count)
+        )
+
+    def admits(self, coef: Floats) -> bool:
+        return bool(np.abs(coef).sum() <= np.abs(self.start).sum())
+
     def model_offsets(self, beta: Floats, residual: Floats, intercept: float, unit: float) -> Floats:
         """The model does not keep its epsilon, so this takes one that suits both groups at its intercept."""
         above, below = self.offsets(beta, residual)

@@ -46,6 +46,7 @@ class _Solve:
         self.scores = np.zeros(len(problem.rows))
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
+        self.largest_target = float(np.abs(problem.target).max())
         self.tally = Tally()
 
     def run(self) -> Solution:
@@ -53,7 +54,8 @@ class _Solve:
         is_solved = is_small and may_solve_at_once(self.gram, self.reporter.watch) and self._solve_at_once()
         # On a small problem, float32 would not repay its finish.
         status = "converged" if is_solved else self._descend(None if is_small else self._rough())
-        return Solution(self.beta, self.scores, status, self.tally.steps, self.tally.met_negative_curvature)
+        steps, is_concave = self.tally.steps, self.tally.met_negative_curvature
+        return Solution(self.beta, self.scores, status, steps, is_concave, rounding=self._doubt())
 
     def _solve_at_once(self) -> bool:
         if self.reporter.watch.reason_to_stop():
@@ -97,7 +99,7 @@ class _Solve:
         return status if is_stopped and not gap <= tol else "stalled"
 
     def _rough(self) -> RoughGram | None:
-        size = max(float(np.abs(self.problem.target).max()), float(np.abs(self.beta).max()))
+        size = max(self.largest_target, float(np.abs(self.beta).max()))
         return self.gram.rough() if size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1 else None
 
     def _dual(self, scores: Floats) -> float:
@@ -114,7 +116,10 @@ class _Solve:
         coef = self._coefficients()
         # A float32 descent has error bounds of its own, and needs only to know when its sums lose the gap.
         coef, epsilon = (coef, _FLOAT32_EPSILON) if is_rough else (coef * self.roundings, EPSILON)
-        return float(rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM)[0])
+        # Residuals are formed in float64 at either precision.
+        return float(
+            rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM, self.largest_target * EPSILON / epsilon)[0]
+        )
 
     def _piled(self) -> float:
         return float(summing_noise(self._coefficients(), self.lengths, _ONE_PROBLEM)[0])

@@ -48,7 +48,8 @@ def solve_linear_kernel(
     beta, found = _in_primal_form(problem, gram, goal, reporter.after(steps), team, guess)
     steps += found.steps
     lengths = gram.lengths[problem.rows]
-    noise = 4 * EPSILON * float(lengths.max() * np.linalg.norm(beta * lengths[problem.position]))
+    size = lengths.max() * np.linalg.norm(beta * lengths[problem.position]) + np.abs(problem.target).max()
+    noise = 4 * EPSILON * float(size)
     if found.status in ("converged", "stalled") and noise < settings.tol:
         solution = in_kernel_form(beta, steps_left())
         # Where the multipliers pass as they are, but their sum is noisy, the linear solver's w has more digits.
@@ -60,7 +61,8 @@ def solve_linear_kernel(
             return solution
     # X' beta would not give this w: the fit was stopped, or that sum loses its digits.
     status = "stalled" if found.status == "converged" else found.status
-    return Solution(beta, gram.design.scores(found.w, team, problem.rows), status, steps, False, (found.w, found.b))
+    scores = gram.design.scores(found.w, team, problem.rows)
+    return Solution(beta, scores, status, steps, False, (found.w, found.b), noise)
 
 
 def _in_primal_form(

@@ -24,6 +24,8 @@ class Solution:
     met_negative_curvature: bool
     # A linear kernel's w and intercept, where they are better than those that beta gives.
     plane: tuple[Floats, float] | None = None
+    # How far rounding may have moved the KKT gap that these scores give.
+    rounding: float = 0.0
 
 
 @dataclass(frozen=True)

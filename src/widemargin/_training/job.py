@@ -9,12 +9,21 @@ import numpy as np
 
 from .._arrays import EPSILON, Floats, Indices
 from .._certificates.certificate import Certificate
-from .._certificates.kernel import Claim, curvature_sample, for_own_weights, has_negative_curvature, judge
+from .._certificates.kernel import (
+    FEASIBLE_WITHIN,
+    Claim,
+    curvature_sample,
+    for_own_weights,
+    has_negative_curvature,
+    has_negative_norm,
+    judge,
+)
 from .._gram.active import cache_bytes_wanted
 from .._gram.base import NOT_FINITE, Gram
 from .._gram.linear import LinearGram
 from .._problems.classification import MarginProblem
 from .._problems.dual import DualProblem
+from .._problems.one_class import SupportProblem
 from .._problems.regression import TubeProblem
 from .._solvers.kernel_solver import solve
 from .._solvers.linear_kernel import solve_linear_kernel
@@ -24,7 +33,6 @@ from .._solvers.watch import Reporter, Watch
 from .._threads import Team, in_turns, one_blas_thread
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
 from .margin import solve_to_margin
-from .tube import solve_tube
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -63,7 +71,29 @@ class Job:
         classes: tuple[Any, Any] | None,
         is_silent: bool = False,
     ) -> Fit:
-        return self.conclude(problem, self.run(problem, team, guess, classes, is_silent), team, classes)
+        solution = self.run(problem, team, guess, classes, is_silent)
+        if isinstance(problem, TubeProblem) and (fit := self._without_width(problem, solution, team)):
+            return fit
+        return self.conclude(problem, solution, team, classes)
+
+    def _without_width(self, problem: TubeProblem, first: Solution, team: Team) -> Fit | None:
+        """Solve a nu-regression again at epsilon = 0, if its tube has closed.
+
+        Both of a row's variables are then far from zero, and their sum, which is the model, has lost its digits.
+        """
+        if first.status not in ("converged", "stalled") or not (first.beta.reshape(2, -1) != 0).all(axis=0).any():
+            return None
+        flat, most_steps = problem.without_width(), self.settings.max_iter
+        later = replace(
+            self,
+            settings=replace(
+                self.settings, max_iter=max(0, most_steps - first.steps) if most_steps > 0 else most_steps
+            ),
+        )
+        second = later.run(flat, team, problem.row_coefficients(first.beta), None, steps_before=first.steps)
+        if not problem.admits(flat.row_coefficients(second.beta)):
+            return None
+        return self.conclude(flat, replace(second, steps=first.steps + second.steps), team, None)
 
     def run(
         self,
@@ -72,17 +102,16 @@ class Job:
         guess: Floats | None,
         classes: tuple[Any, Any] | None,
         is_silent: bool = False,
+        steps_before: int = 0,
     ) -> Solution:
         """`guess` is another model's coefficients on the problem's rows."""
-        reporter = Reporter(self.watch, classes, is_silent)
+        reporter = Reporter(self.watch, classes, is_silent, steps_before)
         guess = None if guess is None else problem.variables(guess)
         with np.errstate(over="ignore", invalid="ignore"):
             if self.solver == "qp":
                 return solve_textbook(problem, self.gram, self.settings, reporter, team)
             if isinstance(problem, MarginProblem):
                 return solve_to_margin(problem, self.gram, self.settings, reporter, team, guess)
-            if isinstance(problem, TubeProblem):
-                return solve_tube(problem, self.gram, self.settings, reporter, team, guess)
             if isinstance(self.gram, LinearGram):
                 return solve_linear_kernel(problem, self.gram, self.settings, reporter, team, guess)
             return solve(problem, self.gram, self.settings, reporter, team, guess)
@@ -99,18 +128,28 @@ class Job:
         beta, scores = solution.beta, solution.scores
         weights, intercept = solution.plane or (None, 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
+            coef, w = problem.row_coefficients(beta), weights
+            if w is None and isinstance(self.gram, LinearGram):  # it is judged by the w that it will predict with
+                w = self.gram.model_weights(problem.rows, coef)
+                scores = self.gram.design.scores(w, team, problem.rows)
             if offsets is None:
                 offsets = problem.offsets(beta, problem.residuals(scores)) if weights is None else np.array([intercept])
             # An unfinished nu-classifier may have no margin to divide by.
             unit = unit if (unit := problem.unit(offsets)) > 0 else 1.0
             is_concave = self._is_indefinite(problem, solution, team)
-            otherwise = "not_optimal" if solution.status == "converged" else solution.status
-            if otherwise == "not_optimal" and self._loses_intercept(problem, beta / unit, team):
-                otherwise = "stalled"
-            claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise)
+            mean_offset = sum(offsets.tolist()) / len(offsets)
+            if len(beta) > len(coef):  # the model keeps only each row's sum, so it is judged as read back from those
+                beta = problem.variables(coef)
+                offsets = problem.model_offsets(beta, problem.residuals(scores), mean_offset, unit)
+            otherwise = "stalled" if solution.status == "converged" else solution.status
+            rounding = solution.rounding + 4 * EPSILON * float(np.abs(offsets).max())
+            if w is not None:
+                rounding += self._rounding_of_origin(problem, coef, w, unit)
+            rounding = np.inf if solution.status == "stalled" else rounding / unit
+            claim = Claim(self.description, self.settings.tol, is_concave, classes, otherwise, rounding)
             certificate = judge(problem, beta, scores, offsets, claim)
-            if otherwise == "stalled" and weights is None and problem.is_boxed and scores.any():
-                size = float(np.abs(problem.row_coefficients(beta)) @ self.gram.lengths[problem.rows])
+            if solution.status == "stalled" and weights is None and problem.is_boxed and scores.any():
+                size = float(np.abs(coef) @ self.gram.lengths[problem.rows])
                 certificate = replace(certificate, dual=certificate.dual - EPSILON * size * size)  # to stay a bound
                 if not problem.row_coefficients(problem.start).any():
                     nothing = replace(solution, beta=problem.start, scores=np.zeros(len(scores)))
@@ -119,12 +158,11 @@ class Job:
                     if certificate.primal > 2 * constant.certificate.primal:
                         return constant
             if weights is not None and isinstance(self.gram, LinearGram):
-                summed = self.gram.careful_weights(problem.rows, problem.row_coefficients(beta))
+                summed = self.gram.careful_weights(problem.rows, coef)
                 apart = self.gram.design.scores(weights - summed, team, problem.rows)
                 mismatch = float(np.abs([apart, apart - apart.mean()]).max())  # `certify` centres dense rows
-                cause = "stalled" if solution.status == "converged" else solution.status
-                certificate = for_own_weights(certificate, problem, weights, summed, mismatch, cause)
-            coef, intercept = problem.row_coefficients(beta) / unit, sum(offsets.tolist()) / len(offsets) / unit
+                certificate = for_own_weights(certificate, problem, weights, summed, mismatch, otherwise)
+            coef, intercept = coef / unit, mean_offset / unit
         if not problem.is_boxed and solution.status == "stalled":
             _require_fitted_exactly(certificate)
         if not (np.isfinite(coef).all() and math.isfinite(intercept)):
@@ -132,19 +170,30 @@ class Job:
         support = coef.nonzero()[0]
         return Fit(problem.rows[support], coef[support], intercept, solution.steps, certificate, weights)
 
-    def _loses_intercept(self, problem: DualProblem, beta: Floats, team: Team) -> bool:
-        """Whether moving a centred model back to its far origin rounds its intercept by a good part of tol."""
-        if not (isinstance(self.gram, LinearGram) and self.gram.design.centre.any()):
-            return False
-        w = self.gram.design.combine(problem.rows, problem.row_coefficients(beta), team)
-        return 8 * EPSILON * float(np.abs(w * self.gram.design.centre).sum()) > self.settings.tol
+    def _rounding_of_origin(self, problem: DualProblem, coef: Floats, w: Floats, unit: float) -> float:
+        """How far a linear model's scores depend on the point from which its rows are measured.
+
+        Coefficients that should sum to zero miss it by rounding, which counts as one more row at that point. And a
+        model that was solved on centred rows is moved back to a far origin, which rounds its intercept.
+        """
+        assert isinstance(self.gram, LinearGram)
+        if isinstance(problem, SupportProblem):
+            return 0.0
+        surplus, centre = abs(math.fsum(coef.tolist())), self.gram.design.centre
+        if centre.any() and surplus > 0.5 * FEASIBLE_WITHIN * np.abs(coef).sum():
+            return np.inf
+        if 8 * EPSILON * float(np.abs(w * centre).sum()) > unit * self.settings.tol:
+            return np.inf
+        return surplus * float(self.gram.lengths[problem.rows].max()) ** 2
 
     def _is_indefinite(self, problem: DualProblem, solution: Solution, team: Team) -> bool:
         if is_builtin(self.kernel):
             return is_indefinite(self.kernel)
         sample = curvature_sample(problem, solution.beta)
-        return solution.met_negative_curvature or has_negative_curvature(
-            self.gram.block(sample, team)[:, : len(sample)]
+        return (
+            solution.met_negative_curvature
+            or has_negative_norm(problem, solution.beta, solution.scores)
+            or has_negative_curvature(self.gram.block(sample, team)[:, : len(sample)])
         )
 
     def map(self, task: Callable[[Item, Team], Result], items: Sequence[Item], sizes: Sequence[int]) -> list[Result]:

@@ -20,7 +20,9 @@ from .._threads import Team
 _MOST_STAGES = 40
 # A margin far below a stage's tolerance is not yet known, so the unit falls by at most this factor.
 _STEEPEST_FALL = 2.0**-10
-# A margin that is still smaller than the KKT gap after this many further steps is taken to vanish.
+# A margin that is still smaller than the KKT gap is taken to vanish once the support vectors' mean score is below this
+# share of a kernel value, or after this many further steps.
+_LEAST_MEAN_SCORE = 1e-10
 _PATIENCE, _PATIENCE_PER_ROW = 500_000, 200
 
 
@@ -50,9 +52,12 @@ def solve_to_margin(
         listener = _StageReporter(reporter.watch, reporter.classes, reporter.is_silent, steps, unit)
         stage = solve(problem.scaled(1 / unit), gram, limits, listener, team, None if guess is None else guess / unit)
         steps, is_concave = steps + stage.steps, is_concave or stage.met_negative_curvature
-        solution = Solution(stage.beta * unit, stage.scores * unit, stage.status, steps, is_concave)
+        beta, scores, rounding = stage.beta * unit, stage.scores * unit, stage.rounding * unit
+        solution = Solution(beta, scores, stage.status, steps, is_concave, rounding=rounding)
         guess, residual = solution.beta, problem.residuals(solution.scores)
         margin = problem.unit(problem.offsets(guess, residual))
+        if stage.status == "converged" and index > 0 and _has_vanished(problem, gram, solution, margin):
+            break
         if stage.status == "converged" and margin < unit:
             unit = _power_of_two_below(max(0.9 * margin, _STEEPEST_FALL * unit))
         elif stage.status == "stalled" and 4 * unit < margin < np.inf and not has_stalled:
@@ -66,6 +71,13 @@ def solve_to_margin(
         if index == 0:
             last_step = min(most_steps, 2 * steps + _PATIENCE + _PATIENCE_PER_ROW * len(problem.rows))
     return replace(solution, status="stalled")
+
+
+def _has_vanished(problem: DualProblem, gram: Gram, solution: Solution, margin: float) -> bool:
+    """The mean score is |w|^2 over a fixed sum. The solver minimises it, so the optimum's is smaller still."""
+    beta, typical_value = solution.beta, float(np.square(gram.lengths[problem.rows]).mean())
+    mean_score = float((beta * solution.scores[problem.position]).sum() / np.abs(beta).sum())
+    return abs(mean_score) < _LEAST_MEAN_SCORE * typical_value and margin <= problem.kkt_gap(beta, solution.scores)
 
 
 def _power_of_two_below(value: float) -> float:

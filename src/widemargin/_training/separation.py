@@ -5,7 +5,6 @@ A verdict rests on evidence: for "yes" a separator whose margin is then measured
 mean of the signed rows that is zero but for rounding.
 """
 
-
 import numpy as np
 import scipy.sparse as sp
 
