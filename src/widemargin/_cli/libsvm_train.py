@@ -45,7 +45,10 @@ def train_and_save(source: str, model_file: str, flags: TrainFlags, quiet: bool,
 
 def _with_density_marks(task: Task, model: LibsvmModel) -> LibsvmModel:
     scores = np.concatenate([part[0] for part in model.scores(task.rows, task.name)])
-    outside, inside = scores[scores < 0], scores[scores >= 0]
+    # Our rho puts the rows on the boundary inside. LIBSVM's is their mean, so half of them count as outside.
+    counts = _counts(model.coef[0], 1.0)
+    split = np.count_nonzero(scores < 0) + (counts["nSV"] - counts["nBSV"]) // 2
+    outside, inside = np.split(np.sort(scores), [split])
     if min(len(outside), len(inside)) >= FEWEST_ON_A_SIDE:
         return replace(model, density_marks=density_marks(outside, inside))
     warnings.warn(

@@ -15,10 +15,10 @@ _LEVELS = np.clip(np.arange(MARKS + 1) / MARKS, 0.001, 0.999)
 
 
 def density_marks(outside: Floats, inside: Floats) -> Floats:
-    """From the training rows' negative scores, and their others."""
+    """From the training rows' sorted scores on each side. Those on the boundary may be on either."""
     steps = np.arange(FEWEST_ON_A_SIDE)
-    below = np.sort(outside)[steps * len(outside) // FEWEST_ON_A_SIDE]
-    above = np.sort(inside)[(steps + 1) * len(inside) // FEWEST_ON_A_SIDE - 1]
+    below = np.minimum(outside[steps * len(outside) // FEWEST_ON_A_SIDE], 0.0)
+    above = inside[(steps + 1) * len(inside) // FEWEST_ON_A_SIDE - 1]
     cuts = np.concatenate([below, [0.0], above])
     return (cuts[:-1] + cuts[1:]) / 2
 
