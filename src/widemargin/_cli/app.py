@@ -17,7 +17,7 @@ from .evaluate import evaluate
 from .explain import explain
 from .libsvm import app as libsvm_app
 from .libsvm import train_app
-from .output import tell
+from .output import emit, tell
 from .predict import predict
 from .report import report
 from .train import train
@@ -38,7 +38,7 @@ app.add_typer(libsvm_app, name="libsvm")
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        print(f"widemargin {__version__}")
+        emit(False, {}, f"widemargin {__version__}")
         raise typer.Exit
 
 

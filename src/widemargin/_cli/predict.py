@@ -81,4 +81,5 @@ def _print_json(frames: Iterable[Any], predictions: Any) -> None:
                 print(before + as_json_text(frame.to_dict("records"))[1:-1], end="")
             before = ", "
     closing = as_json_text({"rows": predictions.rows, "notes": predictions.notes})[1:]
-    print(f"{opening if before == opening else ''}], {closing}")
+    with naming(STANDARD_OUTPUT):
+        print(f"{opening if before == opening else ''}], {closing}")
