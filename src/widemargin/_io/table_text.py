@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"[-+]?[\d.]+(,\d+)?([eE][-+]?\d+)?")
 _SEVERAL_NUMBERS = re.compile(
     rf"(?![-+]?\d{{1,3}}( \d{{3}})+([.,]\d*)?$){_NUMBER.pattern}(\s+({_NUMBER.pattern}|\?|NA))+"
 )
-_QUOTED_WORD = re.compile(r'(?<!\S)"[^"]*"(?!\S)')
+_QUOTED_WORD = re.compile(r'(?<!\S)"(?:[^"\\]|\\.)*+"(?!\S)')
 _QUOTATION_TAB_OR_COMMENT = re.compile(r'("[^"]*")|\t|\s#\s.*')
 _SPACED_COMMENT = re.compile(r"\s*#+\s")
 
@@ -151,6 +151,8 @@ def _reader(lines: Iterable[str], delimiter: str, options: TableOptions, strict:
 
 def _plainly_spaced(line: str) -> str:
     """Between spaced cells a tab is one more space, and a # with a space on each side starts a comment."""
+    if '\\"' in line:  # as R writes a quotation mark inside a cell
+        line = _QUOTED_WORD.sub(lambda found: found[0].replace('\\"', '""'), line)
     if _SPACED_COMMENT.match(line):
         line = " ".join(line.replace('"', "").split())
     elif "\t" in line or "#" in line:
@@ -175,15 +177,17 @@ def _find_delimiter(sample: list[str], options: TableOptions) -> str:
     scores = {delimiter: _agreement(split(delimiter)) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     spaced = split(" ")
-    if scores[best] <= 0.4:
-        return " " if _agreement(spaced[1:] or spaced) > 0.9 and _holds_numbers(spaced) else ","
-    if _agreement(spaced[1:]) <= 0.9 or not _holds_numbers(spaced):
-        return best
+    is_spaced = _agreement(spaced[1:]) > 0.9 and _holds_numbers(spaced, options)
+    if scores[best] <= 0.4 or not is_spaced:
+        return " " if is_spaced else best if scores[best] > 0.4 else ","
     # Spaces may part the cells though the rows have commas, as decimal marks, or tabs, as wider gaps.
     rows = split(best)
-    if best != "\t":
-        return " " if len(rows[0]) == 1 < len(spaced[0]) >= len(spaced[1]) - 1 and _joins_numbers(rows) else best
-    return " " if _agreement(spaced) > scores[best] or (_agreement(spaced) == 1 and _joins_numbers(rows)) else best
+    if best == "\t":
+        is_ragged = _agreement([row for row in rows if len(row) > 1]) < 1
+        is_spaced = _agreement(spaced) == 1 and (is_ragged or _joins_numbers(rows))
+    else:
+        is_spaced = len(rows[0]) == 1 and len(spaced[0]) >= max(2, len(spaced[1]) - 1) and _joins_numbers(rows)
+    return " " if is_spaced else best
 
 
 def _agreement(rows: list[list[str]]) -> float:
@@ -192,11 +196,13 @@ def _agreement(rows: list[list[str]]) -> float:
     return (max(counts) + sum(counts)) / (2 * len(rows)) if counts else 0
 
 
-def _holds_numbers(rows: list[list[str]]) -> bool:
+def _holds_numbers(rows: list[list[str]], options: TableOptions) -> bool:
     """Whether lines that were split at spaces are a table, and not one column of phrases."""
     is_number = [[bool(_NUMBER.fullmatch(cell)) for cell in row] for row in rows[1:]]
     if 2 * sum(map(sum, is_number)) > sum(map(len, is_number)):
         return True
+    if (options.habits or {}).get("delimiter", " ") != " ":
+        return False  # phrases may hold a number each, and the training file was not spaced
     width = len(rows[-1])
     return width > 2 and len(rows[0]) >= width - 1 and any(map(all, zip(*is_number, strict=False)))
 
