@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from .table_dates import FIRST_SHORT_YEAR, ORDERS
 from .table_names import find_column, match_names
 from .table_options import Habits, Kind, TableOptions
@@ -14,7 +16,7 @@ from .table_survey import FEW_WORDS, Survey
 _STRAY_SHARE = 0.1
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # Where amounts are written thus, the decimal mark is a point. "R$ 5,799", "€ 1,799" and "1,799 €" are prices of fuel.
-_MONEY_WITH_A_POINT = re.compile(r"(?:(?:(?<!R)\$|[£¥₹₩₱₪฿₦]|USD|GBP|JPY|CAD|AUD|INR)\s*|€)[-+(]*\d")
+_MONEY_WITH_A_POINT = re.compile(r"(?:(?:(?<!R)\$|[£¥₹₩₱₪฿₦]|USD|GBP|JPY|CAD|AUD|CHF|INR)\s*|€)[-+(]*\d")
 # Dates that spread wider than this, some with two-digit years, are likely to belong to another century in part.
 _MOST_SHORT_YEARS = 70
 
@@ -60,7 +62,7 @@ def decide_columns(
         listed = ", ".join(repr(names[place]) for place in places[:5])
         notes.append(sentence.replace("COLUMNS", listed + (f" and {len(places) - 5:,} more" * (len(places) > 5)), 1))
     return [
-        Column(at, renamed.get(name, name), kinds[at], spellings.get(at, ""), units[at], judge.shows_mark(at))
+        Column(at, renamed.get(name, name), kinds[at], spellings.get(at, ""), units[at], judge.shows_mark.item(at))
         for at, name in names.items()
     ]
 
@@ -77,9 +79,10 @@ class _Judge:
     def __init__(self, survey: Survey, names: Mapping[int, str], options: TableOptions) -> None:
         self.survey, self.traits, self.names, self.options = survey, survey.traits, names, options
         self.remarks: dict[str, list[int]] = defaultdict(list)
+        self.shows_mark = np.any([self.traits[name].counts for name in ("not .", "not ,", "either mark")], axis=0)
 
     def count(self, trait: str, place: int) -> int:
-        return int(self.traits[trait].counts[place])
+        return self.traits[trait].counts.item(place)
 
     def doubt(self, place: int, message: str) -> ValueError:
         return ValueError(f"column {self.names[place]!r} {message}")
@@ -148,9 +151,6 @@ class _Judge:
                 else "Only this file has percentages"
             )
             self.remarks[f"COLUMNS: {sides}, so check the scale: 5% is 0.05."].append(place)
-
-    def shows_mark(self, place: int) -> bool:
-        return any(self.count(trait, place) for trait in ("not .", "not ,", "either mark"))
 
     def _possible(self, place: int, spellings: list[str], flag: str, given: str | None) -> list[str]:
         """The spellings that fit every cell of the column."""

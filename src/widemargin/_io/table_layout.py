@@ -49,7 +49,7 @@ class Layout:
         if options.header_row and head[0][0] != options.header_row:
             raise ValueError(f"--header-row is {options.header_row}, but no row of cells starts on that line.")
 
-        named = keys & {name_key(cell.removeprefix(STORED_NUMBER)) for cell in head[0][1]}
+        named = keys & {name_key(cell.removeprefix(STORED_NUMBER)) for cell in head[0][1] if keys}
         had_no_header = bool(known) and all(re.fullmatch(r"column \d+", name) for name in known)
         self.has_header = bool(options.header_row) or not (options.no_header or (had_no_header and not named))
         if self.has_header:
@@ -163,7 +163,7 @@ def _is_comment(cells: list[str], needed: int, width: int) -> bool:
 
 
 def _filled(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if cell.strip()]
+    return list(filter(str.strip, cells))
 
 
 def _extent(cells: list[str]) -> int:

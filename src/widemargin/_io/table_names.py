@@ -33,7 +33,7 @@ def match_names(names: Sequence[str], wanted: Iterable[str]) -> dict[str, str]:
     wanted, present = list(wanted), set(names)
     matched = {name: name for name in wanted if name in present}
     by_key: dict[str, list[str]] = {}
-    for name in names:
+    for name in names if len(matched) < len(wanted) else ():
         if name not in matched:
             by_key.setdefault(name_key(name), []).append(name)
     for name in wanted:

@@ -68,11 +68,12 @@ def _encoding(file: IO[bytes]) -> str:
 
 
 def first_lines(lines: Iterator[str]) -> list[str]:
-    sample, size = [], 0
+    """The sample is split once for each possible delimiter, so a long line counts as up to ten."""
+    sample, size, count = [], 0, 0
     for line in lines:
         sample.append(line)
-        size += len(line)
-        if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(sample) > 3):
+        size, count = size + len(line), count + min(1 + len(line) // 2000, 10)
+        if count >= _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(sample) > 3):
             break
     return sample
 
@@ -166,7 +167,7 @@ def _find_delimiter(sample: list[str], options: TableOptions) -> str:
     sample = [line for line in sample if not line.startswith("#")] or sample
     if not options.no_quotes:
         # A quotation between spaces is one value under any delimiter, whatever it holds.
-        sample = [_QUOTED_WORD.sub('"0"', line) for line in sample]
+        sample = [_QUOTED_WORD.sub('"0"', line) if '"' in line else line for line in sample]
 
     def split(delimiter: str) -> list[list[str]]:
         try:
