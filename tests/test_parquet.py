@@ -67,6 +67,14 @@ def test_an_identifier_is_left_out_and_can_be_copied(run, kind):  # noqa: F811
     assert "name column 2: 'x'" in run("train a.parquet --target 2 -o m.wm", status=1).err
 
 
+def test_an_empty_part_has_no_say_in_the_columns(run):  # noqa: F811
+    table = pa.table({"id": IDS, "v": VECTORS.tolist(), "y": LABELS})
+    for part, rows in enumerate([table[:0], table[:30], table[30:]]):
+        pq.write_table(rows, f"part{part}.parquet")
+    run("train part*.parquet --target y -o m.wm")
+    assert load("m.wm").feature_names == ["v[0]", "v[1]", "v[2]"]
+
+
 def test_bytes_that_are_text_are_text(run):  # noqa: F811
     write("a.parquet", pa.array([f"é{label}".encode() for label in LABELS]))
     run("train a.parquet --target y -o m.wm")

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from widemargin import load
-from widemargin._cli import predictions
+from widemargin._cli import new_files
 from widemargin._cli.app import main
 
 
@@ -91,7 +91,7 @@ def test_chunks_do_not_change_the_output(run, shop, monkeypatch):
     run("train shop.csv --target code -o m.wm")
     lines = [f"predict m.wm shop.csv --scores --keep-all {flag}" for flag in ("", "--json")]
     whole = [run(line) for line in lines]
-    monkeypatch.setattr(predictions, "_MOST_CHUNK_ROWS", 7)
+    monkeypatch.setattr(new_files, "_MOST_CHUNK_ROWS", 7)
     assert [run(line) for line in lines] == whole
     assert len(whole[1]["predictions"]) == whole[1]["rows"] == 120
 

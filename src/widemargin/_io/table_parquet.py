@@ -148,7 +148,8 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _finite_floats(columns: list[pa.Array]) -> dict[int, np.ndarray]:
-    """Only 64-bit ones: a narrower 0.1 is the number that it is spelt as, and not the one that it widens to."""
+    """A 32-bit 0.1 is the number that it is spelt as, and not the one that it widens to."""
+    columns = [one.cast(pa.string()).cast(pa.float64()) if one.type == pa.float32() else one for one in columns]
     floats = {k: one.to_numpy(zero_copy_only=False) for k, one in enumerate(columns) if one.type == pa.float64()}
     return {k: values for k, values in floats.items() if not np.isinf(values).any()}
 

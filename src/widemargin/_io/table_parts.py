@@ -46,7 +46,10 @@ class Reading:
 
 
 def settle(outlines: Sequence[Outline], options: TableOptions, schema: Mapping[str, Kind] | None) -> list[Reading]:
-    first, notes = outlines[0], about_files([outline.file for outline in outlines])
+    notes = about_files([outline.file for outline in outlines])
+    # A Parquet file without rows cannot show how long its lists are, or whether its bytes are text.
+    outlines = [outline for outline in outlines if outline.last_line or outline.delimiter] or outlines
+    first = outlines[0]
     if options.skip_line:
         notes.append("--skip-line left those lines out of each of the files.")
     notes += list(dict.fromkeys(note for outline in outlines for note in outline.notes))[:_MOST_NOTES]
