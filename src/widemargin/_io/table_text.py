@@ -62,7 +62,7 @@ def _encoding(file: IO[bytes]) -> str:
     sample += b"\n" * (len(sample) % 2)  # the cut must not halve a UTF-16 character
     # Tables are full of signs, which the default threshold takes for a wrong decoding.
     matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=100)
-    # Text is hardly ever valid UTF-8 by chance, though the library may like "â‚¬15" better than "€15".
+    # Text is hardly ever valid UTF-8 by chance, though the library may rank a garbled "€15" higher.
     match = next((each for each in matches if each.encoding == "utf_8" and b"\0" not in sample), matches.best())
     if match is None:
         raise ValueError("it is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding.")
