@@ -1,4 +1,4 @@
-"""The `widemargin` command as a user runs it: its scores on real tables, and how it scales with a file's length."""
+"""The `widemargin` command as a user runs it: its scores on real tables, and how it scales with a file's size."""
 
 import argparse
 import contextlib
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ TABLES = {
     "real-estate.xlsx": (["--target", "8"], None),
 }
 _ROWS = (30_000, 300_000)
+_WIDE_SHAPE = (120, 10_000)
 
 
 def command(*arguments: Any) -> dict[str, Any]:
@@ -107,6 +109,52 @@ def scaling(data: Path, folder: Path) -> dict[str, Any]:
     return results
 
 
+def _wide_frames() -> dict[str, pd.DataFrame]:
+    random = np.random.default_rng(0)
+    labels = random.choice(["tumour", "normal"], _WIDE_SHAPE[0])
+    levels = pd.DataFrame(random.normal(size=_WIDE_SHAPE) + 0.3 * (labels == "tumour")[:, None]).add_prefix("gene")
+    mixed = levels.round(6).mask(random.random(_WIDE_SHAPE) < 0.02)
+    for place in (0, 3000, 7000):
+        mixed.insert(place, f"site{place}", random.choice(["north", "south", "west"], len(labels)))
+    frames = {
+        "17 digits": levels,
+        "3 decimals": levels.round(3),
+        "counts": np.exp(levels + 5).astype(int),
+        "6 decimals, 2% gaps, 3 text columns": mixed,
+    }
+    return {name: frame.assign(kind=labels) for name, frame in frames.items()}
+
+
+def _cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    """The least of three runs."""
+    seconds = []
+    for _ in range(3):
+        started = time.process_time()
+        work(*arguments)
+        seconds.append(time.process_time() - started)
+    return min(seconds)
+
+
+def wide(data: Path, folder: Path) -> dict[str, Any]:
+    from widemargin._io.table import read_table
+
+    title = "{:,} rows of {:,} numeric columns, in CPU seconds".format(*_WIDE_SHAPE)
+    heading(title, "Cells", "`pandas.read_csv`", "Read", "Ours over pandas'", "`train`", "`predict`", "`evaluate`")
+    path, model, results = folder / "wide.csv", folder / "wide.wm", {}
+    for name, frame in _wide_frames().items():
+        frame.to_csv(path, index=False)
+        results[name] = {
+            "pandas": _cpu_seconds(pd.read_csv, path),
+            "read": _cpu_seconds(read_table, path),
+            "train": _cpu_seconds(command, "train", path, "--target", "kind", "-o", model),
+            "predict": _cpu_seconds(command, "predict", model, path, "-o", folder / "wide.out"),
+            "evaluate": _cpu_seconds(command, "evaluate", model, path),
+        }
+        theirs, ours, *commands = results[name].values()
+        row(name, theirs, ours, times(ours / theirs), *commands)
+    return results
+
+
 def start_up() -> dict[str, float]:
     heading("Start-up", "Command", "Seconds")
     results = {}
@@ -119,5 +167,5 @@ def start_up() -> dict[str, float]:
 
 def run(options: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
-        parts = {part.__name__: part(options.data, Path(name)) for part in (tables, raw_guide, scaling)}
+        parts = {part.__name__: part(options.data, Path(name)) for part in (tables, raw_guide, scaling, wide)}
     return parts | {"start_up": start_up()}
