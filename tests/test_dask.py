@@ -1,8 +1,10 @@
 """Fits on a real cluster of worker processes, on loopback."""
 
+import itertools
 import os
 import pickle
 import signal
+import warnings
 
 import joblib
 import numpy as np
@@ -13,7 +15,22 @@ from samples import blobs, mostly_zeros
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from widemargin import SVC, SVCCV, SVR, LinearSVC, LinearSVR, LowRankSVC, LowRankSVR, Perceptron, certify, explain
+from widemargin import (
+    SVC,
+    SVCCV,
+    SVR,
+    LinearSVC,
+    LinearSVR,
+    LowRankSVC,
+    LowRankSVR,
+    NuSVC,
+    Perceptron,
+    _compiling,
+    certify,
+    diagnose,
+    explain,
+)
+from widemargin._cluster.shards import ClusterShards
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -190,3 +207,74 @@ def test_a_bad_row_on_a_worker_gives_one_clear_error(column, value, phrase, clie
 def test_what_is_refused_is_named(model, y, phrase):
     with pytest.raises(ValueError, match=phrase):
         model.fit(da.from_array(np.eye(6), (2, -1)), y)
+
+
+def reordered(how):
+    """A frame whose rows come in another order each time that it is computed. Where the weight is not 0, y = 3a."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=600), "key": rng.integers(0, 30, 600), "weight": np.arange(600) % 2})
+    frame = dd.from_pandas(table.assign(y=3 * table.a, spoilt=np.where(table.weight, 3 * table.a, 50)), 6)
+    if how == "merge":
+        return frame.merge(dd.from_pandas(pd.DataFrame({"key": range(30), "other": 1}), 3), on="key", broadcast=False)
+    if how == "sample":
+        seeds = itertools.count()
+        return frame.map_partitions(lambda part: part.sample(frac=1, random_state=next(seeds)), meta=frame._meta)
+    return frame.shuffle("key") if how == "shuffle" else frame.set_index("key")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("how", ["shuffle", "merge", "set_index", "sample"])
+def test_rows_stay_in_step_when_their_order_is_not_fixed(how):
+    frame = reordered(how)
+    model = LinearSVR(C=100, tol=1e-8).fit(frame[["a"]], frame.spoilt, frame.weight)
+    assert model.coef_ == pytest.approx([3], abs=1e-4)
+    assert model.score(frame[["a"]], frame.spoilt, frame.weight) == pytest.approx(1)
+    assert LowRankSVC(C=100, rank=5).fit(frame[["a"]], frame.y > 0).score(frame[["a"]], frame.y > 0) > 0.98
+
+
+def test_rows_stay_in_step_on_a_cluster(client):
+    frame = reordered("merge")
+    model = LinearSVR(C=100, loss="squared_epsilon_insensitive").fit(frame[["a"]], frame.y)
+    assert model.coef_ == pytest.approx([3], abs=1e-2)
+    assert model.score(frame[["a"]], frame.y) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    "model", [SVC(), NuSVC(), SVR(), Perceptron(), SVCCV(Cs=1, gammas=1), SVCCV(Cs=1, gammas=1, scoring="f1")], ids=str
+)
+def test_every_model_scores_rows_in_step(model):
+    frame = reordered("sample").query("abs(a) > 0.3")
+    frame = frame.assign(y=frame.y if isinstance(model, SVR) else frame.y > 0)
+    table = frame.compute()
+    expected = model.fit(table[["a"]], table.y).score(table[["a"]], table.y)
+    assert model.score(frame[["a"]], frame.y) == pytest.approx(expected) and expected > 0.9
+
+
+def test_diagnose_reads_rows_in_step():
+    frame = reordered("sample").query("abs(a) > 0.3")
+    table = frame.compute()
+    model = Perceptron().fit(table[["a"]], table.y > 0)
+    assert diagnose(model, frame[["a"]], frame.y > 0).separable
+
+
+def test_arrays_of_a_shuffled_frame_are_warned_of_unless_it_is_persisted():
+    frame, model = reordered("shuffle"), LinearSVR(C=100, loss="squared_epsilon_insensitive")
+    for y in (frame.y.values, frame.y.compute()):
+        with pytest.warns(UserWarning, match="persist"):
+            model.fit(frame[["a"]].values, y)
+    frame = frame.persist()
+    with warnings.catch_warnings(action="error"):
+        for y in (frame.y.values, frame.y.compute()):
+            assert model.fit(frame[["a"]].values, y).coef_ == pytest.approx([3], abs=1e-2)
+
+
+def test_the_workers_compiling_is_left_out_of_max_time(client):
+    def compile_for_a_minute(part, team):
+        _compiling.add_workers_compiling(60)
+        return part
+
+    shards = ClusterShards(client, list(client.nthreads()), client.scatter([1, 2]))
+    before = _compiling.seconds_compiling()
+    assert shards.ask(compile_for_a_minute) == 3
+    assert _compiling.seconds_compiling() - before == pytest.approx(60)

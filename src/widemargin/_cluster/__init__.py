@@ -1,1 +1,1 @@
-"""Rows on Dask workers. Imported only when an estimator is given a Dask collection."""
+"""Rows on Dask workers. Dask is imported only when a Dask collection is given."""

@@ -9,12 +9,12 @@ import dask.array as da
 import numpy as np
 
 from .._arrays import Array
-from .partitions import row_blocks
+from .together import row_blocks
 
 
-def map_rows(answer: Callable[[Any], Array], X: Any, example: Array) -> Any:
+def map_rows(answer: Callable[[Any], Array], X: Any, example: Array, is_alone: bool = True) -> Any:
     """A Dask array of answer(block) for each block of rows. `example` is the answer for no rows."""
-    shared, blocks = dask.delayed(partial(_unless_empty, answer, example), traverse=False), row_blocks(X)
+    shared, blocks = dask.delayed(partial(_unless_empty, answer, example), traverse=False), row_blocks(X, is_alone)
     lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)
     pieces = [
         da.from_delayed(dask.delayed(_apply)(shared, block), (length, *example.shape[1:]), example.dtype, example)

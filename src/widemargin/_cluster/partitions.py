@@ -14,6 +14,7 @@ from .._solvers.shard import LocalShards, Shards
 from .._threads import Team
 from .._training.parts import Part
 from .shards import ClusterShards, Refusal
+from .together import blocks_in_step
 
 
 @dataclass(frozen=True)
@@ -22,24 +23,14 @@ class Partitioned:
     shape: tuple[int, int]
 
 
-def row_blocks(collection: Any) -> list[Any]:
-    """Delayed blocks of whole rows."""
-    if hasattr(collection, "chunks") and collection.ndim == 2 and collection.numblocks[1] > 1:
-        collection = collection.rechunk({1: -1})
-    blocks = collection.to_delayed()
-    return list(blocks.ravel()) if isinstance(blocks, np.ndarray) else blocks
-
-
 def partition(X: Any, y: Any, sample_weight: Any, is_regression: bool, team: Team) -> Partitioned:
     if X.ndim != 2:
         raise ValueError(f"Expected 2D array, one sample to a row; got {X.ndim}D. Reshape your data.")
-    # In one go, so that files behind both X and y are read once.
+    rows, *others = blocks_in_step(X, y, sample_weight)
     matrices, *columns = dask.persist(
-        [dask.delayed(_matrix)(block) for block in row_blocks(X)],
-        *(
-            [dask.delayed(np.asarray)(block) for block in row_blocks(given)] if is_dask(given) else []
-            for given in (y, sample_weight)
-        ),
+        list(map(dask.delayed(_matrix), rows)),
+        *(list(map(dask.delayed(np.asarray), blocks)) for blocks in others),
+        optimize_graph=False,
     )
     shapes = dask.compute(*map(dask.delayed(_shape), matrices))
     _raise_first(shapes)

@@ -1,4 +1,4 @@
-"""What the estimators that take Dask collections share: reading those into parts, and scoring them."""
+"""Read Dask collections into parts for a fit, and score a model on them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
 from .._arrays import Array, Floats, is_dask
+from .._cluster.together import in_memory
 from .._problems.weights import row_weights
 from .._solvers.shard import Shards
 from .._training.parts import Part
@@ -51,10 +52,11 @@ def refuse_on_dask(option: str, remedy: str) -> None:
 class ScoresCollections:
     def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or R^2 for a regression. Of a Dask collection, only y and the predictions are gathered."""
-        columns = (y, self.predict(X), sample_weight)
-        if any(map(is_dask, columns)):
-            import dask
+        predicted = self.predict(X)
+        if is_dask(predicted):
+            from .._cluster.lazy import map_rows
 
-            columns = dask.compute(*columns, traverse=False)
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(columns[0], columns[1], sample_weight=columns[2]))
+            # What `predict` gives has been optimised apart from y, and only lends its dtype.
+            predicted = map_rows(self.predict, X, np.empty(0, predicted.dtype), is_alone=False)
+        y, predicted, weights = in_memory(y, predicted, sample_weight)
+        return float((accuracy_score if is_classifier(self) else r2_score)(y, predicted, sample_weight=weights))

@@ -16,12 +16,13 @@ from .._training.calibration import calibrate, probabilities
 from .._training.job import Job
 from .._training.one_vs_one import Labelled, Terms, assemble, train_pairs
 from .._training.small_pairs import train_small_pairs
+from .in_parts import ScoresCollections
 from .inputs import labelled
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
 
 
-class KernelClassifier(ClassifierMixin, KernelSVM):
+class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
     probability: bool
     decision_function_shape: str
     break_ties: bool

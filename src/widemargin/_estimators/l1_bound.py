@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
+from .._cluster.together import in_memory
 from .parameters import BOOLEAN, POSITIVE, check_parameter, option
 
 # How fast each loss falls as the margin grows from zero.
@@ -33,6 +34,7 @@ def l1_min_c(
     check_parameter("l1_min_c", "loss", loss, option(*_SLOPES))
     check_parameter("l1_min_c", "fit_intercept", fit_intercept, BOOLEAN)
     check_parameter("l1_min_c", "intercept_scaling", intercept_scaling, POSITIVE)
+    X, y = in_memory(X, y)
     X = check_array(X, accept_sparse="csr", dtype=np.float64)
     check_consistent_length(X, y)
     check_classification_targets(y)

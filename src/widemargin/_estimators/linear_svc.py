@@ -9,14 +9,14 @@ from .._training.crammer_singer import train_jointly
 from .._training.intercept import Harm
 from .._training.linear import train_decisions
 from .._training.linear_tasks import Objective, Separation, one_against_rest
-from .in_parts import ScoresCollections, read_collection, refuse_on_dask
+from .in_parts import read_collection, refuse_on_dask
 from .inputs import labelled, numeric_rows
 from .linear_svm import LinearSVM
 from .one_against_rest import OneAgainstRest
 from .parameters import Rule, option
 
 
-class LinearSVC(ScoresCollections, OneAgainstRest, LinearSVM):
+class LinearSVC(OneAgainstRest, LinearSVM):
     """Linear support vector classification: scikit-learn's ``LinearSVC``, with a certificate.
 
     Parameters

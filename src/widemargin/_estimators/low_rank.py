@@ -101,7 +101,7 @@ def landmark_machine(model: Any, kernel: Any, cache_bytes: float) -> Machine:
     return Machine(Expansion(kernel, model.landmark_vectors_, *terms, 0.0, cache_bytes))
 
 
-class LowRankSVC(ScoresCollections, OneAgainstRest, LowRankSVM):
+class LowRankSVC(OneAgainstRest, LowRankSVM):
     """`SVC`'s problem on a Nystroem approximation of its kernel, in time and memory that grow only as the rows do.
 
     It takes memory maps and Dask collections. More than two classes are trained one against the rest.

@@ -10,11 +10,10 @@ from .._problems.classification import largest_nu, nu_classification
 from .._problems.dual import DualProblem
 from .._solvers.watch import Listener
 from .._training.one_vs_one import Labelled
-from .in_parts import ScoresCollections
 from .kernel_classifier import KernelClassifier
 
 
-class NuSVC(ScoresCollections, KernelClassifier):
+class NuSVC(KernelClassifier):
     """Nu-support vector classification: scikit-learn's ``NuSVC``, with a certificate.
 
     Parameters

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from .._arrays import Array, Floats
 from .base import Estimator
+from .in_parts import ScoresCollections
 
 
 def first_decision(scores: Floats) -> Floats:
@@ -22,7 +23,7 @@ def _winners(classes: Array, scores: Floats) -> Array:
     return classes[(scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
 
 
-class OneAgainstRest(ClassifierMixin, Estimator):
+class OneAgainstRest(ScoresCollections, ClassifierMixin, Estimator):
     classes_: Array
 
     def decision_function(self, X: Any) -> Floats:

@@ -10,6 +10,7 @@ from .._problems.dual import DualProblem
 from .._problems.weights import row_weights
 from .._training.job import Fit, Job
 from .._training.one_vs_one import Terms
+from .in_parts import ScoresCollections
 from .inputs import targets
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -31,7 +32,7 @@ class SingleSVM(KernelSVM):
         return self._from_scores(X, lambda scores: scores[0])
 
 
-class KernelRegressor(RegressorMixin, SingleSVM):
+class KernelRegressor(ScoresCollections, RegressorMixin, SingleSVM):
     def _formulate(self, rows: Indices, y: Floats, weights: Floats) -> DualProblem:
         raise NotImplementedError
 

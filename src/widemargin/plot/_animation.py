@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from .._arrays import Floats, Indices, spans, take_rows
+from .._cluster.together import in_memory
 from .._training.trace import State, Trace
 from ..kernels._choice import checked_values
 from ._plane import Grid, draw_regions, name_levels, score_leads
@@ -42,6 +43,7 @@ def animate(model: Any, X: Any, y: Any, *, max_frames: int = 60, ax: Axes | None
     """
     check_count("max_frames", max_frames)
     perceptron = fitted_perceptron(model)
+    X, y = in_memory(X, y)
     trace, scene = trace_of(perceptron), Scene(model, X)
     plane = scene.plane
     places = plane.class_places(y, perceptron.classes_)

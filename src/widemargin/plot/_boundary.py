@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._cluster.together import in_memory
 from .._inspection.diagnose import diagnose
 from .._inspection.diagnosis import Diagnosis
 from .._inspection.families import family, has_squared_loss, is_one_class, is_regression
@@ -41,6 +42,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, sample_weight: Any =
     -------
     ax : Axes
     """
+    X, y, sample_weight = in_memory(X, y, sample_weight)
     scene = Scene(model, X)
     estimator, plane = scene.estimator, scene.plane
     if not (family(estimator) or (hasattr(estimator, "classes_") and hasattr(estimator, "decision_function"))):
