@@ -1,12 +1,15 @@
 """SVCCV and SVRCV against GridSearchCV. The tight tolerance keeps warm and cold fits on the same side of each row."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from samples import blobs, mostly_zeros
+from sklearn import config_context, svm
 from sklearn import model_selection as selection
-from sklearn import svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.pipeline import make_pipeline
@@ -29,8 +32,8 @@ def curve(rows=90, columns=3):
 
 def compare(kind, X, y, fit=None, cv=3, scoring=None, gammas=GAMMAS, peer=None, **model):
     fit, peer = fit or {}, peer or {SVCCV: SVC, SVRCV: SVR}[kind]
-    ours = kind(Cs=CS, gammas=gammas, cv=cv, scoring=scoring, tol=TOL, **model).fit(X, y, **fit)
     grid = {"C": CS, "gamma": gammas} if model.get("kernel", "rbf") in HAS_GAMMA else {"C": CS}
+    ours = kind(Cs=CS, gammas=grid.get("gamma", 6), cv=cv, scoring=scoring, tol=TOL, **model).fit(X, y, **fit)
     theirs = selection.GridSearchCV(peer(tol=TOL, **model), grid, cv=cv, scoring=scoring).fit(X, y, **fit)
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     assert ours.cv_results_["params"] == theirs.cv_results_["params"]
@@ -301,3 +304,41 @@ def test_heat_map():
 @parametrize_with_checks([kind(Cs=2, gammas=2, cv=2, tol=1e-10) for kind in (SVCCV, SVRCV)])
 def test_common_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("search", [SVCCV, SVRCV])
+def test_groups_are_routed_to_the_splitter(search):
+    (X, y), groups = blobs(90), np.arange(90) % 9
+    inner, outer = selection.GroupKFold(3), selection.GroupKFold(2)
+    model = search(Cs=[1], gammas=[0.1], cv=inner)
+    expected = [
+        clone(model).fit(X[rows], y[rows], groups=groups[rows]).best_score_ for rows, _ in outer.split(X, y, groups)
+    ]
+
+    def fitted(model, **params):
+        found = selection.cross_validate(
+            model, X, y, cv=outer, params={"groups": groups, **params}, return_estimator=True
+        )
+        return found["estimator"]
+
+    with config_context(enable_metadata_routing=True):
+        assert [one.best_score_ for one in fitted(model)] == expected
+        assert [one[-1].best_score_ for one in fitted(make_pipeline(model))] == expected
+        weighted = clone(model).set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        assert [one.best_score_ for one in fitted(weighted, sample_weight=np.ones(90))] == expected
+        renamed = clone(model).set_fit_request(groups="sites")
+        assert [one.best_score_ for one in fitted(renamed, sites=groups)] == expected
+        # Groups that only the outer splitter wants are no error, and never reach the inner one, which would warn.
+        with warnings.catch_warnings(action="error"):
+            assert [one.n_splits_ for one in fitted(clone(model).set_params(cv=2))] == [2, 2]
+
+
+@pytest.mark.parametrize("search", [SVCCV, SVRCV])
+@pytest.mark.parametrize("kernel", [lambda A, B: A @ B.T, "linear", "cosine", kernels.RBF(gamma=0.5)])
+def test_gammas_that_cannot_be_searched_are_warned_of(search, kernel):
+    X, y = blobs(40)
+    for gammas in ([0.1, 1], np.array([0.1, 1]), 3):
+        with pytest.warns(UserWarning, match="gammas=.* is ignored"):
+            assert search(Cs=[1], gammas=gammas, kernel=kernel, cv=2).fit(X, y).gamma_ is None
+    with warnings.catch_warnings(action="error"):
+        search(Cs=[1], kernel=kernel, cv=2).fit(X, y)

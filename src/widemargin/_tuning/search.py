@@ -3,14 +3,17 @@
 import math
 import warnings
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._arrays import Array, Floats, Indices, count_rows
+from .._cluster.together import in_memory
 from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
 from .._estimators.parameters import CALLABLE, NONE, Rule, number
 from .._problems.weights import row_weights
@@ -25,6 +28,7 @@ from .spreading import is_on_a_cluster, run_spread
 from .sweep import Sweep
 
 _SEARCH_ONLY = ("Cs", "gammas", "cv", "scoring", "verbose")
+_DEFAULT_GAMMAS = 6
 
 
 def _has_free_gamma(kernel: Any) -> bool:
@@ -67,6 +71,14 @@ class KernelSearch(KernelModel):
     def __sklearn_is_fitted__(self) -> bool:
         return "best_estimator_" in vars(self)
 
+    def get_metadata_routing(self) -> Any:
+        """Ask for `groups` if the splitter does, as GridSearchCV would, unless `set_fit_request` has said otherwise."""
+        routing = get_routing_for_object(super().get_metadata_routing())
+        if routing.fit.requests.get("groups") is None:
+            asked = get_routing_for_object(self.cv).split.requests.get("groups")
+            routing.fit.add_request(param="groups", alias=asked or False)
+        return routing
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Score every candidate by cross-validation, and refit the best on all the rows.
 
@@ -89,6 +101,12 @@ class KernelSearch(KernelModel):
             self.best_score_ = float(results["mean_test_score"][self.best_index_])
             self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
             self.best_estimator_ = self._model_type(**shared, **self.best_params_).fit(X, y, sample_weight)
+        if not (len(self.gammas_) or (isinstance(self.gammas, Integral) and self.gammas == _DEFAULT_GAMMAS)):
+            warnings.warn(
+                f"gammas={self.gammas!r} is ignored, and only C was searched: this kernel has no gamma, or fixes its "
+                "own. Leave gammas out, or give a kernel whose gamma is free, such as kernel='rbf'.",
+                stacklevel=2,
+            )
         if judge.ignored_weights:
             warnings.warn("The scoring does not support sample_weight, so the scores are unweighted.", stacklevel=2)
         for message, category in complaints(results, sweep, self.max_time):
@@ -156,7 +174,8 @@ class KernelSearch(KernelModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The refitted model's score by `scoring`, as in GridSearchCV."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         if self.scoring is None:
-            return self._best.score(X, y, **weights)
+            return self._best.score(X, y, sample_weight)
+        X, y, sample_weight = in_memory(X, y, sample_weight)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return get_scorer(self.scoring)(self._best, X, y, **weights)

@@ -20,8 +20,8 @@ class SVCCV(ClassifierMixin, KernelSearch):
     Parameters
     ----------
     Cs, gammas : int or list of floats, default=6
-        The values to try, or how many to spread over a range that suits the data. A kernel that has no gamma,
-        or a kernel object that fixes its own, ignores ``gammas``.
+        The values to try, or how many to spread over a range that suits the data. For a kernel that has no
+        gamma, or a kernel object that fixes its own, ``gammas`` is ignored with a warning.
     cv : int, splitter or iterable of (train, test), default=None
         As in scikit-learn. None is five stratified folds, not shuffled.
     scoring : str or callable, default=None
