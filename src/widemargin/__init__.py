@@ -1,5 +1,6 @@
 """Support vector machines and perceptrons, with scikit-learn's interface, a fast exact solver, and a certificate."""
 
+from contextlib import suppress as _suppress
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -70,6 +71,11 @@ _HOMES = {
     "save": "._io.model_file",
     "load": "._io.model_file",
 }
+
+# scikit-learn needs these two, which cannot be imported once the main thread has ended. A first use may come later.
+with _suppress(RuntimeError):
+    _import_module("concurrent.futures.thread")
+    _import_module("concurrent.futures.process")
 
 
 def __getattr__(name: str) -> object:

@@ -11,11 +11,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import metadata
 from typing import IO, Any
 
 import numpy as np
 
+from .. import __version__
 from .._arrays import MEGABYTE, Array
 
 FORMAT, FORMAT_VERSION = "widemargin-model", 1
@@ -45,8 +45,7 @@ def from_the_future(cause: str) -> Refusal:
 
 def write_archive(file: IO[bytes], model: Any, arrays: Mapping[str, Array]) -> None:
     """Members carry no time, so that one model always gives the same bytes."""
-    release = metadata.version("widemargin")
-    document = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": release, "model": model}
+    document = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "model": model}
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
         for name, array in arrays.items():
