@@ -4,6 +4,8 @@ from contextlib import suppress as _suppress
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from ._version import __version__ as __version__
+
 if _TYPE_CHECKING:
     from . import kernels, plot, qp
     from ._estimators.kernel_perceptron import KernelPerceptron
@@ -23,7 +25,6 @@ if _TYPE_CHECKING:
     from ._tuning.svc_cv import SVCCV
     from ._tuning.svr_cv import SVRCV
 
-__version__ = "0.1.0"
 __all__ = [
     "SVC",
     "SVCCV",

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -54,16 +55,14 @@ def _run(inbox: _Inbox, future: Future[Result], work: Callable[[], Result]) -> N
         _idle.append(inbox)
         return
     _running.add(future)
-    announce: Callable[[Any], None]
-    outcome: object
     try:
-        announce, outcome = future.set_result, work()
+        announce = partial(future.set_result, work())
     except BaseException as failure:
-        announce, outcome = future.set_exception, failure
+        announce = partial(future.set_exception, failure)
     _running.discard(future)
     # The thread is idle before the caller wakes, so that the caller's next job finds it and starts no other.
     _idle.append(inbox)
-    announce(outcome)
+    announce()
 
 
 @atexit.register

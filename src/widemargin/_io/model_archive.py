@@ -15,8 +15,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from .. import __version__
 from .._arrays import MEGABYTE, Array
+from .._version import __version__
 
 FORMAT, FORMAT_VERSION = "widemargin-model", 1
 ARRAY_KINDS = "biufMmSU"
