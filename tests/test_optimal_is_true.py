@@ -74,9 +74,9 @@ def test_so_do_the_rarest_cases():
     assert count_optimal(seeds, KERNEL_SVMS) > 0
 
 
-@pytest.mark.parametrize("kinds", [["LinearSVC", "LinearSVR"], ["LowRankSVC", "LowRankSVR"]], ids=" ".join)
-def test_a_linear_svm_that_is_optimal_passes_its_audit(kinds):
-    assert count_optimal(range(60), kinds) > 20
+@pytest.mark.parametrize(("family", "rare"), [("Linear", [488, 601, 624]), ("LowRank", [54, 161, 195, 231, 387])])
+def test_a_linear_svm_that_is_optimal_passes_its_audit(family, rare):
+    assert count_optimal([*range(40), *rare], [f"{family}SVC", f"{family}SVR"]) > 15
 
 
 @pytest.mark.parametrize("C", [1e6, 1e10])

@@ -25,7 +25,7 @@ class Claim:
     classes: tuple[Any, ...] | None = None
     # The status if the conditions are not met.
     otherwise: str = "not_optimal"
-    # How far rounding may move the violation when somebody computes it again. It must leave room for that.
+    # How far rounding may move the violation, or a linear model's gap, when it is computed again.
     rounding: float = 0.0
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._arrays import Floats
+from .._arrays import EPSILON, Floats
 from .._certificates.certificate import Certificate
 from .._certificates.kernel import Claim
 from .._certificates.linear import judge_linear
+from .._certificates.linear_gap import gap_rounding
 from .._certificates.sparse_linear import judge_l1
 from .._gram.design import MatrixDesign
 from .._problems.primal import LinearProblem
@@ -39,9 +40,12 @@ class MatrixSolver:
         if problem.reach < np.inf:
             pull += found.beta.sum() * self.design.centre
         judge = judge_l1 if self.penalty == "l1" else judge_linear
-        return judge(problem, found.w, found.b, scores, found.beta, pull, claim_for(claim, found.status))
+        surplus = float(found.beta.sum()) if problem.reach == np.inf else 0.0
+        row_rounding = 0.0 if self.penalty == "l1" else EPSILON * self.design.mean_squared_length**0.5
+        rounding = gap_rounding(float(np.abs(found.beta).sum()), surplus, float(np.abs(scores).max()), row_rounding)
+        return judge(problem, found.w, found.b, scores, found.beta, pull, claim_for(claim, found.status, rounding))
 
 
-def claim_for(claim: Claim, status: str) -> Claim:
+def claim_for(claim: Claim, status: str, rounding: float = 0.0) -> Claim:
     """A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding."""
-    return replace(claim, otherwise="stalled" if status == "converged" else status)
+    return replace(claim, otherwise="stalled" if status == "converged" else status, rounding=rounding)

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from .._arrays import Floats, Indices, as_float64
+from .._arrays import EPSILON, Floats, Indices, as_float64
 from .._certificates.certificate import Certificate, combine
 from .._certificates.kernel import Claim
 from .._gram.base import NOT_FINITE
@@ -61,6 +61,7 @@ def train_low_rank(
                 chosen.derive(_with_features, landmarks, room / parts.per_process),
                 np.zeros(rank),
                 explained / max(tested, 1),
+                4 * EPSILON * whole / max(tested, 1) * float(np.abs(landmarks.inverse).max(initial=0.0)),
             )
 
         shares = [1.0]

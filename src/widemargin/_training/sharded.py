@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._arrays import Floats, recentred, squared_lengths
+from .._arrays import EPSILON, Floats, recentred, squared_lengths
 from .._certificates.certificate import Certificate, combine
 from .._certificates.kernel import FEASIBLE_WITHIN, Claim
-from .._certificates.linear_gap import judge_gap
+from .._certificates.linear_gap import gap_rounding, judge_gap
 from .._gram.base import NOT_FINITE
 from .._gram.design import FARTHEST, MatrixDesign
 from .._gram.layout import arrange
@@ -36,6 +36,8 @@ class Rows:
     parts: Shards
     centre: Floats
     mean_squared_length: float
+    # How far each row of computed features may be from its true value.
+    feature_rounding: float = 0.0
 
 
 def solve_sharded(
@@ -62,7 +64,11 @@ def judge_sharded(rows: Rows, task: Task, found: Descent, shards: Shards, claim:
     centred_b = found.b + float(found.w @ rows.centre)
     survey = shards.ask(Shard.audit, np.append(found.w, centred_b))
     primal, dual = objectives(problem, rows.centre, found.w, found.b, centred_b, survey)
-    return judge_gap(primal, dual, survey.farthest, True, claim_for(claim, found.status))
+    surplus = float(survey.pull[-1]) if problem.reach == np.inf else 0.0
+    row_rounding = EPSILON * rows.mean_squared_length**0.5 + rows.feature_rounding
+    rounding = gap_rounding(survey.mass, surplus, 1 + abs(centred_b), row_rounding)
+    rounding += survey.mass * rows.feature_rounding * float(np.linalg.norm(found.w))
+    return judge_gap(primal, dual, survey.farthest, True, claim_for(claim, found.status, rounding))
 
 
 def _without_rows(task: Task) -> LinearProblem:
