@@ -10,8 +10,9 @@ from .kernel import Claim
 def gap_rounding(mass: float, surplus: float, score_size: float, row_rounding: float) -> float:
     """How far rounding may move a duality gap.
 
-    `mass` is the sum of the multipliers, and `surplus` is by how much they miss their equality. Each multiplies a score,
-    in the objectives and in the intercept. X' beta, whose square is in the dual, has `row_rounding` for each unit of mass.
+    `mass` is the sum of the multipliers, and `surplus` is by how much they miss their equality. Each multiplies a
+    score, in the objectives and in the intercept. X' beta, whose square is in the dual, is off by `row_rounding` for
+    each unit of mass.
     """
     return (4 * EPSILON * mass + abs(surplus)) * score_size + 0.5 * (mass * row_rounding) * (mass * row_rounding)
 

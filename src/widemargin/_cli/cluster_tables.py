@@ -50,7 +50,7 @@ def _read_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kin
 
 
 def _summary(table: Table) -> Table:
-    return replace(table, frame=None, cells=None, features=table.features is not None)
+    return replace(table, frame=None, cells=table.cells.rows(slice(0, 0)), features=table.features is not None)
 
 
 def _piece(table: Table, rows: slice, first_row: int) -> Table:

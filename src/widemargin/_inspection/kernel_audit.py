@@ -95,9 +95,8 @@ def _read(
     claim = Claim(description, tol, _is_concave(data, problem, beta, scores), classes)
     certificate = judge(problem, beta, scores, offsets, claim)
     if scored.planes is not None:
-        certificate = for_own_weights(
-            certificate, problem, *(unit * w for w in scored.planes), scored.mismatch, claim.otherwise
-        )
+        w, summed = (unit * plane for plane in scored.planes)
+        certificate = for_own_weights(certificate, problem, w, summed, scored.mismatch, claim.otherwise)
     if stray:
         certificate = replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, stray))
 

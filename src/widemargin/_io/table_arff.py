@@ -37,7 +37,7 @@ def is_arff(sample: Sequence[str]) -> bool:
 
 
 def read_arff(lines: Iterable[str], options: TableOptions, notes: list[str]) -> tuple[list[Attribute], Iterator[Row]]:
-    statements, attributes = _statements(lines, set(options.skip_line)), []
+    statements, attributes = _statements(lines, set(options.skip_line)), list[Attribute]()
     for line, words in statements:
         keyword = words[0].lower()
         if keyword == "@data" and attributes:
