@@ -45,7 +45,7 @@ def five_fold_accuracy(path: Path, flags: list[str], target: str, folder: Path) 
     """Each fold is a file of its own, so the command decides everything afresh."""
     from sklearn.model_selection import StratifiedKFold
 
-    from widemargin._io.table import read_table
+    from widemargin._tables.reader import read_table
 
     written, scores = read_table(path).cells, []
     cells = pd.DataFrame({name: written[name] for name in written})
@@ -84,7 +84,7 @@ def raw_guide(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def _predict_long_file(model: Path, short: Path, long: Path) -> dict[str, float]:
-    from widemargin._io.table import read_table
+    from widemargin._tables.reader import read_table
 
     command("predict", model, short, "-o", long.with_suffix(".out"))
     reset_peak_memory()
@@ -136,7 +136,7 @@ def _cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def wide(data: Path, folder: Path) -> dict[str, Any]:
-    from widemargin._io.table import read_table
+    from widemargin._tables.reader import read_table
 
     title = "{:,} rows of {:,} numeric columns, in CPU seconds".format(*_WIDE_SHAPE)
     heading(title, "Cells", "`pandas.read_csv`", "Read", "Ours over pandas'", "`train`", "`predict`", "`evaluate`")

@@ -14,7 +14,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 import widemargin as wm
-from widemargin._io.model_archive import FORMAT_VERSION
+from widemargin._formats.wm.archive import FORMAT_VERSION
 from widemargin._prepare.model import PreparedModel, Tuning
 from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
 from widemargin._prepare.target import Target

@@ -220,7 +220,7 @@ class Hook(event.Listener):
 
 def test_compiling_does_not_count_against_max_time(install):
     script = """
-from widemargin._solvers.watch import Watch
+from widemargin._core.monitor import Watch
 now, reasons = [0.0], []
 time.perf_counter = lambda: now[0]
 watch = Watch(5, None, None)

@@ -9,10 +9,10 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.svm import LinearSVC
 
 from widemargin import qp
-from widemargin._certificates.crammer_singer import judge_crammer_singer as judge
-from widemargin._problems.crammer_singer import CrammerSingerProblem
-from widemargin._solvers import tied_curvature
-from widemargin._solvers.crammer_singer import solve_crammer_singer as solve
+from widemargin._linear_svm.crammer_singer import newton_system as tied_curvature
+from widemargin._linear_svm.crammer_singer.certificate import judge_crammer_singer as judge
+from widemargin._linear_svm.crammer_singer.problem import CrammerSingerProblem
+from widemargin._linear_svm.crammer_singer.solver import solve_crammer_singer as solve
 
 
 def stated(labels, penalties=1.0, reach=1.0):

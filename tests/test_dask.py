@@ -25,12 +25,12 @@ from widemargin import (
     LowRankSVR,
     NuSVC,
     Perceptron,
-    _compiling,
     certify,
     diagnose,
     explain,
 )
 from widemargin._cluster.shards import ClusterShards
+from widemargin._core import compiling as _compiling
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")

@@ -9,11 +9,11 @@ from numpy.testing import assert_array_equal
 from samples import blobs, mostly_zeros
 
 from widemargin import SVC, NuSVC, kernels
-from widemargin._gram.estimates import Estimates
+from widemargin._core.threads import Team
 from widemargin._gram.layout import arrange
 from widemargin._gram.tiling import tile
-from widemargin._problems.pairs import has_clear_winner
-from widemargin._threads import Team
+from widemargin._models.estimates import Estimates
+from widemargin._models.pairs import has_clear_winner
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 0.05, 1, 10])

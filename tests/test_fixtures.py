@@ -8,8 +8,8 @@ import pytest
 from stored_models import FIXTURES, INPUTS, outputs
 
 import widemargin as wm
-from widemargin._io.model_archive import FORMAT_VERSION
-from widemargin._io.model_schema import KINDS
+from widemargin._formats.wm.archive import FORMAT_VERSION
+from widemargin._formats.wm.schema import KINDS
 
 
 def documents(version):

@@ -11,14 +11,14 @@ from sklearn.metrics import pairwise as reference
 
 from widemargin import kernels
 from widemargin._compiled.tiles import GROUP
+from widemargin._core.monitor import Reporter, Watch
+from widemargin._core.threads import Team
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
 from widemargin._gram.tiling import tile
-from widemargin._problems.classification import c_classification
-from widemargin._solvers.kernel_solver import _Solve
-from widemargin._solvers.solution import Settings
-from widemargin._solvers.watch import Reporter, Watch
-from widemargin._threads import Team
+from widemargin._kernel_svm.classification import c_classification
+from widemargin._kernel_svm.solution import Settings
+from widemargin._kernel_svm.solver import _Solve
 
 PAIRS = [
     (kernels.Linear(), reference.linear_kernel),

@@ -9,10 +9,10 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.svm import LinearSVC
 
 from widemargin import qp
-from widemargin._certificates.sparse_linear import judge_l1
-from widemargin._problems.primal import linear_classification
-from widemargin._solvers import sparse_linear
-from widemargin._solvers.sparse_linear import solve_l1
+from widemargin._linear_svm import l1 as sparse_linear
+from widemargin._linear_svm.l1 import solve_l1
+from widemargin._linear_svm.l1_certificate import judge_l1
+from widemargin._linear_svm.problem import linear_classification
 
 
 def stated(labels, penalties=1.0, reach=1.0):

@@ -85,7 +85,7 @@ def test_scores_add_up_over_the_pieces_of_a_stream(ours, monkeypatch):
     write_problem()
     ours("train -s 3 train")
     whole = ours("predict test train.model whole").out
-    monkeypatch.setattr("widemargin._io.libsvm_text._PIECE_CHARACTERS", 100)
+    monkeypatch.setattr("widemargin._tables.libsvm_text._PIECE_CHARACTERS", 100)
     assert ours("predict test train.model pieces").out == whole
     assert Path("pieces").read_text() == Path("whole").read_text()
     y = np.loadtxt("test", usecols=0)

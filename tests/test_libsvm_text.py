@@ -10,8 +10,8 @@ import pytest
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from widemargin._io import libsvm_text
-from widemargin._io.libsvm_text import read_libsvm, spell_rows, stream_libsvm
+from widemargin._tables import libsvm_text
+from widemargin._tables.libsvm_text import read_libsvm, spell_rows, stream_libsvm
 
 CLEAN = b"1 1:0.5 3:-2\n-1 2:30\n"
 

@@ -10,8 +10,8 @@ import pytest
 from report_runs import birds, run  # noqa: F401
 
 from widemargin import load
-from widemargin._io.table import read_table
 from widemargin._prepare import fitting, forecast
+from widemargin._tables.reader import read_table
 
 
 @pytest.fixture

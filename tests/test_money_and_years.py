@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from widemargin._io.table import TableOptions, read_table
+from widemargin._tables.reader import TableOptions, read_table
 
 
 @pytest.fixture

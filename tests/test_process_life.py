@@ -17,7 +17,8 @@ from samples import blobs
 from threadpoolctl import threadpool_info
 
 import widemargin
-from widemargin import SVC, SVCCV, LinearSVC, Perceptron, _threads, load, save
+from widemargin import SVC, SVCCV, LinearSVC, Perceptron, load, save
+from widemargin._core import threads as _threads
 
 X, y = blobs(300)
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -51,7 +52,7 @@ def test_the_caller_works_alone_where_no_thread_can_start(monkeypatch):
 
     data = blobs(1200, classes=3)
     expected = SVC(n_jobs=1).fit(*data).decision_function(data[0])
-    monkeypatch.setattr("widemargin._pool._idle", [])
+    monkeypatch.setattr("widemargin._core.pool._idle", [])
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert np.array_equal(SVC(n_jobs=4).fit(*data).decision_function(data[0]), expected)
 

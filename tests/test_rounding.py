@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from widemargin import SVC, certify
-from widemargin._sums import careful_sum
+from widemargin._core.summation import careful_sum
 
 
 def exact_sums(terms):

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from stored_models import CASES, INPUTS, TABLE, THREE, TWO, VALUES, X, fitted, outputs, prepared
 
 import widemargin as wm
-from widemargin._io.model_schema import KINDS
+from widemargin._formats.wm.schema import KINDS
 
 ESTIMATORS = [name for name in CASES if not name.startswith("prepared")]
 

@@ -9,8 +9,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
-from widemargin._solvers.decomposition import Descent
-from widemargin._solvers.watch import Watch
+from widemargin._core.monitor import Watch
+from widemargin._kernel_svm.decomposition import Descent
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 from samples import blobs
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from widemargin import SVC, LinearSVC, _threads, certify
+from widemargin import SVC, LinearSVC, certify
+from widemargin._core import threads as _threads
 
 
 def blas_threads():

@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVR, SVRCV, certify, diagnose, explain, kernels, plot
+from widemargin._core.monitor import Watch
 from widemargin._gram.stored import SharedStore
-from widemargin._solvers.watch import Watch
 from widemargin._tuning.folds import Fold
 
 CS, GAMMAS, TOL = [8.0, 0.5, 2.0], [0.3, 0.02], 1e-9

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from widemargin._arrays import to_dense
-from widemargin._io import table_block
-from widemargin._io.table import TableOptions, read_table, stream_table
+from widemargin._core.arrays import to_dense
 from widemargin._prepare import encoders
 from widemargin._prepare.encoders import ENCODERS, Numbers
 from widemargin._prepare.guessing import guess_roles
 from widemargin._prepare.preparation import ColumnPreparation, float_bytes
+from widemargin._tables import block as table_block
+from widemargin._tables.reader import TableOptions, read_table, stream_table
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from datetime import timedelta
 import openpyxl
 import pytest
 
-from widemargin._io.table import read_table
+from widemargin._tables.reader import read_table
 
 MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 

@@ -20,7 +20,7 @@ from libsvm_runs import write
 
 import widemargin
 from widemargin._cli.app import main
-from widemargin._io.atomic import written_atomically
+from widemargin._core.atomic import written_atomically
 
 resource = pytest.importorskip("resource", reason="These tests need POSIX's limits, pipes and devices.")
 
@@ -40,7 +40,7 @@ COMMANDS = [
 every_command = pytest.mark.parametrize("line", COMMANDS)
 WRITER = """
 import os, sys
-from widemargin._io.atomic import written_atomically
+from widemargin._core.atomic import written_atomically
 if sys.argv[1] == "named":
     vars(os).pop("O_TMPFILE", None)
 with written_atomically("out", "w") as file:
@@ -79,7 +79,7 @@ def drafts(request, tmp_path, monkeypatch):
     """Both kinds of draft: Linux's, and that of every other system."""
     monkeypatch.chdir(tmp_path)
     if request.param == "named":
-        monkeypatch.setattr("widemargin._io.atomic._open_nameless", lambda _: None)
+        monkeypatch.setattr("widemargin._core.atomic._open_nameless", lambda _: None)
     else:
         try:
             os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))

@@ -4,7 +4,8 @@ from contextlib import suppress as _suppress
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from ._version import __version__ as __version__
+from ._core.version import __version__ as __version__
+from ._legacy import find_old_modules as _find_old_modules
 
 if _TYPE_CHECKING:
     from . import kernels, plot, qp
@@ -18,10 +19,10 @@ if _TYPE_CHECKING:
     from ._estimators.perceptron import Perceptron
     from ._estimators.svc import SVC
     from ._estimators.svr import SVR, NuSVR
+    from ._formats.wm.file import load, save
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
     from ._inspection.explain import explain
-    from ._io.model_file import load, save
     from ._tuning.svc_cv import SVCCV
     from ._tuning.svr_cv import SVRCV
 
@@ -69,14 +70,16 @@ _HOMES = {
     "certify": "._inspection.certify",
     "diagnose": "._inspection.diagnose",
     "explain": "._inspection.explain",
-    "save": "._io.model_file",
-    "load": "._io.model_file",
+    "save": "._formats.wm.file",
+    "load": "._formats.wm.file",
 }
 
 # scikit-learn needs these two, which cannot be imported once the main thread has ended. A first use may come later.
 with _suppress(RuntimeError):
     _import_module("concurrent.futures.thread")
     _import_module("concurrent.futures.process")
+
+_find_old_modules()
 
 
 def __getattr__(name: str) -> object:

@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from .._compiling import before_next_compilation
-from .._io.atomic import STANDARD_OUTPUT, is_out_of_room, naming
+from .._core.atomic import STANDARD_OUTPUT, is_out_of_room, naming
+from .._core.compiling import before_next_compilation
 from .evaluate import evaluate
 from .explain import explain
-from .libsvm import app as libsvm_app
-from .libsvm import train_app
+from .libsvm.commands import app as libsvm_app
+from .libsvm.commands import train_app
 from .output import emit, tell
 from .predict import predict
 from .report import report

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .._cached import cached_property
-from .._io.table_options import TableOptions
+from .._core.cached import cached_property
+from .._tables.options import TableOptions
 from .output import tell
 
 if TYPE_CHECKING:
-    from .._io.table import Table
     from .._prepare.model import PreparedModel
+    from .._tables.reader import Table
 
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A model that `train` or `save` wrote.")]
 TargetFlag = Annotated[
@@ -69,7 +69,7 @@ class Applied:
         """The assessment of the rows that have an answer, and how many have none."""
         import numpy as np
 
-        from .._arrays import take_rows
+        from .._core.arrays import take_rows
         from .._prepare.scoring import assess
 
         if self.model.task == "one-class":
@@ -88,8 +88,8 @@ class Applied:
 
 def apply(saved: Any, file: str, options: TableOptions, target: str | None = None) -> Applied:
     """`saved` is whatever `load` gave."""
-    from .._io.table import find_column, read_table
     from .._prepare.model import PreparedModel
+    from .._tables.reader import find_column, read_table
 
     name = "The input" if file == "-" else file
     if not isinstance(saved, PreparedModel):
@@ -110,7 +110,7 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
 
 def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: dict[str, str]) -> Table:
     """The table just as `predict` reads it, but with the target typed too."""
-    from .._io.table import join_tables
+    from .._tables.reader import join_tables
     from .new_files import stream_for
 
     chunks = [chunk for chunk in stream_for(model, file, options, schema) if len(chunk.lines)]
@@ -120,8 +120,8 @@ def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: 
 
 
 def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> Applied:
-    from .._io.table import find_column
     from .._prepare.bare import BareModel
+    from .._tables.reader import find_column
 
     if table.features is not None:
         raise ValueError(

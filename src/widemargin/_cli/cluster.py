@@ -32,7 +32,7 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Any]:
         raise ValueError("--workers and --scheduler need Dask: pip install 'widemargin[dask]'") from None
     import joblib
 
-    from .._threads import thread_count
+    from .._core.threads import thread_count
 
     with ExitStack() as stack:
         warnings.filterwarnings("ignore", "Sending large graph")

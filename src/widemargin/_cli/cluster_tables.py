@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import slice_rows, spans
 from .._cluster.rows import RemoteRows
-from .._io.table import Kind, Table, TableOptions, join_tables, no_rows, outline_of, pieces_of_part, read_table
-from .._io.table_files import files_of
-from .._io.table_parts import Reading, settle
+from .._core.arrays import slice_rows, spans
+from .._tables.files import files_of
+from .._tables.parts import Reading, settle
+from .._tables.reader import Kind, Table, TableOptions, join_tables, no_rows, outline_of, pieces_of_part, read_table
 
 
 def read_on_workers(client: Any, source: str, options: TableOptions, schema: Mapping[str, Kind] | None = None) -> Table:

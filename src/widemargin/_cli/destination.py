@@ -4,8 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterable
 
-from .._io.atomic import is_stream
-from .._io.table_files import files_of
+from .._core.atomic import is_stream
+from .._tables.files import files_of
 
 
 def check_destination(output: str, *inputs: str | None) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .._io.table_options import TableOptions
+from .._tables.options import TableOptions
 from .applying import ModelArgument, TargetFlag, apply
 from .output import JsonFlag, emit, tell
 from .table_flags import with_table_flags
@@ -19,7 +19,7 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model on a file that has the right answers."""
-    from .._io.model_file import load
+    from .._formats.wm.file import load
     from .._prepare.scoring import describe, headline
 
     applied = apply(load(model), file, table_options, target)

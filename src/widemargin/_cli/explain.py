@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._io.table_options import TableOptions
+from .._tables.options import TableOptions
 from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
 from .output import JsonFlag, emit, tell
 from .table_flags import with_table_flags
@@ -28,8 +28,8 @@ def explain(
     as_json: JsonFlag = False,
 ) -> None:
     """Name the training rows behind predictions."""
-    from .._arrays import take_rows
-    from .._io.model_file import load
+    from .._core.arrays import take_rows
+    from .._formats.wm.file import load
     from .._prepare.accounts import account_for
     from .explain_text import tell_account
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from .._core.text import printable, table
 from .._inspection.families import lacks_dual_point
 from .._inspection.pipelines import innermost
 from .._prepare.accounts import Account
 from .._prepare.model import PreparedModel
-from .._text import printable, table
 
 _DIGITS = 5
 _MOST_CELLS = 30

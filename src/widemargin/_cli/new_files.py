@@ -10,11 +10,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from .._io.libsvm_text import name_of
-from .._io.table import Table, TableOptions, stream_table
-from .._io.table_files import files_of
-from .._io.table_names import placeholder
 from .._prepare.model import PreparedModel
+from .._tables.files import files_of
+from .._tables.libsvm_text import name_of
+from .._tables.names import placeholder
+from .._tables.reader import Table, TableOptions, stream_table
 
 # These hold for every new file. The decimal mark goes by the training file's habits.
 _INHERITED = ("missing", "not_missing", "date_order", "no_header", "pad_rows", "habits")

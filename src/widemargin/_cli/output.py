@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .._io.atomic import STANDARD_OUTPUT, descriptor_of, naming
-from .._text import printable
+from .._core.atomic import STANDARD_OUTPUT, descriptor_of, naming
+from .._core.text import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from .._io.atomic import STANDARD_OUTPUT, naming
-from .._io.table_options import TableOptions
-from .._text import printable
+from .._core.atomic import STANDARD_OUTPUT, naming
+from .._core.text import printable
+from .._tables.options import TableOptions
 from .cluster import SchedulerFlag, WorkersFlag, connected
 from .destination import check_destination
 from .output import JsonFlag, as_json_text, emit, tell
@@ -42,7 +42,7 @@ def predict(
         check_destination(output, model, file)
     # Rows that scroll by are their own sign of progress.
     with progress(output != "-" or not sys.stdout.isatty()) as announce, connected(workers, scheduler) as client:
-        from .._io.table import write_table
+        from .._tables.reader import write_table
         from .new_files import stream_for
         from .predictions import Predictions, load_prepared
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._io.model_file import load
-from .._io.table import Table, find_column
-from .._io.table_names import distinct_names
+from .._formats.wm.file import load
 from .._prepare.model import PreparedModel
+from .._tables.names import distinct_names
+from .._tables.reader import Table, find_column
 from .unseen import Unseen
 
 

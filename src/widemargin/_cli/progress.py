@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from .._progress import stderr_is_terminal
+from .._core.progress import stderr_is_terminal
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .._io.table_options import TableOptions
-from .._text import printable
+from .._core.text import printable
+from .._tables.options import TableOptions
 from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
 from .destination import check_destination
 from .output import JsonFlag, emit
@@ -30,8 +30,8 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write one self-contained HTML page about a model."""
-    from .._io.atomic import written_atomically
-    from .._io.model_file import load
+    from .._core.atomic import written_atomically
+    from .._formats.wm.file import load
     from .._prepare.bare import BareModel
     from .._prepare.model import PreparedModel
     from .._report.page import Sources, gather, render

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._io.table_options import TableOptions
+from .._tables.options import TableOptions
 
 _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "format": (str | None, "FORMAT", "csv, tsv, xlsx, parquet, arff or libsvm. By default the content decides."),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._io.table_options import TableOptions
+from .._tables.options import TableOptions
 from .cluster import SchedulerFlag, WorkersFlag, connected
 from .destination import check_destination
 from .output import JsonFlag, emit
@@ -74,7 +74,7 @@ def train(
     roles = {"number": number, "category": category, "date": date, "text": text, "ignored": ignore}
 
     with progress() as announce, connected(workers, scheduler) as client:
-        from .._io.model_file import save
+        from .._formats.wm.file import save
         from .._prepare import fitting
         from .._prepare.choices import choose, named_for
         from .training_data import Wishes, read_test_data, read_training_data
@@ -104,7 +104,7 @@ def train(
 
 
 def _reader(client: Any, choice: Any, tune: bool) -> Any:
-    from .._io.table import read_table
+    from .._tables.reader import read_table
 
     if client is not None and choice.can_be_distributed:
         from .cluster_tables import read_on_workers

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import is_remote
-from .._io.table import Kind, Table, TableOptions, find_column, read_table
-from .._io.table_files import files_of
-from .._io.table_layout import TOTAL
-from .._io.table_options import Habits
+from .._core.arrays import is_remote
 from .._prepare.fitting import Examples
 from .._prepare.guessing import Guess, guess_roles, guess_task
 from .._prepare.preparation import KIND_OF_ROLE
 from .._prepare.target import Target, spellings
+from .._tables.files import files_of
+from .._tables.layout import TOTAL
+from .._tables.options import Habits
+from .._tables.reader import Kind, Table, TableOptions, find_column, read_table
 
 MOST_CLASSES = 500
 _NAMED = 5

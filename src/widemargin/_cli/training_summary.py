@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates.certificate import as_facts
+from .._core.certificate import as_facts
+from .._core.text import printable
 from .._prepare.model import PreparedModel
 from .._prepare.scoring import describe
-from .._text import printable
 from .training_data import TrainingData
 
 _MOST_LISTED = 40

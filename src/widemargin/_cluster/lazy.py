@@ -8,7 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._arrays import Array
+from .._core.arrays import Array
 from .together import row_blocks
 
 

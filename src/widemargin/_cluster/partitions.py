@@ -9,10 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_array
 
-from .._arrays import Array, Matrix, is_dask
-from .._solvers.shard import LocalShards, Shards
-from .._threads import Team
-from .._training.parts import Part
+from .._core.arrays import Array, Matrix, is_dask
+from .._core.threads import Team
+from .._linear_svm.parts import Part
+from .._linear_svm.shard import LocalShards, Shards
 from .shards import ClusterShards, Refusal
 from .together import blocks_in_step
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from .._arrays import Indices, stack_widened, take_rows
+from .._core.arrays import Indices, stack_widened, take_rows
 
 
 @dataclass(frozen=True)

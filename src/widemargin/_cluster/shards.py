@@ -13,9 +13,9 @@ from uuid import uuid4
 
 import numpy as np
 
-from .._compiling import add_workers_compiling, seconds_compiling
-from .._gram.landmarks import Landmarks
-from .._threads import Team, one_blas_thread
+from .._core.compiling import add_workers_compiling, seconds_compiling
+from .._core.threads import Team, one_blas_thread
+from .._linear_svm.low_rank.landmarks import Landmarks
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import is_dask
+from .._core.arrays import is_dask
 
 
 def row_blocks(collection: Any, is_alone: bool = False) -> list[Any]:

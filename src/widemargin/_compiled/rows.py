@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 
-from .._arrays import Array, Floats, Indices
+from .._core.arrays import Array, Floats, Indices
 from .jit import compiled
 from .tiles import GROUP
 from .vectors import INDEX, Code, Memory, Register, Value, vectorised

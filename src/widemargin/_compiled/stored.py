@@ -1,6 +1,6 @@
 """Loops over stored kernel columns: store[slot, i] is one column's kernel value against active row i."""
 
-from .._arrays import Array, Floats, Indices
+from .._core.arrays import Array, Floats, Indices
 from .jit import compiled
 from .vectors import FLOAT64, Code, Memory, Register, Value, next_ticket, vectorised
 

@@ -11,7 +11,7 @@ with the same `ticket` share its panels, from the ticket's value up to `stop`.
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices
+from .._core.arrays import Array, Floats, Indices
 from . import tiles
 from .jit import compiled, helper
 from .tiles import GROUP, PANEL, TILE

@@ -11,14 +11,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from .._arrays import Array, Floats, Samples, is_dask, slice_rows
-from .._certificates.certificate import Certificate
-from .._gram.expansion import batches
-from .._progress import ConvergenceBar
-from .._solvers.watch import Listener, Progress, Watch
-from .._threads import Team, thread_count
-from .inputs import numeric_rows
+from .._core.arrays import Array, Floats, Samples, is_dask, slice_rows
+from .._core.certificate import Certificate
+from .._core.monitor import Listener, Progress, Watch
+from .._core.progress import ConvergenceBar
+from .._core.threads import Team, thread_count
+from .._models.expansion import batches
 from .parameters import Rule, check_parameters
+from .validation import numeric_rows
 
 _SCALE = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
-from .._arrays import Array, Floats, is_dask
 from .._cluster.together import in_memory
-from .._problems.weights import row_weights
-from .._solvers.shard import Shards
-from .._training.parts import Part
-from .inputs import labelled, targets
+from .._core.arrays import Array, Floats, is_dask
+from .._core.labels import row_weights
+from .._linear_svm.parts import Part
+from .._linear_svm.shard import Shards
+from .validation import labelled, targets
 
 
 @dataclass(frozen=True)

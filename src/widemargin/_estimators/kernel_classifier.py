@@ -9,17 +9,17 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from .._arrays import Array, Floats, Indices, Samples, count_rows
-from .._problems.dual import DualProblem
-from .._problems.pairs import count_votes, first_class_sign, one_against_rest
-from .._training.calibration import calibrate, probabilities
-from .._training.job import Job
-from .._training.one_vs_one import Labelled, Terms, assemble, train_pairs
-from .._training.small_pairs import train_small_pairs
+from .._core.arrays import Array, Floats, Indices, Samples, count_rows
+from .._kernel_svm.calibration import calibrate, probabilities
+from .._kernel_svm.fit import Job
+from .._kernel_svm.one_vs_one import Labelled, Terms, assemble, train_pairs
+from .._kernel_svm.problems import DualProblem
+from .._kernel_svm.small_pairs import train_small_pairs
+from .._models.pairs import count_votes, first_class_sign, one_against_rest
 from .in_parts import ScoresCollections
-from .inputs import labelled
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
+from .validation import labelled
 
 
 class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):

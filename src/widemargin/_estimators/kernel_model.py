@@ -7,12 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 
-from .._arrays import Floats, Samples, is_dask
+from .._core.arrays import Floats, Samples, is_dask
 from .._gram.base import NOT_FINITE
 from .._gram.layout import arrange, variance
 from ..kernels._choice import FittedKernel, Precomputed, choose_kernel, is_user_function
 from .base import Estimator
-from .inputs import kernel_function_rows, numeric_rows
+from .validation import kernel_function_rows, numeric_rows
 
 
 def is_precomputed(kernel: Any) -> bool:

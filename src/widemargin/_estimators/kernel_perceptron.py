@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
-from .._gram.expansion import Expansion
-from .._problems.perceptron import Lesson
-from .._training.kernel_perceptron import KernelStream, train_kernel
-from .._training.machine import Machine
-from .._training.passes import Plan, Record
-from .._training.trace import Trace
+from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
+from .._models.decision_function import Machine
+from .._models.expansion import Expansion
+from .._perceptron.kernel_fit import KernelStream, train_kernel
+from .._perceptron.passes import Plan, Record
+from .._perceptron.problem import Lesson
+from .._perceptron.trace import Trace
 from .kernel_model import KernelModel, fit_kernel, is_precomputed, kernel_rows
 from .perceptron_base import BasePerceptron
 

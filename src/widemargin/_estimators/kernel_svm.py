@@ -3,17 +3,17 @@
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
-from .._certificates.certificate import combine
+from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
+from .._core.certificate import combine
+from .._core.monitor import Watch
 from .._gram.build import build_gram
-from .._gram.expansion import Expansion
 from .._gram.linear import LinearGram
-from .._problems.pairs import first_class_sign
-from .._solvers.solution import Settings
-from .._solvers.watch import Watch
-from .._training.job import Fit, Job
-from .._training.machine import Machine
-from .._training.one_vs_one import Terms
+from .._kernel_svm.fit import Fit, Job
+from .._kernel_svm.one_vs_one import Terms
+from .._kernel_svm.solution import Settings
+from .._models.decision_function import Machine
+from .._models.expansion import Expansion
+from .._models.pairs import first_class_sign
 from ..kernels._choice import FittedKernel, describe
 from .base import CertifiedEstimator
 from .kernel_model import KernelModel, is_precomputed, sparse_like_sklearn

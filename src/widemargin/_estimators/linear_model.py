@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Matrix, to_dense
-from .._gram.expansion import Expansion
-from .._problems.linear import linear_scores
-from .._training.machine import Machine
+from .._core.arrays import Floats, Indices, Matrix, to_dense
+from .._gram.weight_vector import linear_scores
+from .._models.decision_function import Machine
+from .._models.expansion import Expansion
 from ..kernels import Linear
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from .._arrays import Array, Floats, is_dask
-from .._solvers.watch import Listener
-from .._training.crammer_singer import train_jointly
-from .._training.intercept import Harm
-from .._training.linear import train_decisions
-from .._training.linear_tasks import Objective, Separation, one_against_rest
+from .._core.arrays import Array, Floats, is_dask
+from .._core.monitor import Listener
+from .._linear_svm.crammer_singer.fit import train_jointly
+from .._linear_svm.fit import train_decisions
+from .._linear_svm.intercept import Harm
+from .._linear_svm.tasks import Objective, Separation, one_against_rest
 from .in_parts import read_collection, refuse_on_dask
-from .inputs import labelled, numeric_rows
 from .linear_svm import LinearSVM
 from .one_against_rest import OneAgainstRest
 from .parameters import Rule, option
+from .validation import labelled, numeric_rows
 
 
 class LinearSVC(OneAgainstRest, LinearSVM):

@@ -6,13 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .._arrays import Matrix, to_dense
-from .._solvers.solution import LinearGoal
-from .._solvers.watch import Watch
-from .._training.intercept import Harm
-from .._training.linear import LinearFit, LinearJob, Planes
-from .._training.linear_tasks import Task
-from .._training.sharded import train_in_parts
+from .._core.arrays import Matrix, to_dense
+from .._core.monitor import Watch
+from .._kernel_svm.solution import LinearGoal
+from .._linear_svm.fit import LinearFit, LinearJob, Planes
+from .._linear_svm.intercept import Harm
+from .._linear_svm.sharded import train_in_parts
+from .._linear_svm.tasks import Task
 from .base import CertifiedEstimator
 from .in_parts import InParts
 from .kernel_model import sparse_like_sklearn

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._arrays import Floats, is_dask
-from .._problems.weights import row_weights
-from .._solvers.watch import Listener
-from .._training.linear import train_decisions
-from .._training.linear_tasks import Objective, Regression
+from .._core.arrays import Floats, is_dask
+from .._core.labels import row_weights
+from .._core.monitor import Listener
+from .._linear_svm.fit import train_decisions
+from .._linear_svm.tasks import Objective, Regression
 from .in_parts import ScoresCollections, read_collection
-from .inputs import numeric_rows, targets
 from .linear_svm import LinearSVM
 from .one_against_rest import first_decision
 from .parameters import Rule, number, option
+from .validation import numeric_rows, targets
 
 
 class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):

@@ -9,24 +9,24 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from .._arrays import MEGABYTE, Array, Floats, Samples, count_rows, is_dask, spans
-from .._gram.expansion import Expansion
-from .._problems.weights import row_weights
-from .._solvers.shard import LocalShards, Shards
-from .._solvers.solution import LinearGoal
-from .._solvers.watch import Listener
-from .._training.linear import LinearJob
-from .._training.linear_tasks import Objective, Regression, Task, one_against_rest
-from .._training.low_rank import train_low_rank
-from .._training.machine import Machine
-from .._training.parts import Part
+from .._core.arrays import MEGABYTE, Array, Floats, Samples, count_rows, is_dask, spans
+from .._core.labels import row_weights
+from .._core.monitor import Listener
+from .._kernel_svm.solution import LinearGoal
+from .._linear_svm.fit import LinearJob
+from .._linear_svm.low_rank.fit import train_low_rank
+from .._linear_svm.parts import Part
+from .._linear_svm.shard import LocalShards, Shards
+from .._linear_svm.tasks import Objective, Regression, Task, one_against_rest
+from .._models.decision_function import Machine
+from .._models.expansion import Expansion
 from ..kernels._choice import is_builtin, is_indefinite, is_user_function
 from .base import CertifiedEstimator
 from .in_parts import ScoresCollections, read_collection, refuse_on_dask
-from .inputs import labelled, targets
 from .kernel_model import KernelModel, is_precomputed, kernel_for, kernel_rows
 from .one_against_rest import OneAgainstRest, first_decision
 from .parameters import POSITIVE, Rule, integer, number
+from .validation import labelled, targets
 
 MOST_RANK = 16_384
 _CELLS_AT_ONCE = 2**22

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, Indices
-from .._problems.classification import largest_nu, nu_classification
-from .._problems.dual import DualProblem
-from .._solvers.watch import Listener
-from .._training.one_vs_one import Labelled
+from .._core.arrays import Floats, Indices
+from .._core.monitor import Listener
+from .._kernel_svm.classification import largest_nu, nu_classification
+from .._kernel_svm.one_vs_one import Labelled
+from .._kernel_svm.problems import DualProblem
 from .kernel_classifier import KernelClassifier
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._arrays import Array, Floats
+from .._core.arrays import Array, Floats
 from .base import Estimator
 from .in_parts import ScoresCollections
 

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from .._arrays import EPSILON, Floats, Indices, Samples, count_rows, take_rows
-from .._problems.dual import DualProblem
-from .._problems.one_class import one_class
-from .._problems.weights import row_weights
-from .._solvers.solution import Solution
-from .._solvers.watch import Listener
-from .._training.job import Job
+from .._core.arrays import EPSILON, Floats, Indices, Samples, count_rows, take_rows
+from .._core.labels import row_weights
+from .._core.monitor import Listener
+from .._kernel_svm.fit import Job
+from .._kernel_svm.one_class import one_class
+from .._kernel_svm.problems import DualProblem
+from .._kernel_svm.solution import Solution
 from .kernel_model import fit_kernel, kernel_rows
 from .single_svm import SingleSVM
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from .._arrays import MEGABYTE, Floats, Matrix
-from .._problems.perceptron import Lesson
-from .._training.linear_perceptron import LinearStream, train_linear
-from .._training.passes import Plan, Record
-from .._training.trace import Trace
-from .inputs import numeric_rows
+from .._core.arrays import MEGABYTE, Floats, Matrix
+from .._perceptron.linear_fit import LinearStream, train_linear
+from .._perceptron.passes import Plan, Record
+from .._perceptron.problem import Lesson
+from .._perceptron.trace import Trace
 from .linear_model import LinearModel
 from .perceptron_base import BasePerceptron
+from .validation import numeric_rows
 
 
 class Perceptron(LinearModel, BasePerceptron):

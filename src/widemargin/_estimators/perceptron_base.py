@@ -9,14 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from .._arrays import Floats, Samples, count_rows
-from .._problems.perceptron import OVERFLOW, Lesson
-from .._progress import ProgressBar
-from .._training.passes import Plan, Record
-from .._training.trace import Trace
-from .inputs import labelled, streamed_labels
+from .._core.arrays import Floats, Samples, count_rows
+from .._core.progress import ProgressBar
+from .._perceptron.passes import Plan, Record
+from .._perceptron.problem import OVERFLOW, Lesson
+from .._perceptron.trace import Trace
 from .one_against_rest import OneAgainstRest
 from .parameters import Rule, integer
+from .validation import labelled, streamed_labels
 
 
 class BasePerceptron(OneAgainstRest):

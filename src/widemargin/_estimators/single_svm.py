@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._arrays import Floats, Indices, Samples, count_rows
-from .._problems.dual import DualProblem
-from .._problems.weights import row_weights
-from .._training.job import Fit, Job
-from .._training.one_vs_one import Terms
+from .._core.arrays import Floats, Indices, Samples, count_rows
+from .._core.labels import row_weights
+from .._kernel_svm.fit import Fit, Job
+from .._kernel_svm.one_vs_one import Terms
+from .._kernel_svm.problems import DualProblem
 from .in_parts import ScoresCollections
-from .inputs import targets
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
+from .validation import targets
 
 
 class SingleSVM(KernelSVM):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from .._arrays import Floats, Indices
-from .._problems.classification import c_classification
-from .._problems.dual import DualProblem
-from .._solvers.watch import Listener
+from .._core.arrays import Floats, Indices
+from .._core.monitor import Listener
+from .._kernel_svm.classification import c_classification
+from .._kernel_svm.problems import DualProblem
 from .kernel_classifier import KernelClassifier
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from .._arrays import Floats, Indices
-from .._problems.dual import DualProblem
-from .._problems.regression import epsilon_regression, nu_regression
-from .._solvers.watch import Listener
+from .._core.arrays import Floats, Indices
+from .._core.monitor import Listener
+from .._kernel_svm.problems import DualProblem
+from .._kernel_svm.regression import epsilon_regression, nu_regression
 from .parameters import POSITIVE, Rule
 from .single_svm import KernelRegressor
 

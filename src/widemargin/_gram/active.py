@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, spans
 from .._compiled import stored
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices, spans
+from .._core.threads import Team
 from .base import Gram, aligned, padded_width
 
 # Reading a cached value takes about as long as this many multiply-adds, and first writing it far longer.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices
+from .._core.threads import Team
 from .base import Gram
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, spans
-from .._cached import cached_property
 from .._compiled.tiles import PANEL
-from .._sums import careful_sum
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices, spans
+from .._core.cached import cached_property
+from .._core.summation import careful_sum
+from .._core.threads import Team
 
 NOT_FINITE = (
     "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, spans
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices, spans
+from .._core.threads import Team
 from .base import Gram
 
 _FEWEST_VALUES = 2**12

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Samples, count_rows, take_rows
+from .._core.arrays import Floats, Indices, Samples, count_rows, take_rows
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .base import NOT_FINITE, Gram

@@ -6,7 +6,7 @@ The same numbers therefore take the same path, and give the same model, however 
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Array, Floats, Indices, Matrix, spans, to_dense
+from .._core.arrays import Array, Floats, Indices, Matrix, spans, to_dense
 
 # Below this share of non-zeros, sparse tiles beat dense ones.
 _SPARSE_BELOW = 0.33

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Matrix
-from .._problems.linear import weight_vector
-from .._threads import Team
+from .._core.arrays import Floats, Indices, Matrix
+from .._core.threads import Team
 from ..kernels import Linear
 from .design import MatrixDesign
 from .tiled import TiledGram
 from .tiling import tile
+from .weight_vector import weight_vector
 
 # Below this many columns of K, their values cost less than a pass over all the rows.
 _FEWEST_COLUMNS = 16

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Array, Floats, Indices, Matrix, spans, squared_lengths
 from .._compiled import stored
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices, Matrix, spans, squared_lengths
+from .._core.threads import Team
 from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
 from .active import cache_bytes_wanted

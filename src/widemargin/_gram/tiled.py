@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, spans
-from .._cached import cached_property
 from .._compiled import sweeps
 from .._compiled.tiles import SUM_ROUNDINGS
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices, spans
+from .._core.cached import cached_property
+from .._core.threads import Team
 from .base import Gram, RoughGram
 from .tiling import Operand, Tiled, Tiling
 

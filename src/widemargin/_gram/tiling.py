@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Array, Floats, Indices, Matrix, spans, unit_rows
 from .._compiled import sweeps
-from .._compiled.linear import dot_rows
 from .._compiled.rows import merge_rows
 from .._compiled.tiles import GROUP, PANEL
-from .._threads import Team
+from .._core.arrays import Array, Floats, Indices, Matrix, spans, unit_rows
+from .._core.threads import Team
+from .._linear_svm.loops import dot_rows
 from ..kernels import RBF, Cosine, Laplacian, Linear, Polynomial
 from ..kernels._choice import FittedKernel
 from .layout import as_dense, as_sparse, read_only

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Samples, count_rows, to_dense
-from .._text import printable
+from .._core.arrays import Floats, Samples, count_rows, to_dense
+from .._core.text import printable
 from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, is_builtin
 from .diagnosis import Diagnosis

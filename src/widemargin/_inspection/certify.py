@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates.certificate import Certificate, combine
 from .._cluster.together import in_memory
+from .._core.certificate import Certificate, combine
 from .audit import audit
 from .pipelines import unwrap
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import MEGABYTE, Floats, Samples, are_equal, count_rows
-from .._estimators.inputs import targets
-from .._problems.weights import row_weights
-from .._training.separation import Separator
+from .._core.arrays import MEGABYTE, Floats, Samples, are_equal, count_rows
+from .._core.labels import row_weights
+from .._estimators.validation import targets
 from ..kernels._choice import Precomputed, is_builtin
 from .advice import about_memorising, about_scales
 from .diagnosis import PerceptronDiagnosis
+from .separability import Separator
 
 
 def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: Any) -> PerceptronDiagnosis:

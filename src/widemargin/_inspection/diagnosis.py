@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices
-from .._text import printable, table
+from .._core.arrays import Array, Floats, Indices
+from .._core.text import printable, table
 from ..qp._conditions import Conditions
 
 KINDS = ("non-support", "free", "bound")

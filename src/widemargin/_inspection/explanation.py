@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Matrix, to_dense
-from .._text import printable, table
+from .._core.arrays import Array, Floats, Indices, Matrix, to_dense
+from .._core.text import printable, table
 
 _PRINTED_FEATURES = 10
 _PRINTED_EXPLANATIONS = 5

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, to_dense
-from .._certificates.kernel import (
+from .._core.arrays import Floats, to_dense
+from .._kernel_svm.certificate import (
     FEASIBLE_WITHIN,
     Claim,
     curvature_sample,
@@ -16,11 +16,11 @@ from .._certificates.kernel import (
     has_negative_norm,
     judge,
 )
-from .._problems.classification import c_classification, nu_classification
-from .._problems.dual import DualProblem
-from .._problems.one_class import one_class
-from .._problems.pairs import class_pairs, first_class_sign, pair_terms
-from .._problems.regression import epsilon_regression, nu_regression
+from .._kernel_svm.classification import c_classification, nu_classification
+from .._kernel_svm.one_class import one_class
+from .._kernel_svm.problems import DualProblem
+from .._kernel_svm.regression import epsilon_regression, nu_regression
+from .._models.pairs import class_pairs, first_class_sign, pair_terms
 from ..kernels import Linear
 from ..kernels._choice import describe, is_builtin, is_indefinite
 from ..qp._conditions import NAMES, Conditions

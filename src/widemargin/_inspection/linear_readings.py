@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from .._arrays import Floats, Indices
-from .._certificates.certificate import Certificate
-from .._certificates.crammer_singer import judge_crammer_singer
-from .._certificates.kernel import FEASIBLE_WITHIN, Claim
-from .._certificates.linear import judge_linear
-from .._certificates.sparse_linear import judge_l1
-from .._problems.crammer_singer import CrammerSingerProblem
-from .._problems.primal import LinearProblem
+from .._core.arrays import Floats, Indices
+from .._core.certificate import Certificate
+from .._kernel_svm.certificate import FEASIBLE_WITHIN, Claim
+from .._linear_svm.certificate import judge_linear
+from .._linear_svm.crammer_singer.certificate import judge_crammer_singer
+from .._linear_svm.crammer_singer.problem import CrammerSingerProblem
+from .._linear_svm.l1_certificate import judge_l1
+from .._linear_svm.problem import LinearProblem
 from ..qp._conditions import NAMES, Conditions
 from .plain import Features
 from .reading import AT_BOUND_WITHIN, Reading

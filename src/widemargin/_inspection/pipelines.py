@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from .._arrays import is_dask
+from .._core.arrays import is_dask
 
 
 def _walk(model: Any) -> tuple[list[Pipeline], Any]:

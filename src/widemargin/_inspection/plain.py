@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Matrix, Samples, central_point, recentred, spans, take_rows
-from .._sums import careful_sum
+from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, spans, take_rows
+from .._core.summation import careful_sum
 from ..kernels._choice import FittedKernel, Precomputed, checked_values
 from .training_data import BLOCK
 

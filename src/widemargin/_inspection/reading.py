@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .._arrays import Floats, Indices, Mask
-from .._certificates.certificate import Certificate
+from .._core.arrays import Floats, Indices, Mask
+from .._core.certificate import Certificate
 from ..qp._conditions import Conditions
 
 # C times two weights rounds differently in another order, and so does a nu-classifier's scale.

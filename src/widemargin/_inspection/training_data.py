@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_array, column_or_1d
 
-from .._arrays import Array, Floats, Indices, Matrix, Samples, are_equal, count_rows, spans
-from .._problems.weights import class_weights, row_weights
+from .._core.arrays import Array, Floats, Indices, Matrix, Samples, are_equal, count_rows, spans
+from .._core.labels import class_weights, row_weights
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, choose_kernel, is_builtin, is_user_function
 from .families import LINEAR_SVMS, LOW_RANK_SVMS, family, is_one_class, is_ours, is_regression

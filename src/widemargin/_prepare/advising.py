@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from .._arrays import Array, Samples
+from .._core.arrays import Array, Samples
 from .._inspection.diagnose import diagnose
 from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point
 from .splitting import sample

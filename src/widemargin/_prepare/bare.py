@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Array, Indices, to_dense
+from .._core.arrays import Array, Indices, to_dense
 from .._inspection.families import task_of
 from .._inspection.pipelines import innermost
 from ..kernels._choice import Precomputed

@@ -14,8 +14,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._arrays import Floats, spans
-from .._cached import cached_property
+from .._core.arrays import Floats, spans
+from .._core.cached import cached_property
 from .spelling import keys_of
 
 MOST_CATEGORIES = 1000

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from .._arrays import Array, Indices, Samples, is_remote, take_rows
-from .._cached import cached_property
+from .._core.arrays import Array, Indices, Samples, is_remote, take_rows
+from .._core.cached import cached_property
 from .._estimators.perceptron_base import BasePerceptron
 from .advising import advise
 from .forecast import warn_if_long

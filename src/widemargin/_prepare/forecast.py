@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from .._arrays import Array, Samples
+from .._core.arrays import Array, Samples
 from .._inspection.families import KERNEL_SVMS, family
 from .splitting import sample
 from .twin import fit_twin

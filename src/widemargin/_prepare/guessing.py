@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays import Array
+from .._core.arrays import Array
 from .encoders import WORD, as_floats
 from .row_index import index_columns, numbers_rows
 from .spelling import NUMERAL, keys_of

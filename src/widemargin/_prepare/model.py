@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Samples, is_remote, take_rows
+from .._core.arrays import Array, Floats, Indices, Samples, is_remote, take_rows
 from .preparation import Preparation, float_bytes, preparation_from_state
 from .target import Target
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._text import printable, table
+from .._core.arrays import Array, Floats
+from .._core.text import printable, table
 from .target import OUTLIER
 
 Assessment = dict[str, Any]

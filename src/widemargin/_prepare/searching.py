@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
 
-from .._arrays import Array, Samples, squared_lengths
+from .._core.arrays import Array, Samples, squared_lengths
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._tuning.svc_cv import SVCCV

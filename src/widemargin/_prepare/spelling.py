@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays import Array
+from .._core.arrays import Array
 
 NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
 _COMMA_NUMERAL = re.compile(r"-?\d+,\d*[1-9]", re.ASCII)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._arrays import Array, Indices
+from .._core.arrays import Array, Indices
 
 
 def split(count: int, labels: Array | None, share: float, seed: int) -> tuple[Indices, Indices]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._arrays import Array
+from .._core.arrays import Array
 from .encoders import Numbers, as_floats
 from .spelling import key_of, keys_of
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from .._arrays import Array, Samples
+from .._core.arrays import Array, Samples
 
 
 def fit_twin(estimator: Any, X: Samples, y: Array | None, **settings: Any) -> Any | None:

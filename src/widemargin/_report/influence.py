@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Indices, spans
+from .._core.arrays import Floats, Indices, spans
 from .._inspection.families import has_l1_penalty
 from .._inspection.pipelines import innermost
 from .._prepare.model import PreparedModel

@@ -8,13 +8,13 @@ import jinja2
 import numpy as np
 
 from .. import __version__
+from .._core.text import printable
 from .._inspection.families import has_l1_penalty, lacks_dual_point
 from .._inspection.pipelines import innermost
 from .._prepare import scoring
 from .._prepare.accounts import label_of
 from .._prepare.bare import BareModel
 from .._prepare.model import PreparedModel
-from .._text import printable
 from . import figures
 from .influence import column_influence, row_classes, row_influence
 from .verdict import judge

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._certificates.certificate import as_facts
+from .._core.certificate import as_facts
 
 _STOPS = {
     "max_iter": "It ran out of iterations",

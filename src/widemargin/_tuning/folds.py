@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Samples
-from .._cached import cached_property
-from .._estimators.inputs import labelled
+from .._core.arrays import Array, Floats, Indices, Samples
+from .._core.cached import cached_property
+from .._core.labels import row_weights
+from .._core.threads import Team
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
-from .._problems.pairs import sum_places
-from .._problems.weights import row_weights
-from .._threads import Team
-from .._training.job import Item, Job, Result
-from .._training.one_vs_one import Labelled, Terms
+from .._estimators.validation import labelled
+from .._kernel_svm.fit import Item, Job, Result
+from .._kernel_svm.one_vs_one import Labelled, Terms
+from .._models.pairs import sum_places
 
 
 class FoldJob(Job):

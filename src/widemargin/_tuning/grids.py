@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
-from .._arrays import Floats, Indices, Matrix, Samples, central_point, recentred, squared_lengths, take_rows
+from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, squared_lengths, take_rows
 from .._estimators.parameters import Rule, integer
 from .._gram.base import NOT_FINITE
 from ..kernels import RBF, Laplacian, Linear, Polynomial

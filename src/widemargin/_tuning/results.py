@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from .._arrays import Floats, Mask
+from .._core.arrays import Floats, Mask
 from .sweep import Sweep
 
 

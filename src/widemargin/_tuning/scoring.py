@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing, indexable
 
-from .._arrays import Array, Floats
-from .._threads import out_of_turn
-from .._training.job import Job
+from .._core.arrays import Array, Floats
+from .._core.threads import out_of_turn
+from .._kernel_svm.fit import Job
 from .folds import Fold
 
 # Nothing says that a user's scorer may be called from two threads.

@@ -12,13 +12,13 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._arrays import Array, Floats, Indices, count_rows
 from .._cluster.together import in_memory
+from .._core.arrays import Array, Floats, Indices, count_rows
+from .._core.labels import row_weights
+from .._core.monitor import Watch
+from .._core.progress import ProgressBar
 from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
 from .._estimators.parameters import CALLABLE, NONE, Rule, number
-from .._problems.weights import row_weights
-from .._progress import ProgressBar
-from .._solvers.watch import Watch
 from ..kernels._choice import BUILTIN, is_builtin
 from .folds import Fold
 from .grids import c_grid, gamma_grid, grid_rule

@@ -8,9 +8,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from .._arrays import Samples
-from .._compiling import seconds_compiling
-from .._solvers.watch import Watch
+from .._core.arrays import Samples
+from .._core.compiling import seconds_compiling
+from .._core.monitor import Watch
 from ..kernels._choice import FittedKernel
 from .sweep import Sweep
 

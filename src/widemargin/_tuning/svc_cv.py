@@ -5,9 +5,9 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from .._arrays import Array, Floats
-from .._estimators.inputs import labelled, targets
+from .._core.arrays import Array, Floats
 from .._estimators.svc import SVC
+from .._estimators.validation import labelled, targets
 from .folds import ClassifierFold, FoldSVC
 from .search import KernelSearch
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._arrays import Array, Floats
-from .._estimators.inputs import targets
+from .._core.arrays import Array, Floats
 from .._estimators.svr import SVR
+from .._estimators.validation import targets
 from .._gram.layout import variance
 from .folds import FoldSVR, RegressorFold
 from .search import KernelSearch

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Samples
+from .._core.arrays import Floats, Indices, Samples
+from .._core.monitor import Watch
+from .._core.progress import ProgressBar
+from .._core.threads import Team
 from .._gram.stored import SharedStore, matrices_that_fit
-from .._progress import ProgressBar
-from .._solvers.watch import Watch
-from .._threads import Team
-from .._training.job import Job
+from .._kernel_svm.fit import Job
 from ..kernels._choice import FittedKernel
 from .folds import Fold, FoldJob
 from .scoring import Judge

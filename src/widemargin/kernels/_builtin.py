@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import EPSILON, Floats, Matrix, spans, squared_lengths, to_dense, unit_rows
+from .._core.arrays import EPSILON, Floats, Matrix, spans, squared_lengths, to_dense, unit_rows
 
 # `certify` rests on the plain RBF kernel, so that may lose only about this many units in the last place.
 _MOST_CANCELLED = 100.0

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Samples, count_rows, to_dense
+from .._core.arrays import Floats, Samples, count_rows, to_dense
 from ._builtin import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Samples
+from .._core.arrays import Floats, Samples
 
 
 @dataclass(frozen=True)

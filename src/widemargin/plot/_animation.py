@@ -8,9 +8,9 @@ from matplotlib.animation import FuncAnimation
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from .._arrays import Floats, Indices, spans, take_rows
 from .._cluster.together import in_memory
-from .._training.trace import State, Trace
+from .._core.arrays import Floats, Indices, spans, take_rows
+from .._perceptron.trace import State, Trace
 from ..kernels._choice import checked_values
 from ._plane import Grid, draw_regions, name_levels, score_leads
 from ._scene import Scene

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Floats
+from .._core.arrays import Floats
 from .._tuning.search import KernelSearch
 from ._style import INK, VERMILION, axes, literal
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._arrays import Floats
-from .._solvers.watch import Progress
+from .._core.arrays import Floats
+from .._core.monitor import Progress
 from ._style import BLUE, GREY, VERMILION, add_legend, axes, counted, whole_ticks
 
 _HOW = "Make it with history = [] and SVC(callback=history.append).fit(X, y)."

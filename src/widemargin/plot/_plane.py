@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_array, column_or_1d
 
-from .._arrays import Array, Floats, Indices, Samples, to_dense
+from .._core.arrays import Array, Floats, Indices, Samples, to_dense
 from ._style import GREY, INK, colour, literal, shape
 
 _PADDING = 0.12

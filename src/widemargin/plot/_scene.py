@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Indices, Samples, count_rows, take_rows, to_dense
+from .._core.arrays import Indices, Samples, count_rows, take_rows, to_dense
 from .._inspection.families import is_regression
 from .._inspection.pipelines import unwrap
 from ._plane import Plane

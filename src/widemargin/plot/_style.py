@@ -9,7 +9,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from .._text import printable
+from .._core.text import printable
 
 # Okabe and Ito's palette. The number of shapes is coprime to its length, so 77 series all differ.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#F0E442")

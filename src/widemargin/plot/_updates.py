@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Floats, Indices
+from .._core.arrays import Floats, Indices
 from .._inspection.pipelines import innermost
-from .._training.trace import Trace
+from .._perceptron.trace import Trace
 from ._style import add_legend, axes, check_count, colour, counted, literal, shape, whole_ticks
 
 _MOST_MARKERS = 30

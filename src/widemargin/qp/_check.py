@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Matrix
+from .._core.arrays import Floats, Matrix
 from ._clarabel import run_clarabel
 from ._polish import polish
 from ._program import Program, read_program, vector

@@ -7,8 +7,8 @@ from threading import Event
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats
-from .._pool import run_interruptibly
+from .._core.arrays import Floats
+from .._core.pool import run_interruptibly
 from ._program import Program
 
 

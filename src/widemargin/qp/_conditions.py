@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._text import table
+from .._core.text import table
 
 NAMES = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
 

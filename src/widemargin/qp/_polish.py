@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from .._arrays import Indices
+from .._core.arrays import Indices
 from ._clarabel import Outcome
 from ._program import Program
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from .._arrays import Floats, Matrix
+from .._core.arrays import Floats, Matrix
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Floats, Matrix
-from .._text import table
+from .._core.arrays import Floats, Matrix
+from .._core.text import table
 from ._conditions import NAMES, Conditions
 from ._program import Program
 from ._units import Units

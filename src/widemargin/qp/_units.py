@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
-from .._arrays import Floats
+from .._core.arrays import Floats
 from ._clarabel import Outcome
 from ._program import Program
 

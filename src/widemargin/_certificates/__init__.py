@@ -1,1 +1,0 @@
-"""The certificate, from multipliers and float64 scores."""

@@ -1,0 +1,1 @@
+"""`widemargin libsvm`: LIBSVM's tools, with their flags, files and wording."""

@@ -1,0 +1,108 @@
+"""Train and save a LIBSVM model, and report on it in svm-train's words."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._core.arrays import Floats
+from ..._core.atomic import written_atomically
+from ..._formats.libsvm.density import FEWEST_ON_A_SIDE, density_marks
+from ..._formats.libsvm.model import CLASSIFIERS, REGRESSORS, LibsvmModel
+from ..._formats.libsvm.model_file import write_model
+from ..._models.pairs import class_pairs, pair_terms
+from ..output import emit
+from .commands import TrainFlags
+from .fit import Task, class_order, fit, read_task
+from .folds import noise_scale
+from .predict import describe_noise
+
+
+def train_and_save(source: str, model_file: str, flags: TrainFlags, quiet: bool, as_json: bool) -> None:
+    task = read_task(source, flags)
+    model, estimator = fit(task)
+    if flags.probability and model.svm_type in REGRESSORS:
+        model = replace(model, prob_a=np.array([noise_scale(task)]))
+    elif flags.probability and model.svm_type == "one_class":
+        model = _with_density_marks(task, model)
+    with written_atomically(model_file, "w") as file:
+        write_model(model, file)
+    if quiet and not as_json:
+        return
+    problems = list(_problems(task, model, estimator)) if estimator else []
+    facts = {"model_file": model_file, "svm_type": model.svm_type, "kernel_type": model.kernel_type, **model.parameters}
+    facts |= {"labels": model.labels.astype(int), "total_sv": model.vectors.shape[0], "problems": problems}
+    lines = [_describe(problem) for problem in problems]
+    if model.svm_type in CLASSIFIERS:
+        lines.append(f"Total nSV = {model.vectors.shape[0]}")
+    elif len(model.prob_a):
+        facts["sigma"] = model.prob_a[0]
+        lines.insert(0, describe_noise(f" {model.prob_a[0]:g}"))
+    emit(as_json, facts, "\n".join(lines))
+
+
+def _with_density_marks(task: Task, model: LibsvmModel) -> LibsvmModel:
+    scores = np.concatenate([part[0] for part in model.scores(task.rows, task.name)])
+    # Our rho puts the rows on the boundary inside. LIBSVM's is their mean, so half of them count as outside.
+    counts = _counts(model.coef[0], 1.0)
+    split = np.count_nonzero(scores < 0) + (counts["nSV"] - counts["nBSV"]) // 2
+    outside, inside = np.split(np.sort(scores), [split])
+    if min(len(outside), len(inside)) >= FEWEST_ON_A_SIDE:
+        return replace(model, density_marks=density_marks(outside, inside))
+    warnings.warn(
+        f"The model is saved without probabilities, which need {FEWEST_ON_A_SIDE} training rows on each side of the "
+        f"boundary: {task.name} has {len(outside):,} outside and {len(inside):,} inside. "
+        f"Give more rows, or {'raise' if len(outside) < len(inside) else 'lower'} -n.",
+        stacklevel=1,
+    )
+    return model
+
+
+def _problems(task: Task, model: LibsvmModel, estimator: Any) -> Iterator[dict[str, Any]]:
+    figures = _pair_figures(task, model) if model.svm_type in CLASSIFIERS else [_single_figures(task, model)]
+    parts = zip(figures, estimator.certificate_.pairs, np.atleast_1d(estimator.n_iter_), model.rho, strict=True)
+    for own, certificate, steps, rho in parts:
+        evidence = {"status": certificate.status, "gap": certificate.gap, "kkt_violation": certificate.kkt_violation}
+        # For nu-SVC, LIBSVM scales the objective as it scales the model, by the equivalent C.
+        objective = -certificate.dual * own.get("C", 1.0) ** 2
+        yield {**own, "iterations": steps, "obj": objective, "rho": rho + 0.0, **evidence}
+
+
+def _pair_figures(task: Task, model: LibsvmModel) -> Iterator[dict[str, Any]]:
+    flags, sizes = task.flags, np.bincount(class_order(task.rows.labels)[1])
+    bounds = np.concatenate([[0], np.cumsum(model.counts)])
+    for i, j in class_pairs(len(model.labels)):
+        coef, pair = pair_terms(model.coef, bounds, i, j)[1], model.labels[[i, j]]
+        mean = np.abs(coef).sum() / (sizes[i] + sizes[j])
+        if model.svm_type == "nu_svc":
+            first = second = mean / flags.nu
+            equivalent = {"C": first}
+        else:
+            first, second = (flags.C * flags.weights.get(label, 1.0) for label in pair)
+            equivalent = {"nu": mean / first} if first == second else {}
+        yield {"labels": pair.astype(int), **equivalent, **_counts(coef, np.where(coef > 0, first, second))}
+
+
+def _single_figures(task: Task, model: LibsvmModel) -> dict[str, Any]:
+    flags, coef = task.flags, model.coef[0]
+    if model.svm_type == "one_class":
+        return _counts(coef, 1.0)
+    if model.svm_type == "epsilon_svr":
+        return {"nu": np.abs(coef).sum() / (flags.C * len(task.rows.lines)), **_counts(coef, flags.C)}
+    # The best tube leaves a share nu of the rows outside.
+    errors = np.abs(task.rows.labels - model.predict(task.rows, task.name)[:, 0])
+    width = np.quantile(errors, 1 - flags.nu, method="averaged_inverted_cdf") if flags.nu < 1 else 0.0
+    return {"epsilon": width, **_counts(coef, flags.C)}
+
+
+def _counts(coef: Floats, limits: Floats | float) -> dict[str, Any]:
+    is_bound = (coef != 0) & (np.abs(coef) >= (1 - 1e-10) * limits)
+    return {"nSV": np.count_nonzero(coef), "nBSV": np.count_nonzero(is_bound)}
+
+
+def _describe(problem: dict[str, Any]) -> str:
+    lines = ["*", "optimization finished, #iter = {iterations}"]
+    lines += [f"{key} = {problem[key]:f}" for key in ("nu", "C", "epsilon") if key in problem]
+    return "\n".join([*lines, "obj = {obj:f}, rho = {rho:f}", "nSV = {nSV}, nBSV = {nBSV}"]).format_map(problem)

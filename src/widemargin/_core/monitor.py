@@ -1,0 +1,85 @@
+"""The one place where a running solver reports its progress and learns that it must stop."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .compiling import seconds_compiling
+from .threads import out_of_turn
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What ``callback`` receives after each round. The figures are the solver's running estimates."""
+
+    iteration: int
+    elapsed: float
+    kkt_violation: float
+    primal: float
+    dual: float
+    classes: tuple[Any, Any] | None
+
+
+Listener = Callable[[Progress], object]
+
+
+def _solving_clock() -> float:
+    """It stands still while code is compiled, so that a first fit gets as far in `max_time` as any later one."""
+    return time.perf_counter() - seconds_compiling()
+
+
+class Watch:
+    """Shared by all the problems of one fit, so that a stop ends every one of them."""
+
+    def __init__(self, max_time: float | None, callback: Listener | None, draw: Listener | None) -> None:
+        self._started, self._max_time = _solving_clock(), max_time
+        self._listeners = [listener for listener in (draw, callback) if listener is not None]
+        self._lock, self.has_callback = threading.Lock(), callback is not None
+        self._was_asked_to_stop = False
+
+    def elapsed(self) -> float:
+        """Seconds since the fit began, less those spent compiling."""
+        return max(0.0, _solving_clock() - self._started)
+
+    def reason_to_stop(self) -> str | None:
+        if self._was_asked_to_stop:
+            return "callback"
+        return "max_time" if self._max_time is not None and self.elapsed() >= self._max_time else None
+
+    def report(self, describe: Callable[[], Progress]) -> None:
+        """`describe` is called only if somebody listens."""
+        if self._listeners:
+            out_of_turn(self._tell, describe())
+
+    def _tell(self, progress: Progress) -> None:
+        with self._lock:
+            for listener in self._listeners:
+                if not self._was_asked_to_stop and listener(progress):
+                    self._was_asked_to_stop = True
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """One problem's line to the watch."""
+
+    watch: Watch
+    classes: tuple[Any, Any] | None = None
+    # Calibration folds obey the limits but are not the model, so listeners do not hear of them.
+    is_silent: bool = False
+    steps_before: int = 0
+
+    def after(self, steps: int) -> "Reporter":
+        """For a solver that takes over from another."""
+        return replace(self, steps_before=self.steps_before + steps)
+
+    def draw(self, steps: int, violation: float) -> None:
+        """Report where there is no callback. A progress bar needs no objectives."""
+        self.report(steps, violation, lambda: (math.nan, math.nan))
+
+    def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
+        steps += self.steps_before
+        if not self.is_silent:
+            self.watch.report(lambda: Progress(steps, self.watch.elapsed(), violation, *objectives(), self.classes))

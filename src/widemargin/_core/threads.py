@@ -1,0 +1,201 @@
+"""Threads for loops that release the GIL.
+
+Numba's own `parallel=True` is unsafe after a fork and under concurrent calls, so work runs on one
+process-wide pool. The calling thread always works too, so a busy pool slows a fit but cannot block it.
+"""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from .pool import submit
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 512
+_LONGEST_WAIT = 0.25
+
+
+@cache
+def _machine_cores() -> int:
+    from joblib import cpu_count  # knows affinity masks and container quotas
+
+    return int(cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Translate `n_jobs`: None and -1 are all usable cores, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, _MOST_THREADS)
+    cores = _machine_cores()
+    # joblib's workers are told their share of the machine through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdigit() and int(share) > 0:
+        cores = min(cores, int(share))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = threading.Lock()
+# Each hold is a thread's identity, with the one limit that all the holds share.
+_blas_holds: list[tuple[int, Any]] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS's rounding independent of the cores, and its threads out of the way of ours.
+
+    The limit is process-wide, so concurrent fits share it: the first sets it and the last lifts it.
+    """
+    with _blas_lock:
+        hold = threading.get_ident(), _blas_holds[0][1] if _blas_holds else _blas().limit(limits=1)
+        _blas_holds.append(hold)
+        if len(_blas_holds) == 1:
+            _disown_blas()
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _end_blas_hold(hold)
+
+
+def _end_blas_hold(hold: tuple[int, Any]) -> None:
+    _blas_holds.remove(hold)
+    if not _blas_holds:
+        hold[1].restore_original_limits()
+        _disown_blas()
+
+
+def _end_other_threads_holds() -> None:
+    """Those threads do not exist in the child of a fork, whose BLAS would stay on one thread for good."""
+    _blas_lock.release()
+    for hold in [hold for hold in _blas_holds if hold[0] != threading.get_ident()]:
+        _end_blas_hold(hold)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_end_other_threads_holds
+    )
+
+
+def _disown_blas() -> None:
+    """threadpoolctl ignores all threads but the one that set a limit, until that one leaves a `with` block."""
+    with _blas().limit(limits=None):
+        pass
+
+
+class _Turn(threading.local):
+    lock: Any = None  # the one that this thread holds
+
+
+_turn = _Turn()
+
+
+def in_turns(task: Callable[..., Result]) -> Callable[..., Result]:
+    """Let one thread at a time run the task's Python, and the others only what is `out_of_turn`.
+
+    NumPy lets go of the GIL in every small operation, and threads that trade it there run slower than one alone.
+    """
+    lock = threading.Lock()
+
+    def run(*arguments: Any) -> Result:
+        try:
+            _take_turn(lock)
+            return task(*arguments)
+        finally:
+            _end_turn()
+
+    return run
+
+
+def out_of_turn(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a long function that releases the GIL, or one that may wait for another thread."""
+    lock = _end_turn()
+    result = work(*arguments)
+    _take_turn(lock)
+    return result
+
+
+def _take_turn(lock: Any) -> None:
+    # Turns only save time, so one that Ctrl-C has left unreturned must not stop the others for good.
+    if lock is not None and lock.acquire(timeout=_LONGEST_WAIT):
+        _turn.lock = lock
+
+
+def _end_turn() -> Any:
+    lock, _turn.lock = _turn.lock, None
+    if lock is not None:
+        lock.release()
+    return lock
+
+
+class Team:
+    """A number of threads that work on one job, and stop together if one of them fails."""
+
+    def __init__(self, size: int, cancelled: threading.Event | None = None) -> None:
+        self.size = size
+        self._cancelled = cancelled
+
+    def check(self) -> None:
+        """Leave the job if another thread has failed or been interrupted."""
+        if self._cancelled is not None and self._cancelled.is_set():
+            raise CancelledError
+
+    def share(self, work: Callable[[], object], most: int) -> None:
+        """Run `work` on up to `most` threads at once. Each call must take pieces until none is left."""
+        self.check()
+        out_of_turn(self._share, work, most)
+
+    def _share(self, work: Callable[[], object], most: int) -> None:
+        helpers = [submit(work) for _ in range(min(self.size, most) - 1)]
+        try:
+            work()
+        finally:
+            started = [helper for helper in helpers if not helper.cancel()]
+        for helper in started:
+            helper.result()
+
+    def map(self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], at_once: int) -> list[Result]:
+        """Run `task` on every item, `at_once` at a time, dividing the threads between them."""
+        lanes = min(at_once, self.size, len(items))
+        if lanes <= 1:
+            return [task(item, self) for item in items]
+        cancelled = self._cancelled or threading.Event()
+        part = Team(self.size // lanes, cancelled)
+        tickets = itertools.count()
+        results: dict[int, Result] = {}
+        failures: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                while (index := next(tickets)) < len(items):
+                    part.check()
+                    results[index] = task(items[index], part)
+            except BaseException as failure:
+                failures.append(failure)
+                cancelled.set()
+
+        helpers = [submit(work) for _ in range(lanes - 1)]
+        try:
+            work()
+            wait([helper for helper in helpers if not helper.cancel()])
+        except BaseException:
+            cancelled.set()
+            raise
+        if failures:
+            raise failures[0]
+        return [results[index] for index in range(len(items))]

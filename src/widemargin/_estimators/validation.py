@@ -1,0 +1,134 @@
+"""Check X and y. Plain, finite arrays skip scikit-learn's checks, which cost more than a small fit."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from .._core.arrays import Array, Matrix, Samples, count_rows, is_dask
+from .._core.labels import class_weights, row_weights
+from .._kernel_svm.one_vs_one import Labelled
+
+
+def _is_plain(X: Any) -> bool:
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype != np.float64 or X.size == 0:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(X.sum()))
+
+
+def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
+    """A finite float64 array or CSR matrix. `reset` records its columns; otherwise they must match."""
+    if reset and is_dask(X):
+        raise ValueError(
+            f"{type(estimator).__name__} cannot be fitted on a Dask collection; LinearSVC, LinearSVR, LowRankSVC and "
+            "LowRankSVR can. Or call X.compute() first."
+        )
+    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
+            return X
+    if sp.issparse(X):
+        X = X.tocsr() if X.ndim == 2 else X  # some formats cannot be checked for NaN
+    with np.errstate(over="ignore", invalid="ignore"):
+        return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=reset)
+
+
+def kernel_function_rows(estimator: Any, X: Any, reset: bool) -> Samples:
+    """What a user's kernel is handed: numbers as a matrix, and frames or other objects as they came."""
+    if not (hasattr(X, "shape") or hasattr(X, "__len__")) or isinstance(X, str):
+        raise TypeError(f"X must be an array, a data frame or a sequence of samples; got {type(X).__name__}.")
+    if hasattr(X, "iloc"):
+        samples = validate_data(estimator, X, skip_check_array=True, reset=reset) if X.ndim == 2 else X
+    elif sp.issparse(X) or _is_table_of_numbers(X):
+        samples = validate_data(estimator, X, accept_sparse="csr", dtype=None, ensure_all_finite=False, reset=reset)
+    else:
+        samples = X if isinstance(X, np.ndarray) else list(X)
+    if count_rows(samples) == 0:
+        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
+    return samples
+
+
+def _is_table_of_numbers(X: Any) -> bool:
+    try:
+        array = np.asarray(X)
+    except ValueError:  # ragged
+        return False
+    return array.ndim == 2 and array.dtype.kind in "biuf"
+
+
+def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if not (dtype is None and type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y", ensure_min_samples=0)
+    if len(y) != rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[rows, len(y)]}. "
+            "X and y have incompatible shapes."
+        )
+    return y
+
+
+def labelled(
+    estimator: Any, y: Any, rows: int, sample_weight: Any, against_rest: bool = False
+) -> tuple[Labelled, Array, Array]:
+    """The classes and total weights, the sample weights alone, and each class's factor.
+
+    A class with no weight is left out, as it would be if its rows were. But `against_rest`, a class whose factor
+    is zero stays, since its rows still count in the other classes' problems.
+    """
+    y = targets(estimator, y, rows)
+    if y.dtype.kind not in "biuUf":
+        check_classification_targets(y)
+    classes = np.unique(y)
+    if y.dtype.kind == "f" and (2 * len(classes) > len(y) or (classes != classes.round()).any()):
+        check_classification_targets(y)
+    labels = classes.searchsorted(y)
+    if len(classes) < 2:
+        raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class")
+    weights = row_weights(sample_weight, rows)
+    factors = class_weights(estimator.class_weight, classes, labels, weights)
+    total = weights * factors[labels]
+    is_present = np.bincount(labels, total, len(classes)) > 0
+    if np.count_nonzero(is_present) < 2:
+        result = ", so the specified nu is infeasible" if hasattr(estimator, "nu") else ""
+        raise ValueError(f"Invalid input - all samples with positive weights belong to the same class{result}.")
+    if against_rest:
+        is_present = np.bincount(labels, weights, len(classes)) > 0
+    labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]
+    return Labelled(classes[is_present], labels, total), weights, factors[is_present]
+
+
+def streamed_labels(
+    estimator: Any, y: Any, rows: int, sample_weight: Any, classes: Any
+) -> tuple[Labelled, Array, Array]:
+    """As `labelled`, for a batch of a stream, which may lack some of the classes."""
+    known = getattr(estimator, "classes_", None)
+    if classes is None and known is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    if classes is not None:
+        classes = np.unique(targets(estimator, classes, len(classes)))
+        if known is not None and not np.array_equal(classes, known):
+            raise ValueError(f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {known!r}")
+        check_classification_targets(classes)
+    classes = classes if known is None else known
+    if len(classes) < 2:
+        raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class")
+    if isinstance(estimator.class_weight, str):
+        raise ValueError(
+            "class_weight 'balanced' is not supported for partial_fit, which never sees all of y. Give a dict."
+        )
+    seen, which = np.unique(targets(estimator, y, rows), return_inverse=True)
+    places = {name: place for place, name in enumerate(classes.tolist())}
+    if strangers := [name for name in seen.tolist() if name not in places]:
+        raise ValueError(f"y holds the labels {strangers[:10]}, which are not among classes={list(places)}.")
+    labels = np.array([places[name] for name in seen.tolist()], np.intp)[which]
+    weights = row_weights(sample_weight, rows)
+    factors = class_weights(estimator.class_weight, classes, labels, weights)
+    if not factors[labels][weights > 0].any():
+        raise ValueError("Invalid input - class_weight gives every row of this batch a weight of zero.")
+    return Labelled(classes, labels, weights * factors[labels]), weights, factors

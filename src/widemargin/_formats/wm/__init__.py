@@ -1,0 +1,1 @@
+"""Our own model file, which docs/saving.md describes."""

@@ -1,0 +1,137 @@
+"""The schema of the command's PreparedModel: the figures of its preparation, its estimator, and its record."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ..._estimators.base import Estimator
+from ..._estimators.perceptron_base import BasePerceptron
+from ..._perceptron.kernel_fit import KernelStream
+from ..._perceptron.problem import Running
+from ..._prepare.model import PreparedModel
+from .archive import from_the_future
+from .fields import Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
+
+
+def _table(**fields: Field) -> Field:
+    """As `group`, but other names pass, for the preparation to take or refuse."""
+
+    def check(value: Any, sizes: Sizes) -> dict[str, Any]:
+        found = read_fields(fields, value, sizes)
+        return {name: found.get(name, item) for name, item in value.items()}
+
+    return check
+
+
+def _list_of(check: Field, size: str | None = None) -> Field:
+    def check_all(value: Any, sizes: Sizes) -> list[Any]:
+        require(isinstance(value, list), "is not a list")
+        if size is not None:
+            sizes[size] = len(value)
+        return [check(item, sizes) for item in value]
+
+    return check_all
+
+
+def _named(check: Field) -> Field:
+    return lambda value, sizes: read_fields(dict.fromkeys(instance(dict)(value, sizes), check), value, sizes)
+
+
+_TEXT, _NUMBER, _FLAG = instance(str), instance(float, int), instance(bool)
+_SCALING = {"fill": _NUMBER, "centre": _NUMBER, "scale": _NUMBER, "marks_gaps": _FLAG}
+_ENCODERS: dict[str, dict[str, Field]] = {
+    "number": _SCALING,
+    "category": {"levels": _list_of(_TEXT)},
+    "date": {**_SCALING, "cycles": _list_of(one_of("time of year", "day of week", "time of day"))},
+    "text": {"words": _list_of(_TEXT, "words"), "idf": floats("words")},
+}
+
+
+def _encoder(value: Any, sizes: Sizes) -> dict[str, Any]:
+    role = _table(role=_TEXT)(value, sizes)["role"]
+    if role not in _ENCODERS:
+        raise from_the_future(f"it has a column of the unknown role {role[:80]!r}")
+    return _table(column=_TEXT, **_ENCODERS[role])(value, sizes)
+
+
+def _preparation(value: Any, sizes: Sizes) -> dict[str, Any]:
+    if "encoders" in instance(dict)(value, sizes):
+        return _table(encoders=_list_of(_encoder))(value, sizes)
+    columns = {"kept": integers("kept"), "centres": optional(floats("kept")), "scales": floats("kept")}
+    found = _table(**columns)(value, sizes)
+    require((np.diff(found["kept"]) > 0).all(), "keeps features out of order")
+    return found
+
+
+def _estimator(value: Any, sizes: Sizes) -> Any:
+    require(isinstance(value, Estimator), "is not an estimator")
+    return value
+
+
+_STATE = _table(
+    preparation=_preparation,
+    estimator=_estimator,
+    target=_table(
+        name=optional(_TEXT),
+        kind=one_of("classification", "regression", "one-class"),
+        labels=_list_of(_TEXT),
+        is_exact=_FLAG,
+        centre=_NUMBER,
+        scale=_NUMBER,
+    ),
+    roles=_named(_TEXT),
+    rows=integers("lines"),
+    fingerprint=_TEXT,
+    source=_TEXT,
+    reading=instance(dict),
+    assessment=optional(instance(dict)),
+    assessed_on=_TEXT,
+    advice=_list_of(_TEXT),
+    tuning=optional(
+        _table(
+            best_params_=_named(_NUMBER),
+            best_score_=_NUMBER,
+            cv_results_=_named(instance(np.ndarray)),
+            scoring=_TEXT,
+            folds=count(),
+            rows=count(),
+        )
+    ),
+)
+
+
+def prepared_state(model: PreparedModel) -> dict[str, Any]:
+    return model.to_state() | {"estimator": _without_spare_rows(model.estimator)}
+
+
+def _without_spare_rows(estimator: Any) -> Any:
+    """A perceptron's trace and stream hold rows that have no vote in its predictions."""
+    if not isinstance(estimator, BasePerceptron):
+        return estimator
+    bare: Any = copy.copy(estimator)
+    bare.trace_, stream = None, getattr(bare, "_stream", None)
+    if isinstance(stream, KernelStream):
+        votes = Running(bare.dual_coef_, np.zeros_like(bare.dual_coef_), bare.dual_coef_)
+        queue = np.arange(len(bare.support_))
+        bare._stream = KernelStream(bare.support_vectors_, bare.support_, votes, queue, stream.clock, stream.rows_seen)
+    return bare
+
+
+def rebuild_prepared(extras: Any) -> PreparedModel:
+    state = _STATE(extras, {})
+    try:
+        model = PreparedModel.from_state(state)
+    except TypeError as error:  # every known field has been checked, so this is about another
+        raise from_the_future("its preparation has a setting that this release lacks") from error
+    features, estimator = len(model.feature_names), model.estimator
+    require(
+        features == estimator.n_features_in_,
+        f"preparation makes {features} features, for an estimator of {estimator.n_features_in_}",
+    )
+    require(
+        hasattr(estimator, "classes_") == (model.task == "classification"), "target and estimator differ in their task"
+    )
+    named = max(np.max(getattr(estimator, name, []), initial=-1) for name in ("support_", "landmarks_"))
+    require(not len(model.rows) or named < len(model.rows), "rows are fewer than those that the estimator names")
+    return model

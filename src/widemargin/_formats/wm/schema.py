@@ -1,0 +1,129 @@
+"""Which models can be stored, and the way between a model and its record.
+
+A record is a kind, the parameters, the public fitted attributes and a few named extras. It names nothing private.
+To add a kind, add a line to KINDS, a fixture, and a row to docs/saving.md.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..._estimators.kernel_perceptron import KernelPerceptron
+from ..._estimators.linear_svc import LinearSVC
+from ..._estimators.linear_svr import LinearSVR
+from ..._estimators.low_rank import LowRankSVC, LowRankSVR
+from ..._estimators.nu_svc import NuSVC
+from ..._estimators.one_class_svm import OneClassSVM
+from ..._estimators.parameters import check_parameters
+from ..._estimators.perceptron import Perceptron
+from ..._estimators.svc import SVC
+from ..._estimators.svr import SVR, NuSVR
+from ..._tuning.svc_cv import SVCCV
+from ..._tuning.svr_cv import SVRCV
+from ...kernels._choice import is_user_function
+from .archive import from_the_future
+from .fields import Part, Sizes, floats, read_fields
+from .parts import (
+    AGAINST_REST,
+    CERTIFICATE,
+    COLUMNS,
+    FIT_STATUS,
+    LANDMARKS,
+    LINEAR,
+    ONE_DECISION,
+    PAIR_FITS,
+    PAIRS,
+    STEPS,
+    TRAINING_SHAPE,
+    kernel_expansion,
+)
+from .perceptrons import KERNEL_STREAM, LINEAR_STREAM, ROWS_SEEN, TRACE, training_record
+from .searches import search_of
+from .values import Encoder, Unstorable
+
+_PREPARED = "PreparedModel"
+_SVM = (COLUMNS, TRAINING_SHAPE, CERTIFICATE)
+_KERNEL_CLASSIFIER = (PAIRS, *_SVM, kernel_expansion(np.int32, "classes"), FIT_STATUS, PAIR_FITS)
+_SINGLE_SVM = (ONE_DECISION, *_SVM, kernel_expansion(np.int32, 1), FIT_STATUS, STEPS)
+_KERNEL_VOTES = (ROWS_SEEN, kernel_expansion(np.intp), KERNEL_STREAM)
+
+KINDS: dict[str, tuple[type, tuple[Part, ...]]] = {
+    "SVC": (SVC, _KERNEL_CLASSIFIER),
+    "NuSVC": (NuSVC, _KERNEL_CLASSIFIER),
+    "SVR": (SVR, _SINGLE_SVM),
+    "NuSVR": (NuSVR, _SINGLE_SVM),
+    "OneClassSVM": (OneClassSVM, (*_SINGLE_SVM, Part({"offset_": floats(1)}))),
+    "LinearSVC": (LinearSVC, (AGAINST_REST, *_SVM, LINEAR, STEPS)),
+    "LinearSVR": (LinearSVR, (ONE_DECISION, *_SVM, LINEAR, STEPS)),
+    "LowRankSVC": (LowRankSVC, (AGAINST_REST, *_SVM, LANDMARKS, STEPS)),
+    "LowRankSVR": (LowRankSVR, (ONE_DECISION, *_SVM, LANDMARKS, STEPS)),
+    "Perceptron": (Perceptron, (AGAINST_REST, COLUMNS, training_record("rows"), LINEAR, LINEAR_STREAM, TRACE)),
+    "KernelPerceptron": (KernelPerceptron, (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_VOTES, TRACE)),
+    "SVCCV": (SVCCV, (search_of(SVC),)),
+    "SVRCV": (SVRCV, (search_of(SVR),)),
+}
+
+
+def describe(model: Any, left_out: list[str]) -> dict[str, Any]:
+    """The model's record. Parameters that are code, not data, are named in `left_out` instead."""
+    kind = next((name for name, (cls, _) in KINDS.items() if type(model) is cls), None)
+    if kind is None:
+        return _describe_prepared(model)
+    check_is_fitted(model)
+    parts, parameters = KINDS[kind][1], model.get_params(deep=False)
+    attributes = {name: getattr(model, name) for part in parts for name in part.attributes if hasattr(model, name)}
+    extras = {name: value for part in parts for name, value in part.take(model).items()}
+    if is_user_function(parameters.get("kernel")) or is_user_function(extras.get("kernel")):
+        raise ValueError(
+            f"Cannot save this {kind}: its kernel is a callable, and a model file holds no code. "
+            "Use a kernel from widemargin.kernels or kernel='precomputed', or store the model with joblib."
+        )
+    stored = {name: value for name, value in parameters.items() if _is_data(value)}
+    left_out.extend(name for name in parameters if name not in stored)
+    return {"kind": kind, "parameters": stored, "attributes": attributes, "extras": extras}
+
+
+def _describe_prepared(model: Any) -> dict[str, Any]:
+    from .prepared import PreparedModel, prepared_state  # here, since it loads the table packages
+
+    if type(model) is not PreparedModel:
+        raise Unstorable(
+            f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: save takes widemargin's own models "
+            f"({', '.join(KINDS)}), and no subclass of them. For a Pipeline, or any other object, use joblib."
+        )
+    return {"kind": _PREPARED, "parameters": {}, "attributes": {}, "extras": prepared_state(model)}
+
+
+def _is_data(value: Any) -> bool:
+    def refuse(other: Any) -> Any:
+        raise Unstorable
+
+    try:
+        Encoder(refuse).encode(value)
+    except Unstorable:
+        return False
+    return True
+
+
+def rebuild(kind: str, parameters: dict[str, Any], attributes: Any, extras: Any) -> Any:
+    """A parameter that the record lacks takes its default, so a class may gain one."""
+    if kind == _PREPARED:
+        from .prepared import rebuild_prepared
+
+        return rebuild_prepared(extras)
+    if kind not in KINDS:
+        raise from_the_future(f"it holds a model of the unknown kind {str(kind)[:80]!r}")
+    cls, parts = KINDS[kind]
+    if unknown := sorted(parameters.keys() - cls().get_params(deep=False).keys()):
+        raise from_the_future(f"its {kind} has the unknown parameter {unknown[0][:80]!r}")
+    model = cls(**parameters)
+    check_parameters(model, getattr(model, "_own_rules", {}))
+    sizes: Sizes = {}
+    for part in parts:
+        own_extras = read_fields(part.extras, extras, sizes)
+        for name, value in read_fields(part.attributes, attributes, sizes).items():
+            if name in attributes:
+                setattr(model, name, value)
+        part.restore(model, own_extras, sizes)
+    return model

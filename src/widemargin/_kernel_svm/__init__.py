@@ -1,0 +1,1 @@
+"""The kernel SVMs: their one dual problem, its solver and its certificate."""

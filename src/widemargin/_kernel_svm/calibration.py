@@ -1,0 +1,105 @@
+"""Class probabilities: Platt's sigmoid for each pair, fitted on held-out scores, then coupled.
+
+For a pair, P(first class) = 1 / (1 + exp(A * score + B)), with the score positive for the first class.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from .._core.arrays import Floats, Indices
+from .._core.threads import Team
+from .._gram.linear import LinearGram
+from .._models.pairs import class_pairs
+from .fit import Fit, Job
+from .one_vs_one import Formulation, Labelled
+
+_FOLDS = 5
+_LEAST_PROBABILITY = 1e-7
+
+
+def calibrate(
+    job: Job, data: Labelled, sample_weights: Floats, formulate: Formulation, fits: list[Fit], seed: int
+) -> tuple[Floats, Floats, set[str]]:
+    """Each pair's A and B, and the statuses of the folds' fits.
+
+    Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
+    """
+    statuses = set()
+
+    def one_pair(index: int, team: Team) -> tuple[float, float]:
+        rows, signs = data.pair(*data.pairs[index])
+        folds = _stratified_folds(signs, np.random.default_rng([seed, index]))
+        # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
+        by_row = np.zeros(len(data.labels))
+        by_row[fits[index].rows] = fits[index].coef
+        scores = np.zeros(len(rows))
+        for fold in range(min(_FOLDS, len(rows))):
+            held = folds == fold
+            kept, kept_signs = rows[~held], signs[~held]
+            if kept_signs.min() == kept_signs.max():
+                scores[held] = kept_signs[0]
+                continue
+            problem = formulate(kept, kept_signs, data.weights[kept])
+            fit = job.solve(problem, team, by_row[kept], data.names(*data.pairs[index]), is_silent=True)
+            statuses.add(fit.certificate.status)
+            sums = np.full((1, np.count_nonzero(held)), fit.intercept)
+            if fit.weights is not None and isinstance(job.gram, LinearGram):
+                sums += job.gram.design.scores(fit.weights, team, rows[held])
+            else:
+                job.gram.add(rows[held], fit.rows, fit.coef[None], sums, team)
+            scores[held] = sums[0]
+        return fit_sigmoid(scores, signs > 0, sample_weights[rows])
+
+    A, B = np.array(job.map(one_pair, range(len(fits)), data.pair_sizes)).T
+    return A.copy(), B.copy(), statuses
+
+
+def _stratified_folds(signs: Floats, random: np.random.Generator) -> Indices:
+    folds = np.empty(len(signs), np.intp)
+    folds[np.lexsort((random.random(len(signs)), signs))] = np.arange(len(signs)) % _FOLDS
+    return folds
+
+
+def fit_sigmoid(scores: Floats, is_first: np.ndarray, weights: Floats) -> tuple[float, float]:
+    """Minimise the weighted cross-entropy against Platt's smoothed targets, by damped Newton steps."""
+    firsts, seconds = np.count_nonzero(is_first), np.count_nonzero(~is_first)
+    targets = np.where(is_first, (firsts + 1) / (firsts + 2), 1 / (seconds + 2))
+    weights, unit = weights / weights.sum(), float(np.abs(scores).max()) or 1.0
+    design = np.array([scores / unit, np.ones(len(scores))])
+
+    def loss(point: Floats) -> float:
+        exponent = point[0] * design[0] + point[1]
+        return float((weights * (np.logaddexp(0, exponent) - (1 - targets) * exponent)).sum())
+
+    prior = (weights * targets).sum()
+    point = np.array([0.0, np.log((1 - prior) / prior)])
+    for _ in range(100):
+        fitted = expit(-(point[0] * design[0] + point[1]))
+        gradient = (design * (weights * (targets - fitted))).sum(axis=1)
+        hessian = np.einsum("ak,bk->ab", design * (weights * fitted * (1 - fitted)), design) + 1e-14 * np.eye(2)
+        step = -np.linalg.solve(hessian, gradient)
+        promised, current, length = float(gradient @ step), loss(point), 1.0
+        if promised > -1e-14:
+            break
+        while length > 1e-10 and loss(point + length * step) > current + 1e-4 * length * promised:
+            length /= 2
+        point += length * step
+    return float(point[0] / unit), float(point[1])
+
+
+def probabilities(scores: Floats, A: Floats, B: Floats, classes: int) -> Floats:
+    """p[row, class], from scores[pair, row], by the second method of Wu, Lin and Weng (2004).
+
+    It minimises the sum over pairs of (r[j, i] p[i] - r[i, j] p[j])^2, for p summing to one.
+    """
+    first = np.clip(expit(-(A[:, None] * scores + B[:, None])), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY).T
+    if classes == 2:
+        return np.hstack([first, 1 - first])
+    i, j = np.array(class_pairs(classes)).T
+    beats = np.zeros((len(first), classes, classes))
+    beats[:, i, j], beats[:, j, i] = first, 1 - first
+    # Adding one to every entry leaves the constrained minimum alone and makes the matrix definite.
+    system = 1 - beats * beats.transpose(0, 2, 1)
+    system[:, range(classes), range(classes)] += (beats**2).sum(axis=1)
+    solution = np.maximum(np.linalg.solve(system, np.ones((len(first), classes, 1)))[..., 0], 1e-300)
+    return solution / solution.sum(axis=1, keepdims=True)

@@ -1,0 +1,44 @@
+"""What goes into a solve besides the problem, and what comes out."""
+
+from dataclasses import dataclass
+
+from .._core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float
+    max_iter: int  # in SMO steps; -1 for no limit
+    shrinking: bool
+    cache_bytes: float
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats
+    # K beta for each row: in float64, but for rows that an error bound shows to be clear of the margin.
+    scores: Floats
+    # "converged", or why not: "max_iter", "max_time", "callback" or "stalled".
+    status: str
+    steps: int
+    met_negative_curvature: bool
+    # A linear kernel's w and intercept, where they are better than those that beta gives.
+    plane: tuple[Floats, float] | None = None
+    # How far rounding may have moved the KKT gap that these scores give.
+    rounding: float = 0.0
+
+
+@dataclass(frozen=True)
+class LinearGoal:
+    gap: float  # the duality gap, over the primal objective
+    violation: float  # of any row's KKT condition, in the units of a score
+    max_iter: int  # in Newton steps and passes; -1 for no limit
+
+
+@dataclass(frozen=True)
+class LinearSolution:
+    w: Floats
+    b: float
+    beta: Floats  # a feasible dual point
+    status: str  # as in `Solution`
+    steps: int

@@ -1,0 +1,199 @@
+"""Solve the dual in `_kernel_svm.problems` to a KKT gap that holds in float64.
+
+Large problems descend in float32 first. Then comes the *finish*: every score whose error bound could
+reach the margin is recomputed in float64, and the descent goes on in float64 if the gap is still too wide.
+"""
+
+import numpy as np
+
+from .._core.arrays import EPSILON, Floats, Indices
+from .._core.monitor import Reporter
+from .._core.threads import Team
+from .._gram.base import Gram, RoughGram
+from .at_once import MOST_AT_ONCE, may_solve_at_once, solve_at_once
+from .certificate import rounding_noise, summing_noise, widest_passing_gap
+from .decomposition import Descent, Tally
+from .problems import DualProblem
+from .shrinking import ActiveSet
+from .solution import Settings, Solution
+
+_FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
+# An error this far below `tol` is not worth recomputing.
+_NEGLIGIBLE = 1e-4
+# Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
+_CHEAP_WORK = 5e7
+_MOST_FINISHES = 8
+_HOPELESS = 0.1
+# The share of tol that the quick kernel values may take up by their rounding.
+_MOST_BLUR = 0.1
+# The same for plain sums. Beyond it, scores are recomputed with careful ones.
+_MOST_PILED = 0.02
+_ONE_PROBLEM = np.zeros(1, np.intp)
+
+
+def solve(
+    problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None = None
+) -> Solution:
+    return _Solve(problem, gram, settings, reporter, team, guess).run()
+
+
+class _Solve:
+    def __init__(
+        self, problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
+    ) -> None:
+        self.problem, self.gram, self.settings, self.reporter, self.team = (problem, gram, settings, reporter, team)
+        self.beta = problem.start.copy() if guess is None else problem.nearest_feasible(guess)
+        self.scores = np.zeros(len(problem.rows))
+        self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
+        self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
+        self.largest_target = float(np.abs(problem.target).max())
+        self.tally = Tally()
+
+    def run(self) -> Solution:
+        is_small = len(self.beta) <= MOST_AT_ONCE
+        is_solved = is_small and may_solve_at_once(self.gram, self.reporter.watch) and self._solve_at_once()
+        # On a small problem, float32 would not repay its finish.
+        status = "converged" if is_solved else self._descend(None if is_small else self._rough())
+        steps, is_concave = self.tally.steps, self.tally.met_negative_curvature
+        return Solution(self.beta, self.scores, status, steps, is_concave, rounding=self._doubt())
+
+    def _solve_at_once(self) -> bool:
+        if self.reporter.watch.reason_to_stop():
+            return False
+        problem, tally = self.problem, self.tally
+        group = problem.group_bounds[1:].searchsorted(np.arange(len(self.beta)), side="right")
+        self.scores[problem.position], tally.steps, tally.met_negative_curvature = solve_at_once(
+            problem, slice(None), group, self.beta, self.gram, self.settings, self.team
+        )
+        gap = self._gap()
+        self.reporter.draw(tally.steps, max(gap, 0.0))
+        return gap <= widest_passing_gap(self._noise() + self._piled(), self.settings.tol)
+
+    def _descend(self, rough: RoughGram | None) -> str:
+        if rough is not None:
+            status = self._descend_roughly(rough)
+            status = "converged" if status == "stalled" else status  # float64 may yet get further
+            self._finish()
+        else:
+            if self.beta.any():
+                self._recompute(np.arange(len(self.scores)))
+            status = "converged"
+        for _ in range(_MOST_FINISHES):
+            if status != "converged":
+                break
+            status = self._descend_exactly()
+            if status in ("converged", "stalled") and self._sharpen():
+                status = "converged"
+            elif not self._finish():
+                break
+        return self._checked(status)
+
+    def _checked(self, status: str) -> str:
+        """When rounding alone could take the gap past tol, a small gap proves nothing, even in a stopped fit."""
+        tol, is_stopped = self.settings.tol, status not in ("converged", "stalled")
+        if is_stopped and self._gap() <= tol:
+            self._sharpen()
+        gap = self._gap()
+        if gap + self._doubt() <= tol:
+            return status if is_stopped else "converged"
+        return status if is_stopped and not gap <= tol else "stalled"
+
+    def _rough(self) -> RoughGram | None:
+        size = max(self.largest_target, float(np.abs(self.beta).max()))
+        return self.gram.rough() if size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1 else None
+
+    def _dual(self, scores: Floats) -> float:
+        return float((self.beta * (self.problem.target - 0.5 * scores[self.problem.position])).sum())
+
+    def _gap(self) -> float:
+        return self.problem.kkt_gap(self.beta, self.scores)
+
+    def _coefficients(self) -> Floats:
+        """A row's two variables count by their sum, which is all that its kernel values are multiplied by."""
+        return self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+
+    def _noise(self, is_rough: bool = False) -> float:
+        coef = self._coefficients()
+        # A float32 descent has error bounds of its own, and needs only to know when its sums lose the gap.
+        coef, epsilon = (coef, _FLOAT32_EPSILON) if is_rough else (coef * self.roundings, EPSILON)
+        # Residuals are formed in float64 at either precision.
+        return float(
+            rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM, self.largest_target * EPSILON / epsilon)[0]
+        )
+
+    def _piled(self) -> float:
+        return float(summing_noise(self._coefficients(), self.lengths, _ONE_PROBLEM)[0])
+
+    def _doubt(self) -> float:
+        """How far rounding may move the gap, once the scores are finished."""
+        return self._noise() + min(self._piled(), _MOST_PILED * self.settings.tol)
+
+    def _sharpen(self) -> bool:
+        """Turn to kernel values that round less, if the quick ones would blur the gap. Say whether it did."""
+        if self._noise() <= _MOST_BLUR * self.settings.tol or (sharper := self.gram.sharper()) is None:
+            return False
+        self.gram, self.roundings = sharper, sharper.roundings[self.problem.rows]
+        self._recompute(np.arange(len(self.scores)))
+        return True
+
+    def _goal(self) -> float:
+        """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
+        noise = self._doubt()
+        if noise > _HOPELESS and not self.problem.is_boxed:
+            return np.inf  # multipliers without a limit would go on growing, on rounding alone
+        return max(widest_passing_gap(noise, self.settings.tol), noise / 30)
+
+    def _descend_roughly(self, rough: RoughGram) -> str:
+        rows, tol, first = self.problem.rows, self.settings.tol, float(np.abs(self.beta).sum())
+        scores = np.zeros((2, len(rows)))
+        active = ActiveSet(self.problem, self.beta, scores, rough, self.settings.cache_bytes, self.team)
+        moved, coef = active.changes(self.problem.position, np.zeros_like(self.beta), self.beta)
+        if len(moved):
+            active.view.add(moved, coef, scores)
+        self.tally.dual = self._dual(scores[0])
+
+        def goal() -> float:
+            # Aim a little inside tol, so that the finish often has nothing left to do.
+            return max(0.9 * tol, self._noise(is_rough=True))
+
+        status = Descent(active, self.settings, self.reporter, self.tally).run(goal)
+        self.scores = scores[0].copy()
+        self.errors = rough.error_bounds(rows, scores[1], first + float(np.abs(self.beta).sum()) + self.tally.traffic)
+        return status
+
+    def _descend_exactly(self) -> str:
+        self.tally.traffic, self.tally.dual = 0.0, self._dual(self.scores)
+        active = ActiveSet(self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.team)
+        status = Descent(active, self.settings, self.reporter, self.tally).run(self._goal)
+        drift = 8 * EPSILON * self.tally.traffic
+        if drift * self.lengths.max() > _NEGLIGIBLE * self.settings.tol:
+            self.errors += drift * self.lengths
+        return status
+
+    def _finish(self) -> bool:
+        """Recompute scores until none that bears on the gap or the offsets is in doubt. Say if any was."""
+        problem, beta, has_recomputed = self.problem, self.beta, False
+        while self.errors.any():
+            residual, error = problem.residuals(self.scores), self.errors[problem.position]
+            doubtful = np.zeros(len(beta), bool)
+            for group, limits in zip(problem.groups, problem.offset_limits(beta, residual), strict=True):
+                could_rise = (beta[group] < problem.upper[group]) & (residual[group] + error[group] >= min(limits))
+                could_fall = (beta[group] > problem.lower[group]) & (residual[group] - error[group] <= max(limits))
+                doubtful[group] = could_rise | could_fall
+            if np.count_nonzero(beta) ** 2 * self.gram.cost <= _CHEAP_WORK:
+                doubtful |= beta != 0
+            places = np.bincount(problem.position[doubtful & (error > 0)]).nonzero()[0]
+            if not len(places):
+                break
+            self._recompute(places)
+            has_recomputed = True
+        return has_recomputed
+
+    def _recompute(self, places: Indices) -> None:
+        rows, coef = self.problem.rows, self.problem.row_coefficients(self.beta)
+        support, fresh = coef.nonzero()[0], np.zeros((1, len(places)))
+        if self._piled() > _MOST_PILED * self.settings.tol:
+            fresh[0] = self.gram.careful_scores(rows[places], rows[support], coef[support], self.team)
+        else:
+            self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.team)
+        self.scores[places], self.errors[places] = fresh[0], 0.0

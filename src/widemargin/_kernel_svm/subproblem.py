@@ -1,0 +1,93 @@
+"""Solve one working set's small problem: by SMO, and then by Newton steps if SMO crawls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.arrays import Array, Floats, Indices
+from .._core.threads import one_blas_thread, out_of_turn
+from .._gram.base import aligned
+from .newton import newton_steps
+from .projected_newton import slide
+from .smo import solve_block
+
+_STEPS_PER_VARIABLE = 20
+# In multiply-adds: a few tenths of a second, so that Ctrl-C is answered.
+_NEWTON_WORK = 6e8
+_FEWEST_TO_SLIDE = 128
+_MOST_SLIDES = 3
+
+
+@dataclass
+class Block:
+    """A working set. `beta` changes in place. SMO leaves `residual` behind, and the Newton steps need it up to date."""
+
+    kernel: Array
+    residual: Floats
+    beta: Floats
+    lower: Floats
+    upper: Floats
+    group: Indices
+    group_count: int
+
+    def smo_budget(self) -> int:
+        """A block that needs more steps than this is stiff."""
+        return _STEPS_PER_VARIABLE * max(len(self.beta), 128)
+
+    def smo(self, goal: float, most_steps: int) -> tuple[int, bool]:
+        """Return the steps taken, and whether the kernel showed itself indefinite."""
+        scratch = aligned(2 + 2 * self.group_count, self.kernel.shape[1], self.kernel.dtype)
+        box = (self.beta, self.lower, self.upper, self.group)
+        return out_of_turn(solve_block, self.kernel, self.residual, *box, goal, most_steps, scratch)
+
+    def catch_up(self, start: Floats) -> None:
+        """Bring `residual` up to date, after SMO has moved `beta` from `start`."""
+        self.residual = self.residual - self._times_kernel(self.beta - start)
+
+    def slides(self, goal: float, most_steps: int) -> tuple[int, bool]:
+        """Return the steps taken, and whether they met the goal."""
+        steps = 0
+        while steps < min(_MOST_SLIDES, most_steps) and self._slide():
+            steps += 1
+            if self._gap() <= goal:
+                return steps, True
+        return steps, False
+
+    def newton(self, goal: float, most_steps: int) -> int:
+        """Return the steps taken."""
+        size = len(self.beta)
+        diagonal = np.abs(self.kernel.diagonal())
+        constant = float(np.median(diagonal)) or float(diagonal.max()) or 1.0
+        R, scratch = np.zeros((size, size + 8)), np.zeros((4 + self.group_count, size + 2))
+        room = (R, np.empty(size, np.intp), scratch)
+        box = (self.beta, self.lower, self.upper, self.group)
+        limits = (goal, most_steps, _NEWTON_WORK)
+        return out_of_turn(newton_steps, self.kernel, self.residual, *box, *limits, constant, *room)
+
+    def _times_kernel(self, move: Floats) -> Floats:
+        return np.einsum("j,ji->i", move, self.kernel[:, : len(move)])
+
+    def _gap(self) -> float:
+        residual, members = self.residual, self.group == np.arange(self.group_count)[:, None]
+        floors = np.where(members & (self.beta < self.upper), residual, -np.inf).max(axis=1)
+        return float((floors - np.where(members & (self.beta > self.lower), residual, np.inf).min(axis=1)).max())
+
+    def _slide(self) -> bool:
+        """Move the free variables and the violators, if they are many and that gains."""
+        residual, may_rise, may_fall = self.residual, self.beta < self.upper, self.beta > self.lower
+        free = may_rise & may_fall
+        counts = np.bincount(self.group, free, self.group_count)
+        if counts.sum() < _FEWEST_TO_SLIDE:
+            return False
+        pull = residual - (np.bincount(self.group, residual * free) / np.maximum(counts, 1))[self.group]
+        chosen = np.flatnonzero((free | np.where(pull > 0, may_rise, may_fall)) & (counts[self.group] > 0))
+        system, point = self.kernel.take(chosen, axis=0).take(chosen, axis=1), self.beta.copy()
+        with one_blas_thread():
+            parts = (whole[chosen] for whole in (pull, self.beta, self.lower, self.upper, self.group))
+            point[chosen] = out_of_turn(slide, system, *parts)
+        change = self._times_kernel(point - self.beta)
+        if not ((point - self.beta) * (pull - 0.5 * change)).sum() > 0:
+            return False
+        self.beta[:] = point
+        residual -= change
+        return True

@@ -1,0 +1,1 @@
+"""The linear SVMs, solved in terms of w: their problem, solvers and certificate."""

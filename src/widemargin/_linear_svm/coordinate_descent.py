@@ -1,0 +1,93 @@
+"""Dual coordinate descent with shrinking, for the problem in `_linear_svm.problem` on wide rows.
+
+A pass takes the shares in a random order and sets each to its best value, at the cost of its row's non-zeros
+(Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008). Shares that rest well inside a bound sit out until the others
+have converged. A free intercept is given a spring, whose resting point moves to the intercept after each pass.
+
+It is quickest where rows are nearly orthogonal, as in text. Where it crawls it gives up, and Newton steps go on.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from .._core.arrays import Floats
+from .._core.monitor import Reporter
+from .._core.threads import Team
+from .._gram.design import MatrixDesign
+from .._kernel_svm.solution import LinearGoal, LinearSolution
+from .certificate import balanced, objectives
+from .loops import coordinate_pass
+from .problem import LinearProblem
+
+_SPRING = 0.05
+_FIRST_LOOK = 60.0
+
+
+def descend_coordinates(
+    problem: LinearProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    most_visits: float,
+    reporter: Reporter,
+    team: Team,
+    guess: LinearSolution | None,
+) -> LinearSolution:
+    """Ends as "stalled" once it has visited `most_visits` shares, or looks like needing more.
+
+    The design may be centred only if the intercept is free.
+    """
+    is_free = problem.reach == np.inf
+    reach = _SPRING * design.mean_squared_length if is_free else problem.reach
+    shares, weights = np.zeros(problem.signs.shape), np.zeros((1, len(design.centre) + 1))
+    if guess is not None:
+        shares[:] = np.minimum(problem.shares(guess.beta), problem.cap)
+        beta = problem.coefficients(shares)
+        weights[0, :-1] = design.combine(np.flatnonzero(beta), beta[beta != 0], team)
+        weights[0, -1] = guess.b + guess.w @ design.centre if is_free else reach * beta.sum()
+    terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
+    random, everyone = np.random.default_rng(0), np.arange(shares.size)
+    order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation / 4, weights[0, -1]
+    least, last_halved, next_look = np.inf, 0, _FIRST_LOOK
+    measure = partial(_objectives, problem, design, shares, weights[0], team)
+    while True:
+        team.check()
+        if status := "max_iter" if 0 <= goal.max_iter <= passes else reporter.watch.reason_to_stop():
+            break
+        is_crawling = visits > min(most_visits, last_halved + most_visits / 8)
+        if is_crawling or passes >= next_look:
+            # By now the rows' last violations are slow to go, and are not worth it once the gap is met.
+            (primal, dual), next_look = measure(), 1.3 * next_look
+            status = "converged" if primal - dual <= goal.gap * primal < np.inf else "stalled"
+            if is_crawling or status == "converged":
+                break
+        order, visits = random.permutation(order), visits + min(len(order) + 100, shares.size)
+        passes = -(-visits // shares.size)  # a pass over the shrunk shares counts for its part
+        kept, worst = coordinate_pass(*design.flat, design.lengths, *terms, clearance, order, shares, weights)
+        if is_free:
+            stretch = weights[0, -1] - rest
+            rest, worst = weights[0, -1], max(worst, abs(stretch))
+            weights[0, -1] += stretch
+        reporter.report(passes, worst, measure)
+        if worst < 0.5 * least:
+            least, last_halved = worst, visits
+        if worst > aim:
+            order, clearance = order[:kept], worst
+            continue
+        if len(order) == len(everyone):
+            primal, dual = measure()
+            if primal - dual <= goal.gap * primal < np.inf:
+                status = "converged"
+                break
+            aim /= 3
+        order, clearance, least = everyone, worst, np.inf
+    w = weights[0, :-1]
+    return LinearSolution(w, float(weights[0, -1] - w @ design.centre), problem.coefficients(shares), status, passes)
+
+
+def _objectives(
+    problem: LinearProblem, design: MatrixDesign, shares: Floats, weights: Floats, team: Team
+) -> tuple[float, float]:
+    beta = balanced(problem, problem.coefficients(shares))
+    scores, support = design.scores(weights[:-1], team) + weights[-1], np.flatnonzero(beta)
+    return objectives(problem, weights[:-1], weights[-1], scores, beta, design.combine(support, beta[support], team))

@@ -1,0 +1,98 @@
+"""Train Crammer and Singer's classifier: all the classes in one problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._core.arrays import Floats, Indices, Matrix
+from ..._core.certificate import Certificate
+from ..._core.monitor import Reporter
+from ..._core.threads import one_blas_thread
+from ..._gram.design import MatrixDesign
+from ..._gram.layout import arrange
+from ..._kernel_svm.certificate import Claim
+from ..._kernel_svm.one_vs_one import Labelled
+from ..fit import LinearFit, LinearJob, Planes, train_decisions
+from ..intercept import ROUGHLY, Harm, adds_mistakes, least_harm, may_err_too_much
+from ..linear_matrix import claim_for
+from ..tasks import Objective, one_against_rest
+from .certificate import balanced_classes, judge_crammer_singer
+from .problem import CrammerSingerProblem
+from .solver import MulticlassSolution, solve_crammer_singer
+
+
+class _HalvingReporter(Reporter):
+    def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
+        def halved() -> tuple[float, float]:
+            primal, dual = objectives()
+            return primal / 2, dual / 2
+
+        super().report(steps, violation, halved)
+
+
+def train_jointly(
+    job: LinearJob, C: float, reach: float, X: Matrix, data: Labelled, previous: Planes | None
+) -> LinearFit:
+    if len(data.classes) == 2:
+        # The difference of the two planes is the hinge-loss model at twice the price, and has twice the objective.
+        tasks = one_against_rest(Objective(2 * C, "linear", reach), data.classes, np.ones(2))
+        fit = train_decisions(replace(job, reporter=_HalvingReporter), tasks, X, data.labels, data.weights, previous)
+        doubled = fit.certificate
+        return replace(fit, certificate=replace(doubled, primal=doubled.primal / 2, dual=doubled.dual / 2))
+    rows = np.flatnonzero(data.weights)
+    design = MatrixDesign(arrange(X if len(rows) == X.shape[0] else X[rows]))
+    problem = CrammerSingerProblem(data.labels[rows], len(data.classes), C * data.weights[rows], reach)
+    with one_blas_thread(), np.errstate(all="ignore"):
+        guess = None if previous is None else _guess(problem, previous, rows)
+        found = solve_crammer_singer(problem, design, job.goal, Reporter(job.watch), job.team, guess)
+        judged = _judge(job, design, problem, found)
+        harm = _intercept_harm(job, design, problem, found, judged)
+    beta = np.zeros((len(data.classes), X.shape[0]))
+    beta[:, rows] = found.beta.T
+    return LinearFit(Planes(found.w, found.b, beta), found.steps, judged.certificate, harm)
+
+
+def _guess(problem: CrammerSingerProblem, previous: Planes, rows: Indices) -> MulticlassSolution:
+    """The labels may have changed, so each row's own coefficient is made anew from its others."""
+    beta = np.minimum(np.ascontiguousarray(previous.beta[:, rows].T), 0.0)
+    beta[problem.own] = 0.0
+    beta[problem.own] = -beta.sum(axis=1)
+    return MulticlassSolution(previous.w, previous.b, beta, "stalled", 0)
+
+
+@dataclass(frozen=True)
+class _Judged:
+    scores: Floats  # [row, class]
+    loss: float
+    certificate: Certificate
+
+
+def _judge(job: LinearJob, design: MatrixDesign, problem: CrammerSingerProblem, found: MulticlassSolution) -> _Judged:
+    scores, pull = design.X @ found.w.T + (found.b + found.w @ design.centre), found.beta.T @ design.X
+    if problem.reach < np.inf:
+        pull += np.outer(found.beta.sum(axis=0), design.centre)
+    claim = claim_for(Claim(job.description, job.goal.gap, False), found.status)
+    certificate = judge_crammer_singer(problem, found.w, found.b, scores, found.beta, pull, claim)
+    return _Judged(scores, float(problem.penalties @ problem.shortfalls(scores).max(axis=1)), certificate)
+
+
+def _intercept_harm(
+    job: LinearJob, design: MatrixDesign, problem: CrammerSingerProblem, found: MulticlassSolution, judged: _Judged
+) -> Harm | None:
+    """The test that `intercept` describes, for the joint problem."""
+    labels, penalties = problem.labels, problem.penalties
+    if not (0 < problem.reach < np.inf and judged.certificate.optimal):
+        return None
+    if not may_err_too_much(judged.scores.T, labels, penalties):
+        return None
+    free, totals = replace(problem, reach=np.inf), np.bincount(labels, penalties)
+    enough = least_harm(min(totals.sum(), 2 * (totals.sum() - totals.max())), judged.certificate)
+    before = _judge(job, design, free, replace(found, beta=balanced_classes(free, found.beta))).certificate
+    if before.gap <= enough:
+        return None
+    rival = solve_crammer_singer(free, design, ROUGHLY, Reporter(job.watch, is_silent=True), job.team)
+    after = _judge(job, design, free, rival)
+    gain = min(judged.loss - after.loss, before.primal - after.certificate.primal)
+    is_spoilt = gain > enough and adds_mistakes(judged.scores.T, after.scores.T, labels, penalties)
+    return Harm(judged.loss, after.loss) if is_spoilt else None

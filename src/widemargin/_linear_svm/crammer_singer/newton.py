@@ -1,0 +1,124 @@
+"""Newton's method inside the method of multipliers, for the problem in `_linear_svm.crammer_singer.problem`.
+
+As in `linear_newton`, a spring of some *width* holds each row's transfers near their *anchors*. They are then the
+projection on a simplex of the *wishes*, anchors + shortfalls / width, and the primal is piecewise quadratic. Only
+rows that divide their unit between classes enter the Newton system.
+
+It ends when the relative duality gap, and each row's violation of its condition, meet their goals.
+"""
+
+import numpy as np
+
+from ..._core.arrays import Floats
+from ..._core.monitor import Reporter
+from ..._core.threads import Team
+from ..._gram.design import MatrixDesign
+from ..._kernel_svm.solution import LinearGoal
+from ..line_search import best_length
+from .certificate import balanced_classes, crammer_singer_objectives
+from .newton_system import solve_tied
+from .problem import CrammerSingerProblem
+from .simplex import move_wishes
+
+# The anchors move once the last Newton step gained less than this share of the springs' energy.
+_SETTLED = 0.1
+_LONGEST_STEP = 64.0
+_MOST_ANCHORS, _MOST_STEPS_PER_ANCHOR, _PATIENCE = 100, 200, 8
+
+
+class MulticlassNewton:
+    def __init__(
+        self, problem: CrammerSingerProblem, design: MatrixDesign, transfers: Floats, weights: Floats, team: Team
+    ) -> None:
+        """The last column of `weights` is the intercepts."""
+        self.problem, self.design, self.team = problem, design, team
+        self.anchors = self.transfers = transfers
+        self.weights = self.model = weights
+        self.costs = np.append(np.ones(len(design.centre)), 1 / problem.reach if problem.reach else 0.0)
+        # At this width a transfer's spring is about as stiff as its own row's effect on w.
+        self.width = max(1.0, float(problem.penalties.mean()) * design.mean_squared_length)
+        # Updated by each step and never recomputed, so that the transfers keep their digits as the width vanishes.
+        self.wishes = transfers + problem.shortfalls(self._scores(weights)) / self.width
+        self._spare = np.zeros(transfers.shape)
+        self._move(np.zeros(transfers.shape), 0.0)
+
+    def run(self, goal: LinearGoal, reporter: Reporter, steps: int) -> tuple[str, int]:
+        least, idle = np.inf, 0
+        for _ in range(_MOST_ANCHORS):
+            for taken in range(1, _MOST_STEPS_PER_ANCHOR + 1):  # noqa: B007
+                self.team.check()
+                if reason := "max_iter" if 0 <= goal.max_iter <= steps else reporter.watch.reason_to_stop():
+                    return reason, steps
+                length, slope = self._step()
+                primal, dual = objectives = self._objectives(goal.gap)
+                steps, drift = steps + 1, self.transfers - self.anchors
+                violation = self.width * float(drift.max() - drift.min())
+                reporter.report(steps, violation, lambda: objectives)  # noqa: B023
+                error = max((primal - dual) / primal / goal.gap, violation / goal.violation)
+                if error <= 1:
+                    return "converged", steps
+                energy = self.width * float(np.einsum("i,ik,ik->", self.problem.penalties, drift, drift))
+                # A step that was cut short met corners that its system did not know of, so it promises nothing.
+                is_settled = length > 0.5 and -slope * max(length, 1.0) <= _SETTLED * energy
+                if is_settled or not -slope * length > 1e-20 * primal:
+                    break
+            least, idle = (error, 0) if error < 0.7 * least or self.width > 1e-3 else (least, idle + 1)
+            if idle > _PATIENCE:
+                break
+            self._reanchor(10.0 if taken <= 1 else 4.0 if taken <= 8 else 2.0)
+        return "stalled", steps
+
+    def _scores(self, weights: Floats) -> Floats:
+        scores = np.ascontiguousarray(self.design.X @ weights[:, :-1].T)
+        scores += weights[:, -1]
+        return scores
+
+    def _pull(self, beta: Floats) -> Floats:
+        return np.column_stack([beta.T @ self.design.X, np.einsum("ik->k", beta)])
+
+    def _move(self, motion: Floats, length: float) -> None:
+        move_wishes(self.problem.labels, self.problem.penalties, self.wishes, motion, length, self._spare)
+        self.wishes, self._spare = self._spare, self.wishes
+        self.transfers = np.maximum(self.wishes, self.problem.floors)
+        self.beta = self.problem.coefficients(self.transfers)
+        self.pull = self._pull(self.beta)
+
+    def _reanchor(self, narrowing: float) -> None:
+        motion, self.anchors, self.wishes = self.wishes - self.anchors, self.transfers, self.transfers.copy()
+        self.width /= narrowing
+        self._move(motion, narrowing)
+
+    def _step(self) -> tuple[float, float]:
+        """Returns the length taken, and the slope along the whole step."""
+        problem, downhill = self.problem, self.pull - self.costs * self.weights
+        step = solve_tied(
+            self.design,
+            self.transfers > problem.floors,
+            problem.penalties / self.width,
+            problem.reach,
+            downhill,
+            self.team,
+        )
+        first_slope = -float((downhill * step).sum())
+        if not -np.inf < first_slope < 0:
+            return 0.0, 0.0
+        own, motion = float((self.costs * step * step).sum()), self._scores(step / self.width)
+
+        def probe(length: float) -> tuple[float, float]:
+            growth, curvature = move_wishes(problem.labels, problem.penalties, self.wishes, motion, length, self._spare)
+            return first_slope + length * own + self.width * growth, own + self.width * curvature
+
+        length = best_length(probe, first_slope, _LONGEST_STEP)
+        self.weights = self.weights + length * step
+        self._move(motion, length)
+        return length, first_slope
+
+    def _objectives(self, gap: float) -> tuple[float, float]:
+        """Those of `model`, which it sets."""
+        beta, weights, scores = balanced_classes(self.problem, self.beta), self.weights, self._scores(self.weights)
+        # On separable data with large columns, a shortfall of mere rounding can cost more than the whole of |w|^2.
+        worst = float(self.problem.shortfalls(scores).max())
+        stretch = 1 + 2 * worst + min(1e-11, 0.1 * gap) if worst < 0.1 * gap else 1.0
+        self.model = weights = stretch * weights
+        pull = (self.pull if beta is self.beta else self._pull(beta))[:, :-1]
+        return crammer_singer_objectives(self.problem, weights[:, :-1], weights[:, -1], stretch * scores, beta, pull)

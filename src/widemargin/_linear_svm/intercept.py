@@ -1,0 +1,109 @@
+"""Whether penalising the intercept has spoilt a linear model.
+
+The intercept's own cost does not tell: far from the origin it stays small because w is bent to stand in for it. So
+the model is judged on the problem with a free intercept. Its duality gap there usually shows that there is little
+to gain, and only otherwise is that problem solved, roughly, to see.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._core.arrays import Array, Floats
+from .._core.certificate import Certificate
+from .._core.monitor import Reporter, Watch
+from .._kernel_svm.certificate import Claim
+from .._kernel_svm.solution import LinearGoal, LinearSolution
+from .certificate import balanced
+from .linear_matrix import MatrixSolver
+from .problem import LinearProblem
+
+# Harm is a loss of this share of what the best constant model loses.
+_HARMFUL = 0.05
+# A classifier must also add this share of that model's mistakes, and more than luck would on a small sample.
+_MISTAKES, _FEWEST_MISTAKES = 0.15, 3
+ROUGHLY = LinearGoal(gap=0.02, violation=np.inf, max_iter=200)
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 2000, 100
+
+
+@dataclass(frozen=True)
+class Harm:
+    """The training loss with the penalised intercept and with a free one, and a single decision's free model."""
+
+    penalised: float
+    free: float
+    rival: LinearSolution | None = None
+
+
+def intercept_harm(
+    solver: MatrixSolver,
+    problem: LinearProblem,
+    found: LinearSolution,
+    scores: Floats,
+    certificate: Certificate,
+    watch: Watch,
+) -> Harm | None:
+    if not (0 < problem.reach < np.inf and certificate.optimal):
+        return None
+    if len(problem.signs) == 1 and not may_err_too_much(scores[None], problem.signs[0] > 0, problem.penalties):
+        return None
+    free, claim = replace(problem, reach=np.inf), Claim(certificate.problem, ROUGHLY.gap, False)
+    enough = least_harm(_constant_loss(problem), certificate)
+    start = replace(found, beta=balanced(free, found.beta), steps=0)
+    before = solver.judge(free, start, scores, claim)
+    if before.gap <= enough:
+        return None
+    rival = _solve_roughly(solver, free, start, Reporter(watch, is_silent=True))
+    rival_scores = solver.scores(rival)
+    loss, rival_loss = (problem.total_loss(problem.shortfalls(line)) for line in (scores, rival_scores))
+    gain = min(loss - rival_loss, before.primal - solver.judge(free, rival, rival_scores, claim).primal)
+    return Harm(loss, rival_loss, rival) if gain > enough else None
+
+
+def _solve_roughly(
+    solver: MatrixSolver, free: LinearProblem, start: LinearSolution, reporter: Reporter
+) -> LinearSolution:
+    """On a sample of tall data. The model is judged on all rows, so a poor sample cannot raise a false alarm."""
+    count, size = len(free.penalties), max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(start.w))
+    if count < 2 * size:
+        return solver.solve(free, ROUGHLY, reporter, start)
+    # Each class gets half of the sample, however rare it is, and the rows that are drawn stand in for the others.
+    is_positive = free.signs[0] > 0
+    chances = np.minimum(0.5 * size * free.penalties / np.bincount(is_positive, free.penalties)[is_positive * 1], 1.0)
+    rows = np.flatnonzero(np.random.default_rng(0).random(count) < chances)
+    signs, targets = free.signs.take(rows, axis=1), free.targets.take(rows, axis=1)
+    sample = replace(free, signs=signs, targets=targets, penalties=free.penalties[rows] / chances[rows])
+    found = replace(solver, design=solver.design.take(rows)).solve(sample, ROUGHLY, reporter, None)
+    return replace(found, b=found.b - float(found.w @ solver.design.centre), beta=np.zeros(count))
+
+
+def _constant_loss(problem: LinearProblem) -> float:
+    """The loss of the mean target or, for a loss that is not squared, of about the median if that is less."""
+    targets = problem.targets.mean(axis=0)
+    constants = [float(targets @ problem.penalties / problem.penalties.sum())]
+    if problem.loss == "linear":
+        constants.append(float(np.median(targets[:: 1 + len(targets) // 1000])))
+    return min(problem.total_loss(problem.signs * (problem.targets - constant)) for constant in constants)
+
+
+def least_harm(constant_loss: float, certificate: Certificate) -> float:
+    return max(_HARMFUL * constant_loss, certificate.tol * certificate.primal)
+
+
+def may_err_too_much(scores: Floats, labels: Array, weights: Floats) -> bool:
+    """Whether a classifier with these scores[decision, row] has enough mistakes for `adds_mistakes` to be possible."""
+    return _are_many(_mistakes(scores, labels), labels, weights)
+
+
+def adds_mistakes(scores: Floats, mended: Floats, labels: Array, weights: Floats) -> bool:
+    """Whether a classifier gets clearly more rows wrong with scores[decision, row] than with the mended ones."""
+    return _are_many(_mistakes(scores, labels) - _mistakes(mended, labels), labels, weights)
+
+
+def _mistakes(scores: Floats, labels: Array) -> Floats:
+    return ((scores.argmax(axis=0) if len(scores) > 1 else scores[0] > 0) != labels).astype(np.float64)
+
+
+def _are_many(mistakes: Floats, labels: Array, weights: Floats) -> bool:
+    totals = np.bincount(labels, weights)
+    return bool(mistakes.sum() >= _FEWEST_MISTAKES and mistakes @ weights > _MISTAKES * (totals.sum() - totals.max()))

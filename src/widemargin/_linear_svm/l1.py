@@ -1,0 +1,198 @@
+"""Proximal Newton steps for the L1 penalty and the squared hinge, as stated in `_linear_svm.l1_certificate`.
+
+Each step takes the non-zero weights and the zeros that most want to move. On those it minimises the penalty plus the
+loss's quadratic model, which is the loss of the rows that now fall short, and then searches the line. The model is
+solved by coordinate descent on wide sparse data, and by an active-set method elsewhere or where descent crawls.
+
+The penalty's *level* starts high and falls to 1. On separable data with large columns the problem is nearly a linear
+programme, and steps from afar would find its binding rows one at a time.
+
+The dual point is the loss's slope, shrunk to feasibility. It ends when the duality gap and each row's violation meet
+their goals.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.arrays import Floats, Indices, Matrix, recentred, squared_lengths
+from .._core.monitor import Reporter
+from .._core.threads import Team
+from .._gram.design import SCATTER_COST, MatrixDesign
+from .._gram.layout import flat_rows
+from .._kernel_svm.solution import LinearGoal, LinearSolution
+from .certificate import balanced
+from .l1_certificate import l1_objectives, overshoot
+from .lasso import lasso_active_set, lasso_sweeps
+from .line_search import best_length
+from .loops import slope_along
+from .newton_system import MOST_FACTORISED
+from .problem import LinearProblem
+
+_FEWEST_WIDE_COLUMNS, _FEWEST_JOINING = 200, 64
+_FIRST_FALL, _FALL, _SETTLED = 100.0, 10.0, 3.0
+_MOST_WORK = 2e9  # in multiply-adds, for one stretch of compiled code
+_PATIENCE, _MOST_STEPS_PER_LEVEL, _MOST_STEPS = 20, 50, 10_000
+_FLATTEST = 1e-200  # the curvature of a column that is zero in every row that falls short
+
+
+def solve_l1(
+    problem: LinearProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    reporter: Reporter,
+    team: Team,
+    guess: LinearSolution | None = None,
+) -> LinearSolution:
+    """The problem is a classification with the squared loss. Call it with BLAS held to one thread."""
+    design = design_for(problem.reach, design)
+    weights = np.zeros(len(design.centre) + 1)
+    if guess is not None:
+        weights = np.append(guess.w, guess.b + guess.w @ design.centre if problem.reach else 0.0)
+    solver = _ProximalNewton(problem, design, weights, team)
+    status, steps = solver.run(goal, reporter)
+    w, (beta, pull) = solver.weights[:-1], solver.dual_point()
+    b = float(solver.weights[-1] - w @ design.centre)
+    return LinearSolution(w, b, beta / overshoot(problem, beta, pull), status, steps)
+
+
+def design_for(reach: float, design: MatrixDesign) -> MatrixDesign:
+    """Only a free intercept can take up a shift of the rows at no cost, so any other gets the rows as they came."""
+    if reach == np.inf or not design.centre.any():
+        return design
+    return MatrixDesign(recentred(design.X, -design.centre), may_centre=False)
+
+
+class _ProximalNewton:
+    def __init__(self, problem: LinearProblem, design: MatrixDesign, weights: Floats, team: Team) -> None:
+        """The last of the `weights` is the intercept."""
+        self.problem, self.design, self.weights, self.team = problem, design, weights, team
+        self.prices = np.append(np.ones(len(weights) - 1), problem.reach**-0.5 if problem.reach else np.inf)
+        # Updated by each step and never recomputed, so that they keep their digits as they vanish.
+        self.shortfalls = problem.shortfalls(self._scores(weights))
+        self._survey()
+
+    def run(self, goal: LinearGoal, reporter: Reporter) -> tuple[str, int]:
+        level, last_fall = max(1.0, self._overshoot() / _FIRST_FALL), 0
+        least_error, least_primal, idle, was_close = np.inf, np.inf, 0, False
+        for steps in range(1, _MOST_STEPS + 1):
+            self.team.check()
+            if reason := "max_iter" if 0 <= goal.max_iter < steps else reporter.watch.reason_to_stop():
+                return reason, steps - 1
+            length = self._step(level)
+            primal, dual = objectives = self._objectives()
+            violation = max(float(self.shortfalls.max()), 0.0) * (1 - 1 / self._overshoot())
+            reporter.report(steps, violation, lambda: objectives)  # noqa: B023
+            error = max((primal - dual) / primal / goal.gap, violation / goal.violation)
+            # A step that was cut short leaves a remnant of each weight that it was taking to zero.
+            if error <= 1 and (length == 1 or was_close):
+                return "converged", steps
+            was_close = error <= 1
+            if level > 1:
+                if self._overshoot() <= _SETTLED * level or not length or steps - last_fall >= _MOST_STEPS_PER_LEVEL:
+                    level, last_fall = max(1.0, level / _FALL), steps
+            elif error < 0.7 * least_error or primal < (1 - 1e-9) * least_primal:
+                least_error, least_primal, idle = min(error, least_error), min(primal, least_primal), 0
+            elif (idle := idle + 1) > _PATIENCE:
+                break
+        return "stalled", steps
+
+    def _overshoot(self) -> float:
+        return overshoot(self.problem, self.beta, self.pull[:-1])
+
+    def dual_point(self) -> tuple[Floats, Floats]:
+        """Beta and X' beta, before they are shrunk."""
+        beta = balanced(self.problem, self.beta)
+        return beta, self.pull[:-1] if beta is self.beta else self.design.combine(self.rows, beta[self.rows], self.team)
+
+    def _objectives(self) -> tuple[float, float]:
+        problem = self.problem
+        scores = (problem.targets - problem.signs * self.shortfalls)[0]
+        return l1_objectives(problem, self.weights[:-1], float(self.weights[-1]), scores, *self.dual_point())
+
+    def _scores(self, weights: Floats) -> Floats:
+        return self.design.scores(weights[:-1], self.team) + weights[-1]
+
+    def _survey(self) -> None:
+        self.shares = np.maximum(self.shortfalls, 0.0) / self.problem.softness
+        self.beta, self.rows = self.problem.coefficients(self.shares), np.flatnonzero(self.shares[0] > 0)
+        self.pull = np.append(self.design.combine(self.rows, self.beta[self.rows], self.team), self.beta.sum())
+
+    def _step(self, level: float) -> float:
+        """Returns the share of the model's step that was taken."""
+        prices = level * self.prices
+        columns = self._working_set(prices)
+        start, prices, slopes = self.weights[columns], prices[columns], -self.pull[columns]
+        step = np.zeros(len(self.weights))
+        step[columns] = change = self._minimise_model(columns, slopes, prices, start)
+        if not np.isfinite(change).all():
+            return 0.0
+        problem, motion = self.problem, self._scores(step)
+        # The slope of the penalty is constant but for the weights that cross zero.
+        first_signs = np.sign(np.where(start == 0, change, start))
+        first_slope = float((slopes + prices * first_signs) @ change)
+        if not first_slope < 0:
+            return float(not change.any())
+
+        def probe(length: float) -> tuple[float, float]:
+            state = (self.shortfalls, self.shares, 0.0, problem.softness, np.inf, self.shares)
+            growth, curvature = slope_along(problem.signs, problem.penalties, *state, motion, length)
+            has_crossed = first_signs * (start + length * change) < 0
+            return first_slope + growth + 2 * float((prices * np.abs(change))[has_crossed].sum()), curvature
+
+        # The slope rises, so these two bound the change in the objective. A whole step keeps its zeros exact.
+        is_whole = probe(0.5)[0] + probe(1.0)[0] <= 0.02 * first_slope
+        length = 1.0 if is_whole else best_length(probe, first_slope, 1.0)
+        self.weights = self.weights + length * step
+        self.shortfalls = self.shortfalls - length * problem.signs * motion
+        self._survey()
+        return length
+
+    def _working_set(self, prices: Floats) -> Indices:
+        """The columns that may move, with the intercept last if it is among them."""
+        is_chosen, excess = (self.weights != 0) | (prices == 0), np.abs(self.pull) - prices
+        if len(prices) <= _FEWEST_WIDE_COLUMNS:
+            return np.flatnonzero(prices < np.inf)
+        waiting, room = np.flatnonzero(~is_chosen & (excess > 0)), max(_FEWEST_JOINING, int(is_chosen.sum()))
+        is_chosen[waiting[np.argsort(-excess[waiting], kind="stable")[:room]]] = True
+        return np.flatnonzero(is_chosen)
+
+    def _minimise_model(self, columns: Indices, slopes: Floats, prices: Floats, start: Floats) -> Floats:
+        """Returns the change in the weights of these columns."""
+        x, size = start.copy(), len(columns)
+        misses = np.where(x == 0, np.abs(slopes) - prices, np.abs(slopes + prices * np.sign(x)))
+        if not (worst := float(misses.max(initial=0.0))) > 0:
+            return np.zeros(size)
+        design, rows, features = self.design, self.rows, columns[columns < len(self.weights) - 1]
+        weights = self.problem.penalties[rows] / self.problem.softness
+        if len(self.weights) > _FEWEST_WIDE_COLUMNS:
+            block = design.X[rows][:, features] if sp.issparse(design.X) else design.X[np.ix_(rows, features)]
+            if sp.issparse(block) or size > MOST_FACTORISED:
+                lines = _weighted_columns(block, np.sqrt(weights), size > len(features))
+                if _sweep(lines, slopes, prices, 0.05 * worst, x) or size > MOST_FACTORISED:
+                    return x - start
+            design, rows, columns = MatrixDesign(block, may_centre=False), np.arange(len(rows)), np.arange(size)
+        hessian = np.zeros((size, size))
+        if len(rows):
+            hessian += design.outer(rows, weights, self.team)[np.ix_(columns, columns)]
+        np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), _FLATTEST))
+        most_steps = int(min(10 * size + 20, _MOST_WORK / size**2))
+        goal, swept = 1e-3 * min(worst, float(prices.max())), x - start
+        moved = lasso_active_set(hessian, slopes + hessian @ swept, prices, goal, most_steps, x, np.empty((size, size)))
+        return np.where(x == 0, -start, swept + moved)
+
+
+def _weighted_columns(block: Matrix, roots: Floats, has_intercept: bool) -> Matrix:
+    """A matrix A for which A A' is the model's Hessian."""
+    if not sp.issparse(block):
+        return np.vstack([block.T * roots, *[roots] * has_intercept])
+    lines = sp.csr_array(block.T)
+    lines.data *= roots[lines.indices]
+    return sp.vstack([lines, sp.csr_array(roots[None])], format="csr") if has_intercept else lines
+
+
+def _sweep(lines: Matrix, slopes: Floats, prices: Floats, goal: float, x: Floats) -> bool:
+    """Try coordinate descent for about as long as the active-set method would take."""
+    work = min(len(x) ** 3 + 1e3 * len(x) * SCATTER_COST, _MOST_WORK)
+    sweeps = max(3, int(work / (SCATTER_COST / 4 * (lines.size + 10 * len(x)))))
+    lengths, motion = np.maximum(squared_lengths(lines), _FLATTEST), np.zeros((1, lines.shape[1]))
+    return bool(lasso_sweeps(*flat_rows(lines), lengths, slopes, prices, goal, sweeps, x, motion))

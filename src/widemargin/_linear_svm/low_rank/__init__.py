@@ -1,0 +1,1 @@
+"""Kernel SVMs as linear ones on Nystroem features."""

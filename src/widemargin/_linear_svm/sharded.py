@@ -1,0 +1,124 @@
+"""Train and certify one linear problem through sums alone, wherever its rows are."""
+
+import warnings
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._core.arrays import EPSILON, Floats, recentred, squared_lengths
+from .._core.certificate import Certificate, combine
+from .._core.monitor import Reporter
+from .._core.threads import Team, one_blas_thread
+from .._gram.base import NOT_FINITE
+from .._gram.design import FARTHEST, MatrixDesign
+from .._gram.layout import arrange
+from .._kernel_svm.certificate import FEASIBLE_WITHIN, Claim
+from .._kernel_svm.solution import LinearGoal
+from .fit import LinearFit, LinearJob, Planes
+from .linear_gap import gap_rounding, judge_gap
+from .linear_matrix import claim_for
+from .newton import Descent, Outline, descend, objectives
+from .parts import Part
+from .problem import LinearProblem
+from .shard import Shard, Shards
+from .tasks import Regression, Task
+
+# Each step sends the square of this many numbers from every worker.
+MOST_COLUMNS, _MOST_QUICK_COLUMNS = 8192, 2048
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Parts that have their designs, and what a solver must know of those."""
+
+    parts: Shards
+    centre: Floats
+    mean_squared_length: float
+    # How far each row of computed features may be from its true value.
+    feature_rounding: float = 0.0
+
+
+def solve_sharded(
+    rows: Rows, task: Task, goal: LinearGoal, reporter: Reporter, start: Descent | None
+) -> tuple[Descent, Shards]:
+    """The plane, and the shards that hold its dual point."""
+    count, weight, total, squares = rows.parts.ask(Part.totals).tolist()
+    size = 1.0
+    if isinstance(task, Regression):
+        size = max(squares / count - (total / count) ** 2, 1e-16 * squares / count) ** 0.5 or 1.0
+    mean_penalty = task.objective.C * weight / count
+    outline = Outline(_without_rows(task), rows.centre, mean_penalty, rows.mean_squared_length, False, size)
+    shards = copy(rows.parts)
+    shards.run(Part.start, task)
+    return descend(shards, outline, goal, reporter, start), shards
+
+
+def judge_sharded(rows: Rows, task: Task, found: Descent, shards: Shards, claim: Claim) -> Certificate:
+    """From fresh scores and sums. A dual point that was stopped short of its equality is first shrunk onto it."""
+    problem = _without_rows(task)
+    up, down = shards.ask(Shard.masses).tolist()
+    if problem.reach == np.inf and abs(up - down) > 0.5 * FEASIBLE_WITHIN * (up + down):
+        shards.run(Shard.shrink, down / up if up > down else 1.0, up / down if down > up else 1.0)
+    centred_b = found.b + float(found.w @ rows.centre)
+    survey = shards.ask(Shard.audit, np.append(found.w, centred_b))
+    primal, dual = objectives(problem, rows.centre, found.w, found.b, centred_b, survey)
+    surplus = float(survey.pull[-1]) if problem.reach == np.inf else 0.0
+    row_rounding = EPSILON * rows.mean_squared_length**0.5 + rows.feature_rounding
+    rounding = gap_rounding(survey.mass, surplus, 1 + abs(centred_b), row_rounding)
+    rounding += survey.mass * rows.feature_rounding * float(np.linalg.norm(found.w))
+    return judge_gap(primal, dual, survey.farthest, True, claim_for(claim, found.status, rounding))
+
+
+def _without_rows(task: Task) -> LinearProblem:
+    return task.problem(np.empty(0, np.intp), np.empty(0))
+
+
+def train_in_parts(
+    job: LinearJob, tasks: Sequence[Task], parts: Shards, columns: int, start: Planes | None
+) -> LinearFit:
+    """A linear model on the parts' own columns."""
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"A Dask collection may have up to {MOST_COLUMNS} columns, since each step sums their products; "
+            f"got {columns}. Wide sparse data is quick in one process, without Dask."
+        )
+    if columns > _MOST_QUICK_COLUMNS:
+        warnings.warn(
+            f"On Dask, each step sums and solves a matrix of {columns:,} x {columns:,}, which is slow. Wide sparse "
+            "data, such as text, is far quicker in one process.",
+            stacklevel=4,
+        )
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        count, sums, squares = parts.ask(_column_sums)
+        if not squares.sum() < 1e150:
+            raise ValueError(NOT_FINITE)
+        mean = sums / count
+        variances = np.maximum(squares / count - mean**2, 0.0)
+        centre = np.where(np.abs(mean) > FARTHEST * np.sqrt(variances) + 1, mean, 0.0)
+        rows = Rows(parts.derive(_with_design, centre), centre, float((variances + (mean - centre) ** 2).sum()))
+        planes, certificates = [], []
+        for k, task in enumerate(tasks):
+            guess = (
+                None if start is None else Descent(start.w[k], float(start.b[k]) * (task.objective.reach > 0), "", 0)
+            )
+            found, shards = solve_sharded(rows, task, job.goal, Reporter(job.watch, task.classes), guess)
+            claim = Claim(job.description, job.goal.gap, False, task.classes)
+            certificates.append(judge_sharded(rows, task, found, shards, claim))
+            planes.append(found)
+    w, b = np.array([found.w for found in planes]), np.array([found.b for found in planes])
+    return LinearFit(
+        Planes(w, b, np.empty((len(w), 0))), max(found.steps for found in planes), combine(certificates), None
+    )
+
+
+def _column_sums(part: Part, team: Team) -> Floats:
+    X = part.X
+    return np.array([np.full(X.shape[1], X.shape[0]), np.ravel(X.sum(axis=0)), squared_lengths(X.T)])
+
+
+def _with_design(part: Part, team: Team, centre: Floats) -> Part:
+    return replace(
+        part, design=MatrixDesign(arrange(recentred(part.X, centre) if centre.any() else part.X), may_centre=False)
+    )

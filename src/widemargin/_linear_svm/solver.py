@@ -1,0 +1,69 @@
+"""Solve the problem in `_linear_svm.problem` on a matrix in memory, by the method that suits its shape."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.monitor import Reporter
+from .._core.threads import Team
+from .._gram.design import SCATTER_COST, MatrixDesign
+from .._kernel_svm.solution import LinearGoal, LinearSolution
+from .certificate import balanced
+from .coordinate_descent import descend_coordinates
+from .newton import Descent, Outline, descend
+from .newton_system import MOST_FACTORISED
+from .problem import LinearProblem
+from .shard import LocalShards, Shard
+
+# With fewer rows or columns than this, a Newton system costs next to nothing.
+_FEWEST_FOR_PASSES = 200
+_TYPICAL_NEWTON_STEPS = 40
+
+
+def solve_linear(
+    problem: LinearProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    reporter: Reporter,
+    team: Team,
+    guess: LinearSolution | None = None,
+) -> LinearSolution:
+    """Call it with BLAS held to one thread."""
+    floor, ceiling = (
+        problem.targets[problem.signs > 0].max(initial=-np.inf),
+        problem.targets[problem.signs < 0].min(initial=np.inf),
+    )
+    b = (floor + ceiling) / 2 if problem.reach == np.inf and np.isfinite(floor + ceiling) else 0.0
+    if floor <= b <= ceiling:  # nothing to pay, and no gap could be small beside an objective of zero
+        return LinearSolution(np.zeros(len(design.centre)), float(b), np.zeros(len(problem.penalties)), "converged", 0)
+    passes = _passes_per_newton_step(design)
+    if passes > 4 and (problem.reach == np.inf or not design.centre.any()):
+        # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
+        most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
+        guess = descend_coordinates(problem, design, goal, most_visits, reporter, team, guess)
+        if guess.status != "stalled":
+            return replace(guess, beta=balanced(problem, guess.beta))
+    shard, start = Shard.start(design, problem), None
+    if guess is not None:
+        shard = replace(shard, shares=np.minimum(problem.shares(guess.beta), problem.cap))
+        start = Descent(guess.w, guess.b if problem.reach else 0.0, guess.status, guess.steps)
+    shards = LocalShards([shard], team)
+    found = descend(shards, outline(problem, design), goal, reporter, start)
+    # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. A hair more clears them.
+    stretch = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.softness)
+    return LinearSolution(
+        stretch * found.w, stretch * found.b, balanced(problem, shards.pieces[0].beta), found.status, found.steps
+    )
+
+
+def outline(problem: LinearProblem, design: MatrixDesign) -> Outline:
+    size = 1.0 if len(problem.signs) == 1 else float(problem.targets.std()) or 1.0
+    return Outline(problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, True, size)
+
+
+def _passes_per_newton_step(design: MatrixDesign) -> float:
+    rows, columns = design.X.shape
+    if min(rows, columns) < _FEWEST_FOR_PASSES:
+        return 0.0
+    size = min(rows, columns, MOST_FACTORISED)
+    return size**3 / SCATTER_COST / max(1, design.entries) + (np.inf if columns > rows else 0.0)

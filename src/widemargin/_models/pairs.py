@@ -1,0 +1,69 @@
+"""One-against-one bookkeeping, in scikit-learn's layout.
+
+Pairs run (0, 1), (0, 2) ... (1, 2) ... Support vectors are grouped by class, and `dual_coef_` has a row
+for each *other* class: a vector of class i keeps its coefficient against class j in row j - 1 if i < j,
+and in row j otherwise. A pair's score is positive for its first class, except that a model of just two
+classes is positive for its second.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from .._core.arrays import Floats, Indices
+
+
+@cache
+def class_pairs(classes: int) -> tuple[tuple[int, int], ...]:
+    return tuple((i, j) for i in range(classes) for j in range(i + 1, classes))
+
+
+def first_class_sign(classes: int) -> float:
+    return -1.0 if classes == 2 else 1.0
+
+
+def pair_terms(dual_coef: Floats, bounds: Indices, i: int, j: int) -> tuple[Indices, Floats]:
+    """The support vectors of classes i < j, as places among all of them, and their coefficients in that pair."""
+    first, second = np.arange(bounds[i], bounds[i + 1]), np.arange(bounds[j], bounds[j + 1])
+    return np.concatenate([first, second]), np.concatenate([dual_coef[j - 1, first], dual_coef[i, second]])
+
+
+@cache
+def sum_places(classes: int) -> tuple[Indices, Indices]:
+    """For each pair, where its two halves lie among sums laid out as [class, row of dual_coef]."""
+    i, j = np.array(class_pairs(classes)).T
+    return i * (classes - 1) + j - 1, j * (classes - 1) + i
+
+
+def count_votes(first_wins: np.ndarray, classes: int) -> Floats:
+    """votes[class, row], from first_wins[pair, row]."""
+    votes, start = np.zeros((classes, first_wins.shape[1])), 0
+    for i in range(classes - 1):
+        wins = first_wins[start : start + classes - 1 - i]
+        votes[i] += wins.sum(axis=0)
+        votes[i + 1 :] += ~wins
+        start += len(wins)
+    return votes
+
+
+def has_clear_winner(scores: Floats, errors: Floats) -> np.ndarray:
+    """Whether a class wins all its pairs on each row, if a pair's score may be off by both its errors[class, row]."""
+    classes = len(errors)
+    wins, start = np.zeros(errors.shape, np.intp), 0
+    for i in range(classes - 1):
+        own, doubt = scores[start : start + classes - 1 - i], errors[i] + errors[i + 1 :]
+        wins[i] += (own > doubt).sum(axis=0)
+        wins[i + 1 :] += own < -doubt
+        start += len(own)
+    return wins.max(axis=0) == classes - 1
+
+
+def one_against_rest(scores: Floats, classes: int) -> Floats:
+    """Each class's votes, plus less than a third of a vote for its summed scores, which breaks ties."""
+    totals, start = np.zeros((classes, scores.shape[1])), 0
+    for i in range(classes - 1):
+        own = scores[start : start + classes - 1 - i]
+        totals[i] += own.cumsum(axis=0)[-1]  # unlike sum, in one order for any number of rows
+        totals[i + 1 :] -= own
+        start += len(own)
+    return count_votes(scores >= 0, classes) + totals / (3 * (np.abs(totals) + 1))

@@ -1,0 +1,1 @@
+"""The perceptron, in primal, dual and kernel form."""

@@ -1,0 +1,90 @@
+"""Train a linear perceptron in the form that suits the data."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.arrays import Floats, Indices, Matrix
+from .._core.threads import Team
+from .._gram.augmented import AugmentedGram
+from .._gram.build import build_gram
+from .._gram.layout import arrange
+from ..kernels import Linear
+from ..kernels._choice import Precomputed
+from .dual import DualPerceptron
+from .form import dual_pays, gram_fits, gram_price
+from .passes import Learner, Plan, Record, build_trace, run_passes
+from .primal import PrimalPerceptron
+from .problem import Clock, Lesson, Running
+from .trace import Trace
+
+
+@dataclass(frozen=True)
+class LinearStream:
+    """All that a linear perceptron carries from one batch to the next."""
+
+    weights: Running  # the last column is the intercept
+    clock: Clock
+
+
+@dataclass(frozen=True)
+class LinearResult:
+    stream: LinearStream
+    votes: Floats
+    record: Record
+    trace: Trace | None
+    form: str  # of the last pass
+
+
+def train_linear(
+    X: Matrix, lesson: Lesson, plan: Plan, form: str, before: LinearStream | None, cache_bytes: float, team: Team
+) -> LinearResult:
+    """Only the primal form can go on from `before`, which is left unchanged."""
+    decisions, rows = len(lesson.positives), X.shape[0]
+    before = before or LinearStream(Running.zeros(decisions, X.shape[1] + 1), Clock.zeros(decisions))
+    weights = Running(*(part.copy() for part in before.weights.parts))
+    clock = Clock(before.clock.steps.copy(), before.clock.traffic.copy())
+    price = gram_price(X, cache_bytes) if form == "auto" else math.inf
+    learner: Learner
+
+    def in_dual_form(votes: Running) -> Learner:
+        gram, nobody = _gram(X, lesson.bias, cache_bytes), np.empty(0, np.intp)
+        return DualPerceptron(gram, lesson, votes, clock, nobody, None, cache_bytes, team)
+
+    def next_learner(mistakes: list[Indices]) -> Learner:
+        nonlocal learner
+        if isinstance(learner, PrimalPerceptron) and dual_pays(price, mistakes, plan.most_passes):
+            learner = in_dual_form(learner.votes)
+        return learner
+
+    if form == "dual" or dual_pays(price, [], plan.most_passes):
+        learner = in_dual_form(Running.zeros(decisions, rows))
+    else:
+        learner = PrimalPerceptron(X, lesson, weights, clock, team)
+    record = run_passes(learner, plan, next_learner)
+    form = "dual" if isinstance(learner, DualPerceptron) else "primal"
+    if form == "dual":
+        weights = _weights_of(learner.votes, X, lesson.bias)
+    trace = None
+    if record.updates is not None:
+        trace = build_trace(learner, record.updates, np.arange(rows), np.zeros((decisions, rows)))
+        trace = replace(trace, _vectors=X[trace._voters], _start_weights=before.weights.last)
+    return LinearResult(LinearStream(weights, clock), learner.votes.kept(plan.keep, clock.steps), record, trace, form)
+
+
+def _weights_of(votes: Running, X: Matrix, bias: float) -> Running:
+    lines = np.vstack(votes.parts)
+    sums = np.zeros((len(lines), X.shape[1] + 1))
+    sums[:, :-1] = lines @ X if sp.issparse(X) else np.einsum("dj,jk->dk", lines, X)
+    sums[:, -1] = bias * lines.sum(axis=1)
+    return Running(*np.split(sums, 3))
+
+
+def _gram(X: Matrix, bias: float, cache_bytes: float) -> AugmentedGram:
+    if not sp.issparse(X) and gram_fits(X, cache_bytes):
+        # BLAS is quickest on wide rows. Its rounding cannot change a step, nor hence the model.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return AugmentedGram(build_gram(Precomputed(), X @ X.T, cache_bytes, may_centre=False), bias)
+    return AugmentedGram(build_gram(Linear(), arrange(X), cache_bytes, may_centre=False), bias)

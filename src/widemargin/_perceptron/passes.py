@@ -1,0 +1,109 @@
+"""Run either form of the perceptron for some passes, keeping its counts, its pocket and its trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.arrays import Floats, Indices, Mask
+from .dual import DualPerceptron
+from .primal import PrimalPerceptron
+from .problem import OVERFLOW
+from .trace import Trace
+
+Learner = PrimalPerceptron | DualPerceptron
+
+
+@dataclass(frozen=True)
+class Plan:
+    most_passes: int
+    random: np.random.RandomState | None  # None presents the rows in order
+    keep: str
+    is_traced: bool
+    # Hears of each pass's number and mistakes.
+    report: Callable[[int, int], None]
+    is_streamed: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    counts: Indices  # [decision, row]
+    mistakes: Indices  # [decision, pass]
+    converged: bool
+    # The pass, row, decision and dropped row of each update, if traced.
+    updates: Indices | None
+
+
+def run_passes(learner: Learner, plan: Plan, next_learner: Callable[[list[Indices]], Learner] | None = None) -> Record:
+    """Train until every decision has had a clean pass, or the passes run out.
+
+    `next_learner` hears the mistakes so far, and says who makes the next pass, on the same votes and clock.
+    """
+    lesson, decisions = learner.lesson, np.arange(len(learner.clock.steps))
+    rows = np.flatnonzero(lesson.rates)
+    counts, updates = np.zeros(learner.votes.last.shape, np.intp), []
+    mistakes: list[Indices] = []
+    pocket = _Pocket(learner, rows) if plan.keep == "best" else None
+    for number in range(plan.most_passes):
+        if number and next_learner is not None:
+            learner = next_learner(mistakes)
+        order = rows if plan.random is None else plan.random.permutation(rows)
+        wrong, dropped = learner.learn(order, decisions)
+        learner.clock.steps[decisions] += len(order)
+        decision, place = wrong.nonzero()
+        counts[decision, order[place]] += 1
+        mistakes.append(np.bincount(decision, minlength=len(counts)))
+        if plan.is_traced:
+            updates.append(_updates(number, order, wrong, dropped))
+        if not learner.clock.traffic.max() * learner.longest < np.inf:  # no score is larger than this
+            raise ValueError(OVERFLOW)
+        if pocket is not None:
+            pocket.offer(learner, decisions)
+        plan.report(number + 1, int(mistakes[-1].sum()))
+        if not mistakes[-1].any():
+            break
+        # Under a budget, another decision's update can undo one that was settled.
+        decisions = decisions if learner.forgets else np.flatnonzero(mistakes[-1])
+    if pocket is None:  # so that a stream can change to keep="best"
+        for running in learner.running:
+            running.best[:] = running.last
+    return Record(counts, np.array(mistakes).T, not mistakes[-1].any(), np.hstack(updates) if updates else None)
+
+
+def _updates(number: int, order: Indices, wrong: Mask, dropped: Indices | None) -> Indices:
+    place, decision = wrong.T.nonzero()
+    # A row that updates several decisions drops another once, after the last of them.
+    is_last = np.diff(place, append=-1) != 0
+    drops = np.full(len(place), -1) if dropped is None else np.where(is_last, dropped[place], -1)
+    return np.array([np.full(len(place), number), order[place], decision, drops])
+
+
+class _Pocket:
+    """Keeps each decision's state with the least weight of mistakes; of equals, the latest."""
+
+    def __init__(self, learner: Learner, rows: Indices) -> None:
+        self._rows = rows
+        # A stream's pocket is judged afresh on each batch.
+        self._least = self._errors(learner, np.arange(len(learner.clock.steps)), of_pocket=True)
+
+    def _errors(self, learner: Learner, decisions: Indices, of_pocket: bool) -> Floats:
+        wrong = learner.mistakes(self._rows, decisions, of_pocket)
+        return (wrong * learner.lesson.rates[self._rows]).sum(axis=1)
+
+    def offer(self, learner: Learner, decisions: Indices) -> None:
+        errors = self._errors(learner, decisions, of_pocket=False)
+        # Equal weights summed in another order differ by rounding.
+        better = decisions[errors[decisions] <= self._least[decisions] * (1 + 1e-12)]
+        self._least[better] = errors[better]
+        for running in learner.running:
+            running.best[better] = running.last[better]
+
+
+def build_trace(learner: Learner, updates: Indices, numbers: Indices, start_votes: Floats) -> Trace:
+    """`numbers` are the learner's rows as the user counts them, in rising order."""
+    passes, rows, decisions, dropped = updates
+    lesson = learner.lesson
+    changes = np.where(lesson.labels[rows] == lesson.positives[decisions], 1, -1) * lesson.rates[rows]
+    voters = np.union1d(rows, np.flatnonzero(start_votes.any(axis=0)))
+    events = (passes, numbers[rows], decisions, changes, np.where(dropped >= 0, numbers[dropped], -1))
+    return Trace(*events, int(numbers[-1]) + 1, lesson.bias, numbers[voters], start_votes[:, voters])

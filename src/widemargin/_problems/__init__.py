@@ -1,1 +1,0 @@
-"""The one dual problem, and each formulation's translation to it."""

@@ -1,1 +1,0 @@
-"""Optimisation algorithms, one to a file."""

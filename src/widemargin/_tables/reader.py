@@ -1,0 +1,270 @@
+"""Read a data file into typed columns, whole or in chunks.
+
+The cells are surveyed to the end of the file, and parked on disk meanwhile, before any is converted. So every doubt is
+raised before the first row is given out, and no row's values depend on the chunk that it is in.
+"""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from . import libsvm_text
+from .arff import Attribute, is_arff, read_arff
+from .block import Block, blocks_of
+from .cells import Cells
+from .columns import decide_columns, habits_of
+from .convert import convert
+from .files import files_of
+from .layout import Layout, SkippableLineError
+from .names import distinct_names, find_column
+from .options import Habits, Kind, TableOptions
+from .parquet import parquet_blocks
+from .parts import Outline, Reading, settle
+from .source import unpacked
+from .survey import Survey
+from .text import delimited_rows, first_lines, is_libsvm, text_lines
+from .workbook import sheet_rows
+from .writer import write_table
+from .written import WrittenCells
+
+__all__ = ["Kind", "Table", "TableOptions", "find_column", "read_table", "stream_table", "write_table"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`frame` has float64 numbers (NaN), datetime64 dates (NaT) and object text (None), and is indexed from 0.
+
+    `cells` has the same rows and columns as strings, as they stand in the file, and `lines` each row's line there.
+    `notes` says what was decided, in sentences that are safe to print. For LIBSVM text, `frame` has the one
+    column "label" and `features` is a CSR matrix; otherwise `features` is None.
+    """
+
+    frame: pd.DataFrame
+    kinds: dict[str, Kind]
+    cells: WrittenCells
+    lines: np.ndarray
+    notes: list[str]
+    features: Any = None
+    habits: Habits = field(default_factory=Habits)
+
+
+def read_table(
+    source: str | os.PathLike[str], options: TableOptions | None = None, schema: Mapping[str, Kind] | None = None
+) -> Table:
+    """A whole file, or the files of a folder or pattern; "-" is standard input.
+
+    With a `schema`, columns that match its names in any letter case take its names and kinds, and all others are
+    text. Whether it matters that the file lacks a column, or any rows, is for the caller to say.
+    """
+    table = join_tables(list(_pieces(source, options or TableOptions(), schema)))
+    if schema is None and not len(table.lines):
+        raise no_rows(source)
+    return table
+
+
+def no_rows(source: str | os.PathLike[str]) -> ValueError:
+    name = libsvm_text.name_of(source)
+    return ValueError(f"{name}: it has column names, but no rows. If its one line is data, pass --no-header.")
+
+
+def join_tables(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    frame = pd.concat([table.frame for table in tables], ignore_index=True)
+    cells = WrittenCells.joined([table.cells for table in tables])
+    last, features = tables[-1], None
+    if last.features is not None:
+        pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
+        features = libsvm_text.join(pieces).features
+    lines = np.concatenate([table.lines for table in tables])
+    return replace(last, frame=frame, cells=cells, lines=lines, features=features, habits=tables[0].habits)
+
+
+def stream_table(
+    source: str | os.PathLike[str],
+    options: TableOptions | None = None,
+    schema: Mapping[str, Kind] | None = None,
+    chunk_rows: int = 10_000,
+) -> Iterator[Table]:
+    """The rows of `read_table`, at most `chunk_rows` at a time, in constant memory. Every chunk has all the notes."""
+    if chunk_rows < 1:
+        raise ValueError(f"chunk_rows must be at least 1, not {chunk_rows}.")
+    for table in _pieces(source, options or TableOptions(), schema):
+        for start in range(0, max(1, len(table.lines)), chunk_rows):
+            rows = slice(start, start + chunk_rows)
+            frame, cells = table.frame.iloc[rows].reset_index(drop=True), table.cells.rows(rows)
+            features = None if table.features is None else table.features[rows]
+            yield Table(frame, table.kinds, cells, table.lines[rows], table.notes, features)
+
+
+def _pieces(
+    source: str | os.PathLike[str], options: TableOptions, schema: Mapping[str, Kind] | None
+) -> Iterator[Table]:
+    files = files_of(source)
+    if len(files) > 1:
+        for reading in settle([outline_of(file, options, schema) for file in files], options, schema):
+            yield from pieces_of_part(reading, options, schema)
+        return
+    with _opened(files[0], options, schema) as content, tempfile.TemporaryFile() as parked:
+        if content.header is None:
+            yield from content.pieces
+            return
+        sizes = []
+
+        def park(block: Block) -> None:
+            block.save(parked)
+            sizes.append(len(block.lines))
+
+        outline = _outline(files[0], content, options, schema, park)
+        kinds = outline.schema(options, schema)
+        columns = decide_columns(outline.survey, outline.names, options, kinds, content.delimiter, content.notes)
+        parked.seek(0)
+        reading = Reading(files[0], columns, 0, content.notes, habits_of(columns, content.delimiter))
+        yield from _converted((Block.load(parked) for _ in sizes), content, reading, options)
+
+
+def outline_of(file: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Outline:
+    """Survey one of several files."""
+    try:
+        with _opened(file, options, schema) as content:
+            if content.header is not None:
+                return _outline(file, content, options, schema, lambda _: None)
+            return Outline(file, {}, Survey(0), None, max(int(table.lines[-1]) for table in content.pieces), [])
+    except SkippableLineError as error:
+        raise ValueError(f"{error} Such a flag holds for each of the files.") from None
+
+
+def pieces_of_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[Table]:
+    with _opened(reading.file, options, schema) as content:
+        if content.header is None:
+            for table in content.pieces:
+                yield replace(table, lines=table.lines + reading.lines_before, notes=reading.notes)
+        else:
+            yield from _converted(content.pieces, content, reading, options)
+
+
+@dataclass(frozen=True)
+class _Content:
+    """Blocks of cells under a header or, for LIBSVM text, which has none, finished tables."""
+
+    header: list[str] | None
+    pieces: Iterable[Any]
+    delimiter: str | None
+    notes: list[str]
+    attributes: Sequence[Attribute] = ()  # what an ARFF file declares
+
+    def cell_options(self, options: TableOptions) -> TableOptions:
+        """A declared category, such as NA, is no missing value unless a flag makes it one."""
+        declared = {category.strip() for attribute in self.attributes for category in attribute.categories}
+        named = {"", *(word.lower() for word in options.missing)}
+        return replace(options, not_missing=[*options.not_missing, *(w for w in declared if w.lower() not in named)])
+
+
+@contextmanager
+def _opened(source: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[_Content]:
+    """Errors in the block get the file's name."""
+    name = libsvm_text.name_of(source)
+    try:
+        with unpacked(source) as (file, container):
+            yield _content(file, name, container, options, schema or ())
+    except libsvm_text.LibsvmTextError:
+        raise
+    except SkippableLineError as error:
+        raise SkippableLineError(f"{name}: {error}") from error
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+
+
+def _content(file: IO[bytes], name: str, container: str, options: TableOptions, known: Collection[str]) -> _Content:
+    format, notes = options.format or container, list[str]()
+    if format in ("csv", "tsv", "arff", "libsvm") and container != "text":
+        raise ValueError(f"--format is {format}, but the content is {container}.")
+    if format == "parquet":
+        return _Content(*parquet_blocks(file, options, notes), None, notes)
+    if format == "xlsx":
+        rows, delimiter = sheet_rows(file, options, notes), None
+    else:
+        lines = text_lines(file, options, notes)
+        sample = first_lines(lines)
+        if format == "arff" or (format == "text" and is_arff(sample)):
+            attributes, rows = read_arff(itertools.chain(sample, lines), options, notes)
+            return _Content([attribute.name for attribute in attributes], blocks_of(rows), None, notes, attributes)
+        if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
+            file.seek(0)
+            return _Content(
+                None, (_of_libsvm(rows, options) for rows in libsvm_text.stream_libsvm(file, name)), None, []
+            )
+        rows, delimiter = delimited_rows(sample, lines, options, notes)
+    layout = Layout(rows, options, known, format == "xlsx", notes)
+    return _Content(layout.header, blocks_of(layout.rows()), delimiter, notes)
+
+
+def _of_libsvm(rows: libsvm_text.Rows, options: TableOptions) -> Table:
+    cells = WrittenCells(["label"], pa.array(map(libsvm_text.spell, rows.labels.tolist()), pa.large_string()))
+    return Table(
+        pd.DataFrame({"label": rows.labels}),
+        {"label": "number"},
+        cells,
+        rows.lines,
+        [],
+        _shifted(rows.features, options),
+    )
+
+
+def _shifted(features: Any, options: TableOptions) -> Any:
+    """Indices may count from 0 or from 1, but all of a model's files must count alike."""
+    shift, indices, trained = options.shift_features, features.indices, (options.habits or {}).get("features")
+    if shift is None and trained and len(indices):
+        low, high = indices.min(), indices.max()
+        if (low == 0 < trained[0]) or (trained[0] == 0 < low and high == trained[1] + 1):
+            raise ValueError(
+                f"its features run from {low} to {high}, and the training file's from {trained[0]} to {trained[1]}. "
+                f"Pass --shift-features {-1 if low else 1} if one counts from 0 and the other from 1, or else 0."
+            )
+    if shift == -1 and not indices.all():
+        raise ValueError("it has a feature 0, so --shift-features cannot be -1.")
+    if not shift:
+        return features
+    shape = (features.shape[0], max(1, features.shape[1] + shift))
+    return type(features)((features.data, indices.astype(np.int64) + shift, features.indptr), shape)
+
+
+def _outline(
+    file: str,
+    content: _Content,
+    options: TableOptions,
+    schema: Mapping[str, Kind] | None,
+    keep: Callable[[Block], None],
+) -> Outline:
+    header, notes = content.header or [], content.notes
+    survey, last_line, options = Survey(len(header)), 0, content.cell_options(options)
+    for block in content.pieces:
+        survey.add(block, Cells(block.values, options))
+        keep(block)
+        last_line = int(block.lines[-1])
+    names = {
+        place: name
+        for place, name in enumerate(distinct_names(header))
+        if header[place] or survey.traits["filled"].counts[place] or name in (schema or ())
+    }
+    for place, name in names.items():
+        if header[place] and name.endswith(")") and not header[place].endswith(")"):
+            notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
+    return Outline(file, names, survey, content.delimiter, last_line, notes, [each.kind for each in content.attributes])
+
+
+def _converted(blocks: Iterable[Block], content: _Content, reading: Reading, options: TableOptions) -> Iterator[Table]:
+    """At least one table, so that a file without rows still shows its columns."""
+    blocks, kinds = iter(blocks), {column.name: column.kind for column in reading.columns}
+    width, options = len(content.header or []), content.cell_options(options)
+    for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
+        frame, cells = convert(block, reading.columns, options)
+        yield Table(frame, kinds, cells, block.lines + reading.lines_before, reading.notes, None, reading.habits)

@@ -1,0 +1,98 @@
+"""From a path or a pipe, packed or not, to a file that can be read twice."""
+
+import bz2
+import gzip
+import lzma
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from .._core.atomic import is_out_of_room
+from .options import FREE_INFLATED_BYTES, MAX_INFLATION
+
+_UNPACKERS: dict[bytes | tuple[bytes, ...], Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+@contextmanager
+def unpacked(source: str | os.PathLike[str]) -> Iterator[tuple[IO[bytes], str]]:
+    """The content, and whether it is "xlsx", "parquet" or "text". Its first bytes decide: a pipe has no name."""
+    with ExitStack() as stack:
+        is_input = os.fspath(source) == "-"
+        file: IO[bytes] = sys.stdin.buffer if is_input else stack.enter_context(open(source, "rb"))
+        if is_input or not file.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            file = copy
+        packed_size = file.seek(0, os.SEEK_END)
+        try:
+            if packed := _packed_content(file, stack):
+                file = stack.enter_context(tempfile.TemporaryFile())
+                while piece := packed.read(1 << 20):
+                    file.write(piece)
+                    check_inflation(file.tell(), packed_size)
+            kind = _container(file, packed_size)
+        except (EOFError, OSError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+            if isinstance(error, OSError) and is_out_of_room(error):
+                raise
+            raise ValueError(f"it cannot be unpacked, so it may be damaged or cut short ({error}).") from error
+        file.seek(0)
+        yield file, kind
+
+
+def check_inflation(size: int, packed_size: int) -> None:
+    if size > max(FREE_INFLATED_BYTES, MAX_INFLATION * packed_size):
+        raise ValueError(
+            f"it unpacks to more than {MAX_INFLATION} times its size and more than {FREE_INFLATED_BYTES >> 20} MiB, "
+            "which is the limit. If that is right, give it as plain CSV."
+        )
+
+
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    start = file.read(8)
+    file.seek(0)
+    return start
+
+
+def _packed_content(file: IO[bytes], stack: ExitStack) -> IO[bytes] | None:
+    start = _start(file)
+    for magic, unpacker in _UNPACKERS.items():
+        if start.startswith(magic):
+            return stack.enter_context(unpacker(file, "rb"))
+    if not start.startswith(_ZIP):
+        return None
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    names = archive.namelist()
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        return None  # an office document
+    # macOS adds hidden files to every archive.
+    names = [name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")]
+    if names and all(name.endswith(".npy") for name in names):
+        raise ValueError("these are NumPy arrays. Fit them from Python, or save them as CSV or Parquet.")
+    if len(names) != 1:
+        raise ValueError(f"the archive holds {len(names)} files, not one: {names[:5]}. Unpack the one that you mean.")
+    return stack.enter_context(archive.open(names[0]))
+
+
+def _container(file: IO[bytes], packed_size: int) -> str:
+    start = _start(file)
+    if start.startswith(_OLD_OFFICE):
+        raise ValueError("it is an old (.xls) or password-protected workbook. Save it as plain .xlsx or as CSV.")
+    if start.startswith(_ZIP):
+        with zipfile.ZipFile(file) as archive:
+            check_inflation(sum(member.file_size for member in archive.infolist()), packed_size)
+        return "xlsx"
+    return "parquet" if start.startswith(b"PAR1\x15") else "text"

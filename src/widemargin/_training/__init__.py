@@ -1,1 +1,0 @@
-"""From validated data to a model: split into binary problems, solve, calibrate."""
