@@ -20,8 +20,7 @@ PHASES = ("selection", "inner solve", "update", "float64 finish")
 def _seconds_per_step() -> tuple[float, float]:
     """Of one multiply-add in a large float32 product, and of one of our exponentials, on all cores."""
     from widemargin._core.threads import Team, thread_count
-    from widemargin._gram.tiled import TiledGram
-    from widemargin._gram.tiling import tile
+    from widemargin._gram.tiled import TiledGram, tile
     from widemargin.kernels import RBF
 
     size, random = 2048, np.random.default_rng(0)
@@ -54,13 +53,11 @@ def floor_seconds(values: int, X: Any) -> float:
 def watched() -> Iterator[Counter[str]]:
     """The seconds in each phase, and the "values" computed, for fits on one thread."""
     from widemargin._gram.active import ActiveGram, CachedGram
-    from widemargin._gram.tiling import Tiling
-    from widemargin._kernel_svm import small_pairs
+    from widemargin._gram.tiled import Tiling
+    from widemargin._kernel_svm import one_vs_one as small_pairs
     from widemargin._kernel_svm import solver as kernel_solver
-    from widemargin._kernel_svm.decomposition import Descent
-    from widemargin._kernel_svm.shrinking import ActiveSet
+    from widemargin._kernel_svm.decomposition import ActiveSet, Chooser, Descent
     from widemargin._kernel_svm.solver import _Solve
-    from widemargin._kernel_svm.working_set import Chooser
 
     at_once = [(kernel_solver, "solve_at_once"), (small_pairs, "solve_at_once")]
     totals: Counter[str] = Counter()

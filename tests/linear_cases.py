@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin._core.certificate import Claim
 from widemargin._core.monitor import Reporter, Watch
 from widemargin._core.threads import Team, one_blas_thread
 from widemargin._gram.design import MatrixDesign
 from widemargin._gram.layout import arrange
-from widemargin._kernel_svm.certificate import Claim
-from widemargin._kernel_svm.solution import LinearGoal
+from widemargin._linear_svm.solution import LinearGoal
 
 REACHES = (1.0, 0.0, np.inf, 100.0)
 

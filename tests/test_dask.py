@@ -30,7 +30,7 @@ from widemargin import (
     explain,
 )
 from widemargin._cluster.shards import ClusterShards
-from widemargin._core import compiling as _compiling
+from widemargin._core import monitor as _compiling
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")

@@ -15,8 +15,8 @@ from widemargin._core.monitor import Reporter, Watch
 from widemargin._core.threads import Team
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
-from widemargin._gram.tiling import tile
-from widemargin._kernel_svm.classification import c_classification
+from widemargin._gram.tiled import tile
+from widemargin._kernel_svm.problems import c_classification
 from widemargin._kernel_svm.solution import Settings
 from widemargin._kernel_svm.solver import _Solve
 

@@ -10,8 +10,8 @@ from sklearn.svm import LinearSVC
 
 from widemargin import qp
 from widemargin._linear_svm import l1 as sparse_linear
+from widemargin._linear_svm.certificate import judge_l1
 from widemargin._linear_svm.l1 import solve_l1
-from widemargin._linear_svm.l1_certificate import judge_l1
 from widemargin._linear_svm.problem import linear_classification
 
 

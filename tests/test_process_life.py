@@ -52,7 +52,7 @@ def test_the_caller_works_alone_where_no_thread_can_start(monkeypatch):
 
     data = blobs(1200, classes=3)
     expected = SVC(n_jobs=1).fit(*data).decision_function(data[0])
-    monkeypatch.setattr("widemargin._core.pool._idle", [])
+    monkeypatch.setattr("widemargin._core.threads._idle", [])
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert np.array_equal(SVC(n_jobs=4).fit(*data).decision_function(data[0]), expected)
 
@@ -108,7 +108,7 @@ def test_a_fork_while_another_thread_makes_its_first_prediction():
 
 
 def test_no_module_has_the_cached_property_that_locks():
-    sources = [path for path in Path(widemargin.__file__).parent.rglob("*.py") if path.name != "_cached.py"]
+    sources = [path for path in Path(widemargin.__file__).parent.rglob("*.py") if path.name != "threads.py"]
     locking = re.compile(r"functools(\.| import .*)cached_property")
     assert [path.name for path in sources if locking.search(path.read_text("utf-8"))] == []
 

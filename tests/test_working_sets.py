@@ -9,8 +9,8 @@ from widemargin import SVC, SVR, NuSVC, NuSVR, certify
 from widemargin._core.threads import Team
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
+from widemargin._kernel_svm import decomposition as working_set
 from widemargin._kernel_svm import subproblem as block
-from widemargin._kernel_svm import working_set
 from widemargin._kernel_svm.projected_newton import slide
 from widemargin.kernels import RBF
 

@@ -14,10 +14,9 @@ if _TYPE_CHECKING:
     from ._estimators.linear_svc import LinearSVC
     from ._estimators.linear_svr import LinearSVR
     from ._estimators.low_rank import LowRankSVC, LowRankSVR
-    from ._estimators.nu_svc import NuSVC
     from ._estimators.one_class_svm import OneClassSVM
     from ._estimators.perceptron import Perceptron
-    from ._estimators.svc import SVC
+    from ._estimators.svc import SVC, NuSVC
     from ._estimators.svr import SVR, NuSVR
     from ._formats.wm.file import load, save
     from ._inspection.certify import certify
@@ -54,7 +53,7 @@ __all__ = [
 # Names load on first use, because importing scikit-learn takes seconds.
 _HOMES = {
     "SVC": "._estimators.svc",
-    "NuSVC": "._estimators.nu_svc",
+    "NuSVC": "._estimators.svc",
     "SVR": "._estimators.svr",
     "NuSVR": "._estimators.svr",
     "SVCCV": "._tuning.svc_cv",

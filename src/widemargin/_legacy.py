@@ -14,7 +14,7 @@ from typing import Any
 _PREFIX = "widemargin."
 _NEW_NAMES = {
     "_certificates.certificate.Certificate": "_core.certificate.Certificate",
-    "_gram.expansion.Expansion": "_models.expansion.Expansion",
+    "_gram.expansion.Expansion": "_models.decision_function.Expansion",
     "_estimators.parameters.InvalidParameterError": "_estimators.validation.InvalidParameterError",
     "_estimators.nu_svc.NuSVC": "_estimators.svc.NuSVC",
     "_io.model_file.load": "_formats.wm.file.load",

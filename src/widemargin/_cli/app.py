@@ -12,7 +12,7 @@ import typer
 
 from .. import __version__
 from .._core.atomic import STANDARD_OUTPUT, is_out_of_room, naming
-from .._core.compiling import before_next_compilation
+from .._core.monitor import before_next_compilation
 from .evaluate import evaluate
 from .explain import explain
 from .libsvm.commands import app as libsvm_app

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .._core.cached import cached_property
+from .._core.threads import cached_property
 from .._tables.options import TableOptions
 from .output import tell
 

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from .._core.compiling import add_workers_compiling, seconds_compiling
+from .._core.monitor import add_workers_compiling, seconds_compiling
 from .._core.threads import Team, one_blas_thread
 from .._linear_svm.low_rank.landmarks import Landmarks
 

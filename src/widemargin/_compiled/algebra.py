@@ -3,8 +3,11 @@
 A matrix arrives as `starts`, `features` and `values`, as in CSR. A dense one has no `features`.
 """
 
+import numpy as np
 from numba import types
 
+from .._core.arrays import Array, Floats, Indices
+from .jit import compiled
 from .vectors import FLOAT64, Code, Memory, Register, Value, vectorised
 
 # A fixed vector length keeps the order of a sum the same on every processor.
@@ -73,3 +76,33 @@ def add_row(
         _add_multiple(code, w, factor, values.after(start), start.like(0), stop - start)
     with code.when(features.shape[0] > 0), code.loop(start, stop, widen=True) as entry:
         w[features[entry]] = values[entry].times_plus(factor, w[features[entry]])
+
+
+@compiled
+def add_outer_products(
+    starts: Indices, features: Array, values: Floats, rows: Indices, weights: Floats, total: Floats
+) -> None:
+    """Add the lower triangle of weight * x x' for sorted CSR rows x, each with a last feature of 1."""
+    last = len(total) - 1
+    for place in range(len(rows)):
+        start, stop, weight = np.uint64(starts[rows[place]]), np.uint64(starts[rows[place] + 1]), weights[place]
+        total[last, last] += weight
+        for entry in range(start, stop):
+            feature, scaled = np.uint64(features[entry]), weight * values[entry]
+            total[last, feature] += scaled
+            for earlier in range(start, entry + np.uint64(1)):
+                total[feature, np.uint64(features[earlier])] += scaled * values[earlier]
+
+
+@compiled
+def add_rows(starts: Indices, features: Array, values: Floats, rows: Indices, coef: Floats, total: Floats) -> None:
+    """total[0] += coef @ X[rows]"""
+    for place in range(len(rows)):
+        add_row(starts, features, values, rows[place], coef[place], total, 0)
+
+
+@compiled
+def dot_rows(starts: Indices, features: Array, values: Floats, rows: Indices, weights: Floats, scores: Floats) -> None:
+    """scores = X[rows] @ weights[0]"""
+    for place in range(len(rows)):
+        scores[place] = dot_row(starts, features, values, rows[place], weights, 0)

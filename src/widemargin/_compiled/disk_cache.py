@@ -22,7 +22,7 @@ import numpy as np
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.serialize import dumps
 
-from .._core.compiling import announce_compilation
+from .._core.monitor import announce_compilation
 from .fingerprints import digest, function_digest, source_digest
 
 # Read at import, since the files may be upgraded under a running process.

@@ -9,8 +9,8 @@ from llvmlite.binding import ffi
 from numba import njit
 from numba.core.compiler_lock import global_compiler_lock
 
-from .._core.compiling import timed_as_compiling
-from .._core.pool import run_interruptibly
+from .._core.monitor import timed_as_compiling
+from .._core.threads import run_interruptibly
 from .disk_cache import DiskCache
 from .fingerprints import name_after_closure
 

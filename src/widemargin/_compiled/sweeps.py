@@ -9,8 +9,6 @@ The dtype of `store` sets the precision of the kernel values, and is that of `co
 with the same `ticket` share its panels, from the ticket's value up to `stop`.
 """
 
-import numpy as np
-
 from .._core.arrays import Array, Floats, Indices
 from . import tiles
 from .jit import compiled, helper
@@ -25,18 +23,6 @@ Shape = tuple[int, float, float, int] | None
 
 # A sweep's `room` holds a panel's row terms, a tile with a margin on each side, and then the panel.
 _TILE_START, _PANEL_START = (1 + GROUP) * PANEL, (1 + TILE + 2 * GROUP) * PANEL
-
-
-def dense_room(lines: int, coef: Array) -> tuple[Array, ...]:
-    """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
-    return np.zeros(_PANEL_START + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
-
-
-def sparse_room(features: int, lines: int, coef: Array) -> tuple[Array, ...]:
-    """The same for `sparse_sweep`, which clears the few lines that it comes to use."""
-    room = np.empty(_PANEL_START + (lines + 3) * PANEL, coef.dtype)
-    room[: _PANEL_START + PANEL] = 0
-    return room, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
 
 
 @compiled

@@ -92,3 +92,21 @@ def combine(parts: Sequence[Certificate]) -> Certificate:
         _parts=tuple(parts),
         approximation_error=parts[0].approximation_error,
     )
+
+
+# Constraints may be missed by this share of the multipliers' size, for rounding.
+FEASIBLE_WITHIN = 1e-10
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What is being certified, apart from the numbers."""
+
+    problem: str
+    tol: float
+    is_indefinite: bool
+    classes: tuple[Any, ...] | None = None
+    # The status if the conditions are not met.
+    otherwise: str = "not_optimal"
+    # How far rounding may move the violation, or a linear model's gap, when it is computed again.
+    rounding: float = 0.0

@@ -1,10 +1,14 @@
-"""Sample and class weights, which scale each row's box."""
+"""The training rows' classes, and their sample and class weights."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from .arrays import Array, Floats, Indices
+from .threads import cached_property
 
 
 def row_weights(sample_weight: Any, rows: int) -> Floats:
@@ -46,3 +50,45 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise ValueError(f"class_weight must hold finite numbers, 0 or more; got {class_weight!r}.")
     return factors
+
+
+@cache
+def class_pairs(classes: int) -> tuple[tuple[int, int], ...]:
+    return tuple((i, j) for i in range(classes) for j in range(i + 1, classes))
+
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The training rows' classes and total weights. Rows of weight zero take no part."""
+
+    classes: Array
+    labels: Indices
+    weights: Floats
+
+    @cached_property
+    def _members(self) -> list[Indices]:
+        return [np.flatnonzero((self.labels == label) & (self.weights > 0)) for label in range(len(self.classes))]
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        return class_pairs(len(self.classes))
+
+    @property
+    def pair_sizes(self) -> list[int]:
+        return [len(self._members[i]) + len(self._members[j]) for i, j in self.pairs]
+
+    def pair(self, i: int, j: int) -> tuple[Indices, Floats]:
+        """A pair's rows, and their signs: +1 for its first class, as in LIBSVM."""
+        return self.stack([(i, j)])[:2]
+
+    def stack(self, pairs: Sequence[Pair]) -> tuple[Indices, Floats, Indices]:
+        """The same for several pairs, end to end, and the bounds between them."""
+        parts = [self._members[label] for pair in pairs for label in pair]
+        sizes = np.array([0, *map(len, parts)])
+        return np.concatenate(parts), np.array([1.0, -1.0] * len(pairs)).repeat(sizes[1:]), sizes.cumsum()[::2].copy()
+
+    def names(self, i: int, j: int) -> tuple[object, object]:
+        return self.classes.item(i), self.classes.item(j)

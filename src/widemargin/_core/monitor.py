@@ -1,14 +1,62 @@
-"""The one place where a running solver reports its progress and learns that it must stop."""
+"""Where a running solver reports its progress and learns that it must stop.
+
+Time spent compiling does not count against `max_time`, so it is measured here too, without importing Numba.
+"""
 
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .compiling import seconds_compiling
 from .threads import out_of_turn
+
+# The seconds of finished compilations, and the start of the one under way. One tuple, so that it is read whole.
+_spent: tuple[float, float | None] = (0.0, None)
+_spent_on_workers = 0.0
+_announcement: Callable[[], object] | None = None
+
+
+def seconds_compiling() -> float:
+    """How long this process has waited for code to be compiled or loaded, up to this moment."""
+    total, started = _spent
+    return _spent_on_workers + (total if started is None else total + time.perf_counter() - started)
+
+
+def add_workers_compiling(seconds: float) -> None:
+    global _spent_on_workers
+    _spent_on_workers += seconds
+
+
+@contextmanager
+def timed_as_compiling() -> Iterator[None]:
+    """The caller holds Numba's compiler lock, so these blocks may nest but never overlap."""
+    global _spent
+    total, started = _spent
+    if started is not None:
+        yield
+        return
+    started = time.perf_counter()
+    try:
+        _spent = total, started
+        yield
+    finally:
+        _spent = total + time.perf_counter() - started, None
+
+
+def before_next_compilation(announcement: Callable[[], object] | None) -> None:
+    """Have `announcement` called once, when code is next missing from the disk. None withdraws it."""
+    global _announcement
+    _announcement = announcement
+
+
+def announce_compilation() -> None:
+    global _announcement
+    announcement, _announcement = _announcement, None
+    if announcement is not None:
+        announcement()
 
 
 @dataclass(frozen=True)

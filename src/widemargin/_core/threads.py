@@ -1,22 +1,92 @@
-"""Threads for loops that release the GIL.
+"""Threads for loops that release the GIL, and what keeps them safe in a fork.
 
-Numba's own `parallel=True` is unsafe after a fork and under concurrent calls, so work runs on one
-process-wide pool. The calling thread always works too, so a busy pool slows a fit but cannot block it.
+Numba's own `parallel=True` is unsafe after a fork and under concurrent calls, so work runs on one process-wide pool.
+`ThreadPoolExecutor` refuses work once the main thread has ended, so the pool is our own: its threads are daemons, and
+it has no lock that a fork could leave held. The calling thread always works too, so a busy pool cannot block a fit.
 """
 
+import atexit
+import functools
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, wait
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
-
-from .pool import submit
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_Inbox = SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
+
+_idle: list[_Inbox] = []
+_running: set[Future[Any]] = set()
+
+
+def submit(work: Callable[[], Result]) -> Future[Result]:
+    """Start `work` on an idle thread or a new one. Where no thread may be started, it comes back cancelled."""
+    future: Future[Result] = Future()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        try:
+            threading.Thread(target=_serve, args=(inbox,), name="widemargin", daemon=True).start()
+        except RuntimeError:  # a limit on threads, or an interpreter that is shutting down
+            future.cancel()
+            return future
+    inbox.put((future, work))
+    return future
+
+
+def run_interruptibly(work: Callable[[], Result]) -> Result:
+    """Keep the main thread, the only one that hears Ctrl-C, out of work that would delay or swallow it."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    future = submit(work)
+    return work() if future.cancelled() else future.result()
+
+
+def _serve(inbox: _Inbox) -> None:
+    while True:
+        _run(inbox, *inbox.get())
+
+
+def _run(inbox: _Inbox, future: Future[Result], work: Callable[[], Result]) -> None:
+    if not future.set_running_or_notify_cancel():
+        _idle.append(inbox)
+        return
+    _running.add(future)
+    try:
+        announce = partial(future.set_result, work())
+    except BaseException as failure:
+        announce = partial(future.set_exception, failure)
+    _running.discard(future)
+    # The thread is idle before the caller wakes, so that the caller's next job finds it and starts no other.
+    _idle.append(inbox)
+    announce()
+
+
+@atexit.register
+def _finish_running_work() -> None:
+    """Work that Ctrl-C has abandoned may be inside LLVM, which crashes if the process is torn down around it."""
+    for future in _running.copy():
+        with suppress(KeyboardInterrupt):
+            future.exception()
+
+
+def _forget_threads() -> None:
+    _idle.clear()
+    _running.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    # A child inherits the pool's bookkeeping but none of its threads.
+    os.register_at_fork(after_in_child=_forget_threads)
+
 
 _MOST_THREADS = 512
 _LONGEST_WAIT = 0.25
@@ -199,3 +269,13 @@ class Team:
         if failures:
             raise failures[0]
         return [results[index] for index in range(len(items))]
+
+
+# In Python 3.11, `cached_property` holds one lock for all instances, and a fork while it computes hangs the child.
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        def __get__(self, instance: Any, owner: type | None = None) -> Any:
+            return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))

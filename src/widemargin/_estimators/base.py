@@ -16,9 +16,8 @@ from .._core.certificate import Certificate
 from .._core.monitor import Listener, Progress, Watch
 from .._core.progress import ConvergenceBar
 from .._core.threads import Team, thread_count
-from .._models.expansion import batches
-from .parameters import Rule, check_parameters
-from .validation import numeric_rows
+from .._models.decision_function import batches
+from .validation import Rule, check_parameters, numeric_rows
 
 _SCALE = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
-from .._models.decision_function import Machine
-from .._models.expansion import Expansion
+from .._models.decision_function import Expansion, Machine
 from .._perceptron.kernel_fit import KernelStream, train_kernel
 from .._perceptron.passes import Plan, Record
 from .._perceptron.problem import Lesson

@@ -1,19 +1,19 @@
 """What the kernel SVMs share: setting up the solver's job, and the fitted attributes."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
+from .._core.arrays import MEGABYTE, Floats, Indices, Samples, count_rows, take_rows
 from .._core.certificate import combine
 from .._core.monitor import Watch
 from .._gram.build import build_gram
 from .._gram.linear import LinearGram
 from .._kernel_svm.fit import Fit, Job
-from .._kernel_svm.one_vs_one import Terms
 from .._kernel_svm.solution import Settings
-from .._models.decision_function import Machine
-from .._models.expansion import Expansion
-from .._models.pairs import first_class_sign
+from .._models.decision_function import Expansion, Machine
+from .._models.pairs import Terms, first_class_sign
 from ..kernels._choice import FittedKernel, describe
 from .base import CertifiedEstimator
 from .kernel_model import KernelModel, is_precomputed, sparse_like_sklearn
@@ -60,3 +60,19 @@ class KernelSVM(KernelModel, CertifiedEstimator):
     def _adopt_certificates(self, fits: list[Fit]) -> None:
         self.certificate_ = combine([fit.certificate for fit in fits])
         self.fit_status_ = int(self.certificate_.status not in ("optimal", "stationary"))
+
+
+class SingleSVM(KernelSVM):
+    def _guess(self, rows: Indices, row_count: int, previous: Terms | None = None) -> Floats | None:
+        previous = previous or self._previous_terms()
+        if previous is None:
+            return None
+        return np.bincount(previous.support, previous.coef[0], row_count).astype(np.float64)[rows]
+
+    def _adopt_fit(self, job: Job, X: Samples, fit: Fit) -> None:
+        terms = Terms(fit.rows, fit.coef[None], np.array([0, len(fit.rows)]))
+        self._adopt(job, X, terms, np.array([fit.intercept]), [fit])
+        self.n_iter_ = fit.steps
+
+    def _scores(self, X: Any) -> Floats:
+        return self._from_scores(X, lambda scores: scores[0])

@@ -7,7 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from .._cluster.together import in_memory
-from .parameters import BOOLEAN, POSITIVE, check_parameter, option
+from .validation import BOOLEAN, POSITIVE, check_parameter, option
 
 # How fast each loss falls as the margin grows from zero.
 _SLOPES = {"squared_hinge": 2.0, "log": 0.5}

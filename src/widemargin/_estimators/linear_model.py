@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix, to_dense
-from .._gram.weight_vector import linear_scores
-from .._models.decision_function import Machine
-from .._models.expansion import Expansion
+from .._gram.linear import linear_scores
+from .._models.decision_function import Expansion, Machine
 from ..kernels import Linear
 
 

@@ -8,12 +8,11 @@ from .._core.monitor import Listener
 from .._linear_svm.crammer_singer.fit import train_jointly
 from .._linear_svm.fit import train_decisions
 from .._linear_svm.intercept import Harm
-from .._linear_svm.tasks import Objective, Separation, one_against_rest
+from .._linear_svm.problem import Objective, Separation, one_against_rest
 from .in_parts import read_collection, refuse_on_dask
 from .linear_svm import LinearSVM
 from .one_against_rest import OneAgainstRest
-from .parameters import Rule, option
-from .validation import labelled, numeric_rows
+from .validation import Rule, labelled, numeric_rows, option
 
 
 class LinearSVC(OneAgainstRest, LinearSVM):

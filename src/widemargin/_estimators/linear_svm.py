@@ -8,16 +8,16 @@ import numpy as np
 
 from .._core.arrays import Matrix, to_dense
 from .._core.monitor import Watch
-from .._kernel_svm.solution import LinearGoal
 from .._linear_svm.fit import LinearFit, LinearJob, Planes
 from .._linear_svm.intercept import Harm
+from .._linear_svm.problem import Task
 from .._linear_svm.sharded import train_in_parts
-from .._linear_svm.tasks import Task
+from .._linear_svm.solution import LinearGoal
 from .base import CertifiedEstimator
 from .in_parts import InParts
 from .kernel_model import sparse_like_sklearn
 from .linear_model import LinearModel
-from .parameters import BOOLEAN, POSITIVE, Rule, option
+from .validation import BOOLEAN, POSITIVE, Rule, option
 
 
 class LinearSVM(LinearModel, CertifiedEstimator):

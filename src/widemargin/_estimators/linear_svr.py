@@ -10,12 +10,11 @@ from .._core.arrays import Floats, is_dask
 from .._core.labels import row_weights
 from .._core.monitor import Listener
 from .._linear_svm.fit import train_decisions
-from .._linear_svm.tasks import Objective, Regression
+from .._linear_svm.problem import Objective, Regression
 from .in_parts import ScoresCollections, read_collection
 from .linear_svm import LinearSVM
 from .one_against_rest import first_decision
-from .parameters import Rule, number, option
-from .validation import numeric_rows, targets
+from .validation import Rule, number, numeric_rows, option, targets
 
 
 class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):

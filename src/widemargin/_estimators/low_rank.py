@@ -12,21 +12,19 @@ from sklearn.utils.validation import validate_data
 from .._core.arrays import MEGABYTE, Array, Floats, Samples, count_rows, is_dask, spans
 from .._core.labels import row_weights
 from .._core.monitor import Listener
-from .._kernel_svm.solution import LinearGoal
 from .._linear_svm.fit import LinearJob
 from .._linear_svm.low_rank.fit import train_low_rank
 from .._linear_svm.parts import Part
+from .._linear_svm.problem import Objective, Regression, Task, one_against_rest
 from .._linear_svm.shard import LocalShards, Shards
-from .._linear_svm.tasks import Objective, Regression, Task, one_against_rest
-from .._models.decision_function import Machine
-from .._models.expansion import Expansion
+from .._linear_svm.solution import LinearGoal
+from .._models.decision_function import Expansion, Machine
 from ..kernels._choice import is_builtin, is_indefinite, is_user_function
 from .base import CertifiedEstimator
 from .in_parts import ScoresCollections, read_collection, refuse_on_dask
 from .kernel_model import KernelModel, is_precomputed, kernel_for, kernel_rows
 from .one_against_rest import OneAgainstRest, first_decision
-from .parameters import POSITIVE, Rule, integer, number
-from .validation import labelled, targets
+from .validation import POSITIVE, Rule, integer, labelled, number, targets
 
 MOST_RANK = 16_384
 _CELLS_AT_ONCE = 2**22

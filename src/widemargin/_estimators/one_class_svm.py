@@ -9,11 +9,10 @@ from .._core.arrays import EPSILON, Floats, Indices, Samples, count_rows, take_r
 from .._core.labels import row_weights
 from .._core.monitor import Listener
 from .._kernel_svm.fit import Job
-from .._kernel_svm.one_class import one_class
-from .._kernel_svm.problems import DualProblem
+from .._kernel_svm.problems import DualProblem, one_class
 from .._kernel_svm.solution import Solution
 from .kernel_model import fit_kernel, kernel_rows
-from .single_svm import SingleSVM
+from .kernel_svm import SingleSVM
 
 
 class OneClassSVM(OutlierMixin, SingleSVM):

@@ -15,8 +15,7 @@ from .._perceptron.passes import Plan, Record
 from .._perceptron.problem import OVERFLOW, Lesson
 from .._perceptron.trace import Trace
 from .one_against_rest import OneAgainstRest
-from .parameters import Rule, integer
-from .validation import labelled, streamed_labels
+from .validation import Rule, integer, labelled, streamed_labels
 
 
 class BasePerceptron(OneAgainstRest):

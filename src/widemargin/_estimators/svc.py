@@ -1,12 +1,143 @@
-"""C-support vector classification."""
+"""Support vector classification, in the C and the nu formulation, one class against one."""
 
-from typing import Any
+import math
+import warnings
+from typing import Any, Self
 
-from .._core.arrays import Floats, Indices
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from .._core.arrays import Array, Floats, Indices, Samples, count_rows
+from .._core.labels import Labelled
 from .._core.monitor import Listener
-from .._kernel_svm.classification import c_classification
-from .._kernel_svm.problems import DualProblem
-from .kernel_classifier import KernelClassifier
+from .._kernel_svm.calibration import calibrate
+from .._kernel_svm.fit import Job
+from .._kernel_svm.one_vs_one import assemble, train_pairs, train_small_pairs
+from .._kernel_svm.problems import DualProblem, c_classification, largest_nu, nu_classification
+from .._models.pairs import Terms, count_votes, first_class_sign, one_against_rest, probabilities
+from .in_parts import ScoresCollections
+from .kernel_model import fit_kernel, kernel_rows
+from .kernel_svm import KernelSVM
+from .validation import labelled
+
+
+class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
+    probability: bool
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    classes_: Array
+    class_weight_: Floats
+    # Whether `_formulate` treats each row by itself, so that it can state many pairs at once.
+    _stacks_pairs = False
+
+    def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
+        raise NotImplementedError
+
+    def _require_feasible(self, data: Labelled) -> None:
+        """Raise if the parameters allow no model for these classes."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, and certify it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+            Labels of any type.
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 counts as the row twice. A negative weight counts as zero.
+        """
+        with self._fitting():
+            X = kernel_rows(self, self.kernel, X, reset=True)
+            data, sample_weights, self.class_weight_ = labelled(self, y, count_rows(X), sample_weight)
+            self._require_feasible(data)
+            previous = self._previous_terms()
+            if previous is not None and not np.array_equal(self.classes_, data.classes):
+                previous = None
+            with self._watching(len(data.pairs)) as watch:
+                statuses = self._train(self._job(*fit_kernel(self, X, sample_weights), watch), X, data, previous)
+        self._warn_if_unfinished()
+        if not self.fit_status_ and (cut := statuses - {"optimal", "stationary"}):
+            warnings.warn(
+                "The model is solved, but the folds that calibrate its probabilities ended early "
+                f"({', '.join(sorted(cut))}), so predict_proba may be far off. Raise that limit, or scale the data.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _train(self, job: Job, X: Samples, data: Labelled, previous: Terms | None) -> set[str]:
+        """Solve every pair and set the fitted attributes. Returns how the calibration folds ended."""
+        solved = train_small_pairs(job, data, self._formulate) if self._stacks_pairs and previous is None else {}
+        fits = train_pairs(job, data, self._formulate, previous, solved)
+        self._adopt(job, X, *assemble(data, fits), fits)
+        self.classes_ = data.classes
+        self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
+        self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[str]()
+        if self._wants_probabilities():
+            sample_weights = data.weights / self.class_weight_[data.labels]
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            self.probA_, self.probB_, statuses = calibrate(job, data, sample_weights, self._formulate, fits, seed)
+        return statuses
+
+    def decision_function(self, X: Any) -> Floats:
+        """Score each row.
+
+        Returns
+        -------
+        scores : array
+            For two classes, of shape (n_samples,) and positive for ``classes_[1]``. Otherwise of shape
+            (n_samples, n_classes), or (n_samples, n_pairs) with ``decision_function_shape="ovo"``.
+        """
+
+        def answer(scores: Floats) -> Floats:
+            if len(self.classes_) == 2:
+                return scores[0]
+            return (scores if self.decision_function_shape == "ovo" else one_against_rest(scores, len(self.classes_))).T
+
+        return self._from_scores(X, answer)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the most votes, for each row."""
+        self._require_fit()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return self._from_scores(X, lambda scores: self.classes_[self._winners(scores)], only_votes=True)
+
+    def _winners(self, scores: Floats) -> Indices:
+        count = len(self.classes_)
+        if count == 2:
+            return (scores[0] >= 0).astype(np.intp)
+        return (one_against_rest(scores, count) if self.break_ties else count_votes(scores > 0, count)).argmax(axis=0)
+
+    def _wants_probabilities(self) -> bool:
+        # "deprecated" is scikit-learn's default, which arrives with a copy of its get_params().
+        return self.probability != "deprecated" and bool(self.probability)
+
+    def _offers_probabilities(self) -> bool:
+        if not self._wants_probabilities():
+            raise AttributeError("predict_proba is not available when probability=False")
+        return True
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Class probabilities, of shape (n_samples, n_classes). Needs ``probability=True``."""
+        self._require_fit()
+        if not len(self.probA_):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        count = len(self.classes_)
+        sign = first_class_sign(count)
+        return self._from_scores(X, lambda scores: probabilities(sign * scores, self.probA_, self.probB_, count))
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
 
 
 class SVC(KernelClassifier):
@@ -134,3 +265,111 @@ class SVC(KernelClassifier):
 
     def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
         return c_classification(rows, signs, float(self.C) * weights)
+
+
+class NuSVC(KernelClassifier):
+    """Nu-support vector classification: scikit-learn's ``NuSVC``, with a certificate.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        In (0, 1]. For each pair of classes, at most this share of the weight violates the margin, and at least
+        this share is in support vectors. It cannot exceed twice the share of the pair's lighter class.
+    class_weight : dict or "balanced", default=None
+        A factor on the weight of each class's rows.
+    probability, decision_function_shape, break_ties, random_state
+        As in `SVC`.
+    kernel, degree, gamma, coef0
+        The kernel, as in `SVC`.
+    tol : float, default=1e-3
+        The largest KKT violation that counts as optimal, in the units of the decision function.
+    shrinking, cache_size, verbose, max_iter, n_jobs, warm_start, max_time, callback
+        The solver's controls, as in `SVC`.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        ``status``, ``optimal``, ``primal``, ``dual``, ``gap``, ``kkt_violation``, and ``pairs``.
+    dual_coef_ : array of shape (n_classes - 1, n_SV)
+        Scaled so that the margin lies at scores of 1 and -1.
+    classes_, class_weight_, support_, support_vectors_, n_support_, intercept_, coef_, probA_, probB_
+        As in `SVC`.
+    n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+        As in `SVC`.
+
+    Examples
+    --------
+    >>> model = NuSVC(kernel="linear").fit([[3, 3], [4, 3], [1, 1], [0, 1]], [1, 1, -1, -1])
+    >>> model.predict([[4, 4]]), model.certificate_.optimal
+    (array([1]), True)
+    """
+
+    _formulation_name = "nu-SVC"
+    _remedy = "raise nu"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        callback: Listener | None = None,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.callback = callback
+
+    def _why_stalled(self) -> str:
+        if self.certificate_.kkt_violation < 1:  # its unit is the margin
+            return super()._why_stalled()
+        return (
+            f"Solver stalled: nu={self.nu} is too low for classes that overlap this much, so the margin vanishes and "
+            "the scores are noise. You should raise nu, to above the share of rows that must be misclassified."
+        )
+
+    def _require_feasible(self, data: Labelled) -> None:
+        totals = np.bincount(data.labels, data.weights)
+        lightest, heaviest = int(totals.argmin()), int(totals.argmax())
+        limit = largest_nu(totals[lightest], totals[heaviest]) * (1 + 1e-12)
+        if self.nu > limit:
+            light, heavy = data.names(lightest, heaviest)
+            digits = 3 - math.floor(math.log10(limit))  # rounded down, so that the advice can be followed
+            raise ValueError(
+                f"specified nu is infeasible: nu={self.nu}, but the classes {light!r} and {heavy!r}, of weights "
+                f"{totals[lightest]:g} and {totals[heaviest]:g}, allow at most "
+                f"nu={math.floor(limit * 10**digits) / 10**digits:g}. Lower nu, or use class_weight='balanced'."
+            )
+
+    def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
+        return nu_classification(rows, signs, float(self.nu), weights)

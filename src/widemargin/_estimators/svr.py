@@ -1,14 +1,56 @@
 """Support vector regression, with the tube's width given or found."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from .._core.arrays import Floats, Indices
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .._core.arrays import Floats, Indices, Samples, count_rows
+from .._core.labels import row_weights
 from .._core.monitor import Listener
-from .._kernel_svm.problems import DualProblem
-from .._kernel_svm.regression import epsilon_regression, nu_regression
-from .parameters import POSITIVE, Rule
-from .single_svm import KernelRegressor
+from .._kernel_svm.fit import Job
+from .._kernel_svm.problems import DualProblem, epsilon_regression, nu_regression
+from .._models.pairs import Terms
+from .in_parts import ScoresCollections
+from .kernel_model import fit_kernel, kernel_rows
+from .kernel_svm import SingleSVM
+from .validation import POSITIVE, Rule, targets
+
+
+class KernelRegressor(ScoresCollections, RegressorMixin, SingleSVM):
+    def _formulate(self, rows: Indices, y: Floats, weights: Floats) -> DualProblem:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, and certify it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+            The targets.
+        sample_weight : array of shape (n_samples,), default=None
+            A weight of 2 counts as the row twice. A negative weight counts as zero.
+        """
+        with self._fitting():
+            X = kernel_rows(self, self.kernel, X, reset=True)
+            y = targets(self, y, count_rows(X), np.float64)
+            weights = row_weights(sample_weight, len(y))
+            with self._watching(1) as watch:
+                self._train(self._job(*fit_kernel(self, X, weights), watch), X, y, weights)
+        self._warn_if_unfinished()
+        return self
+
+    def _train(self, job: Job, X: Samples, y: Floats, weights: Floats, previous: Terms | None = None) -> None:
+        rows = np.flatnonzero(weights)
+        problem = self._formulate(rows, y[rows], weights[rows])
+        self._adopt_fit(job, X, job.solve(problem, job.team, self._guess(rows, len(y), previous), None))
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted target of each row, of shape (n_samples,)."""
+        return self._scores(X)
 
 
 class SVR(KernelRegressor):

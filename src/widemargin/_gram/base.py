@@ -8,9 +8,8 @@ import numpy as np
 
 from .._compiled.tiles import PANEL
 from .._core.arrays import Array, Floats, Indices, spans
-from .._core.cached import cached_property
 from .._core.summation import careful_sum
-from .._core.threads import Team
+from .._core.threads import Team, cached_property
 
 NOT_FINITE = (
     "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "

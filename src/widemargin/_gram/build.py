@@ -10,8 +10,7 @@ from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_buil
 from .base import NOT_FINITE, Gram
 from .blockwise import BlockwiseGram
 from .linear import LinearGram
-from .tiled import TiledGram
-from .tiling import tile
+from .tiled import TiledGram, tile
 
 
 def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool) -> Gram:

@@ -6,10 +6,9 @@ from copy import copy
 import numpy as np
 import scipy.sparse as sp
 
+from .._compiled.algebra import add_outer_products, add_rows, dot_rows
 from .._core.arrays import Floats, Indices, Matrix, central_point, recentred, spans, squared_lengths, to_dense
-from .._core.cached import cached_property
-from .._core.threads import Team
-from .._linear_svm.loops import add_outer_products, add_rows, dot_rows
+from .._core.threads import Team, cached_property
 from .base import NOT_FINITE
 from .layout import flat_rows
 

@@ -1,14 +1,40 @@
-"""The linear kernel's matrix, whose products can go through w instead of through kernel values."""
+"""The linear kernel's matrix, whose products can go through the weight vector w instead of through kernel values."""
 
 import numpy as np
+import scipy.sparse as sp
 
-from .._core.arrays import Floats, Indices, Matrix
+from .._core.arrays import Floats, Indices, Matrix, central_point, recentred, spans
+from .._core.summation import careful_sum
 from .._core.threads import Team
 from ..kernels import Linear
 from .design import MatrixDesign
-from .tiled import TiledGram
-from .tiling import tile
-from .weight_vector import weight_vector
+from .tiled import TiledGram, tile
+
+_CELLS_PER_PIECE = 2**18
+
+
+def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
+    """The sum of coef[j] * vectors[j].
+
+    Coefficients that sum to zero do so only to rounding, and far from the origin that residue would
+    swamp the weights. So they are applied to the vectors' distances from their mean.
+    """
+    if not coef.all():  # these would move the mean, and leave rounding in columns that no other vector has
+        vectors, coef = vectors[np.flatnonzero(coef)], coef[coef != 0]
+    total = coef.sum()
+    is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
+    if is_balanced:
+        vectors = recentred(vectors, central_point(vectors))
+    parts = spans(len(coef), _CELLS_PER_PIECE * len(coef) // max(1, vectors.size))
+    return careful_sum(((coef[part], vectors[part]) for part in parts), vectors.shape[1])
+
+
+def linear_scores(X: Matrix, weights: Floats) -> Floats:
+    """scores[decision, row]. Without BLAS, whose rounding would make a row's score depend on its batch."""
+    if sp.issparse(X):
+        return np.array([X @ line for line in weights])
+    return np.einsum("dk,ik->di", weights, np.ascontiguousarray(X))
+
 
 # Below this many columns of K, their values cost less than a pass over all the rows.
 _FEWEST_COLUMNS = 16

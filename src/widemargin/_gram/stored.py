@@ -13,8 +13,7 @@ from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
 from .active import cache_bytes_wanted
 from .base import Gram, padded_width
-from .tiled import TiledGram
-from .tiling import LONGEST_EXPANDED, tile
+from .tiled import LONGEST_EXPANDED, TiledGram, tile
 
 _VALUES_PER_BATCH = 2**17
 # Below this share of all rows, picking their values out is quicker than reading whole columns.

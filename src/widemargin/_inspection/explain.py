@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Samples, count_rows, spans, take_rows
+from .._core.labels import class_pairs
 from .._estimators.base import Estimator
-from .._estimators.kernel_classifier import KernelClassifier
-from .._models.pairs import class_pairs
+from .._estimators.svc import KernelClassifier
 from .explanation import Explanation, Explanations
 from .families import LOW_RANK_SVMS, family, has_l1_penalty, task_of
 from .pipelines import feature_names, unwrap

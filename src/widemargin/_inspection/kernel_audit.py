@@ -7,20 +7,24 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, to_dense
+from .._core.certificate import FEASIBLE_WITHIN, Claim
+from .._core.labels import class_pairs
 from .._kernel_svm.certificate import (
-    FEASIBLE_WITHIN,
-    Claim,
     curvature_sample,
     for_own_weights,
     has_negative_curvature,
     has_negative_norm,
     judge,
 )
-from .._kernel_svm.classification import c_classification, nu_classification
-from .._kernel_svm.one_class import one_class
-from .._kernel_svm.problems import DualProblem
-from .._kernel_svm.regression import epsilon_regression, nu_regression
-from .._models.pairs import class_pairs, first_class_sign, pair_terms
+from .._kernel_svm.problems import (
+    DualProblem,
+    c_classification,
+    epsilon_regression,
+    nu_classification,
+    nu_regression,
+    one_class,
+)
+from .._models.pairs import first_class_sign, pair_terms
 from ..kernels import Linear
 from ..kernels._choice import describe, is_builtin, is_indefinite
 from ..qp._conditions import NAMES, Conditions

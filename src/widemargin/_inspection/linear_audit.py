@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._core.arrays import Floats, Indices, to_dense
-from .._kernel_svm.certificate import Claim
+from .._core.certificate import Claim
 from .._linear_svm.crammer_singer.problem import CrammerSingerProblem
-from .._linear_svm.tasks import Objective, Regression, Task, one_against_rest
+from .._linear_svm.problem import Objective, Regression, Task, one_against_rest
 from .families import LOW_RANK_SVMS, family, has_l1_penalty, has_squared_loss, is_crammer_singer, is_ours, is_regression
 from .linear_readings import plane_scores, read_crammer_singer, read_plane
 from .plain import Features, kernel_values

@@ -11,12 +11,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from .._core.arrays import Floats, Indices
-from .._core.certificate import Certificate
-from .._kernel_svm.certificate import FEASIBLE_WITHIN, Claim
-from .._linear_svm.certificate import judge_linear
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
+from .._linear_svm.certificate import judge_l1, judge_linear
 from .._linear_svm.crammer_singer.certificate import judge_crammer_singer
 from .._linear_svm.crammer_singer.problem import CrammerSingerProblem
-from .._linear_svm.l1_certificate import judge_l1
 from .._linear_svm.problem import LinearProblem
 from ..qp._conditions import NAMES, Conditions
 from .plain import Features

@@ -9,17 +9,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, to_dense
-from .._core.cached import cached_property
 from .._core.monitor import Reporter, Watch
-from .._core.threads import Team, one_blas_thread
+from .._core.threads import Team, cached_property, one_blas_thread
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
 from .._gram.design import MatrixDesign
 from .._gram.layout import arrange, as_sparse
 from .._kernel_svm.problems import DualProblem
-from .._kernel_svm.solution import LinearGoal, LinearSolution, Settings
+from .._kernel_svm.solution import Settings
 from .._kernel_svm.solver import solve
 from .._linear_svm.problem import linear_classification
+from .._linear_svm.solution import LinearGoal, LinearSolution
 from .._linear_svm.solver import solve_linear
 from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite

@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import expit
 
 from .._core.arrays import Floats, Indices
+from .._core.labels import Labelled
 from .._core.threads import Team
 from .._gram.linear import LinearGram
-from .._models.pairs import class_pairs
 from .fit import Fit, Job
-from .one_vs_one import Formulation, Labelled
+from .one_vs_one import Formulation
 
 _FOLDS = 5
-_LEAST_PROBABILITY = 1e-7
 
 
 def calibrate(
@@ -85,21 +84,3 @@ def fit_sigmoid(scores: Floats, is_first: np.ndarray, weights: Floats) -> tuple[
             length /= 2
         point += length * step
     return float(point[0] / unit), float(point[1])
-
-
-def probabilities(scores: Floats, A: Floats, B: Floats, classes: int) -> Floats:
-    """p[row, class], from scores[pair, row], by the second method of Wu, Lin and Weng (2004).
-
-    It minimises the sum over pairs of (r[j, i] p[i] - r[i, j] p[j])^2, for p summing to one.
-    """
-    first = np.clip(expit(-(A[:, None] * scores + B[:, None])), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY).T
-    if classes == 2:
-        return np.hstack([first, 1 - first])
-    i, j = np.array(class_pairs(classes)).T
-    beats = np.zeros((len(first), classes, classes))
-    beats[:, i, j], beats[:, j, i] = first, 1 - first
-    # Adding one to every entry leaves the constrained minimum alone and makes the matrix definite.
-    system = 1 - beats * beats.transpose(0, 2, 1)
-    system[:, range(classes), range(classes)] += (beats**2).sum(axis=1)
-    solution = np.maximum(np.linalg.solve(system, np.ones((len(first), classes, 1)))[..., 0], 1e-300)
-    return solution / solution.sum(axis=1, keepdims=True)

@@ -1,32 +1,16 @@
 """Judge a point of the dual in `_kernel_svm.problems`, given its scores and offsets."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
-from .._core.certificate import Certificate
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
 from .problems import DualProblem
 
-# Constraints may be missed by this share of the multipliers' size, for rounding.
-FEASIBLE_WITHIN = 1e-10
 _SAMPLE_ROWS = 128
-
-
-@dataclass(frozen=True)
-class Claim:
-    """What is being certified, apart from the numbers."""
-
-    problem: str
-    tol: float
-    is_indefinite: bool
-    classes: tuple[Any, ...] | None = None
-    # The status if the conditions are not met.
-    otherwise: str = "not_optimal"
-    # How far rounding may move the violation, or a linear model's gap, when it is computed again.
-    rounding: float = 0.0
 
 
 class _Measures(NamedTuple):

@@ -12,13 +12,321 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._compiled.jit import compiled
+from .._compiled.vectors import FLOAT64, Code, Memory, Register, Value, vectorised
+from .._core.arrays import Array, Floats, Indices, Mask
 from .._core.monitor import Reporter
+from .._core.threads import Team
+from .._gram.active import ActiveGram, activate
+from .._gram.base import Gram, RoughGram
 from .certificate import primal_objective
-from .shrinking import ActiveSet
+from .problems import DualProblem
 from .solution import Settings
 from .subproblem import Block
-from .working_set import Chooser
+
+
+@compiled
+def measure_pulls(
+    target: Floats,
+    scores: Floats,
+    position: Indices,
+    beta: Floats,
+    lower: Floats,
+    upper: Floats,
+    group_bounds: Indices,
+    pulls: Floats,
+    strongest: Floats,
+) -> float:
+    """Return the KKT gap, having measured each variable's pull up and down.
+
+    pulls[0] is the residual, pulls[1] its negative, each -inf where a bound forbids that direction.
+    strongest[group, direction] is the largest of them.
+    """
+    gap = -np.inf
+    for group in range(len(strongest)):
+        most_up = most_down = -np.inf
+        for k in range(np.uint64(group_bounds[group]), np.uint64(group_bounds[group + 1])):
+            residual = target[k] - scores[0, np.uint64(position[k])]
+            up = residual if beta[k] < upper[k] else -np.inf
+            down = -residual if beta[k] > lower[k] else -np.inf
+            pulls[0, k], pulls[1, k] = up, down
+            most_up = up if up > most_up else most_up
+            most_down = down if down > most_down else most_down
+        strongest[group, 0], strongest[group, 1] = most_up, most_down
+        if most_up + most_down > gap:
+            gap = most_up + most_down
+    return gap
+
+
+@compiled
+def mark_strongest(
+    pulls: Floats, group_bounds: Indices, skipped: int, stride: int, chosen: Mask, keys: Floats, heap: Indices
+) -> None:
+    """For each group and direction, add to `chosen` as many of the strongest other pulls as `heap` holds.
+
+    Only every `stride`-th variable is looked at, after the first `skipped`.
+    """
+    for group in range(len(group_bounds) - 1):
+        for direction in range(2):
+            _mark(pulls, direction, group_bounds[group] + skipped, group_bounds[group + 1], stride, chosen, keys, heap)
+
+
+@vectorised()
+def _mark(
+    code: Code,
+    pulls: Memory,
+    direction: Value,
+    start: Value,
+    stop: Value,
+    stride: Value,
+    chosen: Memory,
+    keys: Memory,
+    heap: Memory,
+) -> None:
+    """Keep a min-heap of the strongest so far. Most variables fail the first comparison."""
+    quota, own = heap.shape[0], pulls.row(direction)
+    with code.loop(0, quota) as place:
+        keys[place], heap[place] = code.constant(FLOAT64, -np.inf), place.like(-1)
+    keys[quota] = code.constant(FLOAT64, np.inf)
+    with code.loop(start, stop, stride) as k, code.when(own[k] > keys[0]), code.when(chosen[k] < 1):
+        node = Register(k.like(0))
+        with code.repeat() as leave_unless:
+            left = node.value * 2 + 1
+            leave_unless(left < quota)
+            child = (keys[left + 1] < keys[left]).choose(left + 1, left)
+            leave_unless(keys[child] < own[k])
+            keys[node.value], heap[node.value] = keys[child], heap[child]
+            node.value = child
+        keys[node.value], heap[node.value] = own[k], k
+    with code.loop(0, quota) as place, code.when(heap[place] >= 0):
+        chosen[heap[place]] = place.like(1)
+
+
+# The variables still in play, and the bookkeeping that lets the others sit out.
+#
+# A variable that rests at a bound, well away from the margin, is set aside with a note of the multipliers
+# at that moment. Its score is later brought up to date from the multipliers that have moved since.
+
+
+@dataclass(frozen=True)
+class _Departure:
+    places: Indices  # the rows that left, as places in the problem's rows
+    stayers: Indices  # the variables that stayed
+    beta: Floats  # and their values then
+
+
+class ActiveSet:
+    """Compact copies of the problem's arrays for the active variables. `restore` writes them back.
+
+    `scores` has the scores in its first row. If it has a second, that is kept as the `mass` of a RoughGram's bound.
+    """
+
+    def __init__(
+        self, problem: DualProblem, beta: Floats, scores: Floats, gram: Gram, cache_bytes: float, team: Team
+    ) -> None:
+        self._problem, self._all_beta, self._all_scores = problem, beta, scores
+        self._gram, self._cache_bytes, self._team = gram, cache_bytes, team
+        self._departures: list[_Departure] = []
+        self._view: ActiveGram | None = None
+        self.strongest = np.empty((len(problem.groups), 2))
+        self.gap: float = np.inf
+        self._activate_all()
+
+    def _activate_all(self) -> None:
+        problem = self._problem
+        self.variables, self._places = np.arange(len(problem.target)), np.arange(len(problem.rows))
+        self.beta, self.scores, self.position = self._all_beta, self._all_scores, problem.position
+        self.target, self.lower, self.upper = problem.target, problem.lower, problem.upper
+        self.group_bounds = problem.group_bounds
+        self.pulls = np.empty((2, len(self.beta)))
+        self._view = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._departures
+
+    @property
+    def view(self) -> ActiveGram:
+        if self._view is None:
+            rows = self._problem.rows[self._places]
+            self._view = activate(self._gram, rows, self._cache_bytes, self._team)
+        return self._view
+
+    def measure(self) -> float:
+        """Update `pulls` and `strongest`, and return the KKT gap of the active variables."""
+        bounds = (self.lower, self.upper, self.group_bounds)
+        state = (self.target, self.scores, self.position, self.beta)
+        self.gap = measure_pulls(*state, *bounds, self.pulls, self.strongest)
+        return self.gap
+
+    def choose(self, kept: Indices, size: int, skipped: int, stride: int) -> Indices:
+        """A working set of about `size`: the `kept` variables, and the strongest pulls among [skipped::stride]."""
+        chosen = np.zeros(len(self.beta), bool)
+        chosen[kept] = True
+        quota = (size - len(kept)) // self.strongest.size
+        mark_strongest(
+            self.pulls, self.group_bounds, skipped, stride, chosen, np.empty(quota + 1), np.empty(quota, np.intp)
+        )
+        return np.flatnonzero(chosen)
+
+    def groups_of(self, chosen: Indices) -> Indices:
+        return self.group_bounds[1:].searchsorted(chosen, side="right")
+
+    def middles(self) -> Floats:
+        """For each group, the middle of the limits on its offset; 0 where one limit is missing."""
+        middles = 0.5 * (self.strongest[:, 0] - self.strongest[:, 1])
+        return np.where(np.isfinite(middles), middles, 0.0)
+
+    def violations(self) -> Floats:
+        """How hard each variable would move if its offset lay in the middle of its limits. A free one's is >= 0."""
+        offsets = np.repeat(self.middles(), np.diff(self.group_bounds))
+        return np.maximum(self.pulls[0] - offsets, self.pulls[1] + offsets)
+
+    def count_free(self) -> int:
+        return int(np.count_nonzero((self.beta > self.lower) & (self.beta < self.upper)))
+
+    def nearness(self, variables: Indices, centre: np.intp) -> Floats | None:
+        rows = self.view.rows
+        return self._gram.nearness(rows[self.position[variables]], rows[self.position[[centre]]], self._team)
+
+    def changes(self, position: Indices, old: Floats, new: Floats) -> tuple[Indices, Floats]:
+        """The rows whose variables differ, and the coefficients that carry `scores` from old to new."""
+        moved = (old != new).nonzero()[0]
+        position, old, new = position[moved], old[moved], new[moved]
+        coef = (new - old)[None]
+        if isinstance(self._gram, RoughGram):
+            coef = np.array([coef[0], np.abs(new) - np.abs(old) + self._gram.wear * np.abs(coef[0])])
+        if len(self._problem.rows) < len(self._problem.target):
+            position, which = np.unique(position, return_inverse=True)
+            coef = np.array([np.bincount(which, line, len(position)) for line in coef], dtype=np.float64)
+        return position, coef
+
+    def in_play(self, margin: float) -> Mask:
+        """The free variables, and those within `margin` of their offset's limits."""
+        stays = np.empty(len(self.beta), bool)
+        for (most_up, most_down), start, stop in zip(
+            self.strongest, self.group_bounds[:-1], self.group_bounds[1:], strict=True
+        ):
+            up, down = self.pulls[:, start:stop]
+            stays[start:stop] = (up >= min(-margin - most_down, most_up)) | (down >= min(-margin - most_up, most_down))
+        return stays
+
+    def shrink(self, stays: Mask) -> None:
+        self._write_back()
+        keep = np.flatnonzero(stays)
+        row_stays = np.zeros(len(self._places), bool)
+        row_stays[self.position[keep]] = True
+        places = np.flatnonzero(row_stays)
+        self._departures.append(_Departure(self._places[~row_stays], self.variables[keep], self.beta[keep]))
+        if self._view is not None:
+            self._view.keep(places)
+        self.position = (np.cumsum(row_stays) - 1)[self.position[keep]]
+        self._places, self.scores = self._places[places], self.scores.take(places, axis=1)
+        self.variables, self.beta, self.target = self.variables[keep], self.beta[keep], self.target[keep]
+        self.lower, self.upper, self.pulls = self.lower[keep], self.upper[keep], self.pulls.take(keep, axis=1)
+        self.group_bounds = keep.searchsorted(self.group_bounds)
+
+    def _write_back(self) -> None:
+        if not self.is_whole:
+            self._all_beta[self.variables] = self.beta
+            self._all_scores[:, self._places] = self.scores
+
+    def restore(self) -> None:
+        """Make every variable active again, with its score up to date."""
+        if self.is_whole:
+            return
+        self._write_back()
+        self._view = None
+        rows, position = self._problem.rows, self._problem.position
+        for departure in self._departures:
+            stayers = departure.stayers
+            moved, coef = self.changes(position[stayers], departure.beta, self._all_beta[stayers])
+            change = np.zeros((len(coef), len(departure.places)))
+            self._gram.add(rows[departure.places], rows[moved], coef, change, self._team)
+            self._all_scores[:, departure.places] += change
+        self._departures.clear()
+        self._activate_all()
+
+
+# Which variables each round solves.
+#
+# Mostly they are the last round's free ones and the worst violators. But with a narrow kernel and many free variables,
+# those lie far apart and each is undone by its neighbours' moves. The worst violator's neighbourhood then does better.
+
+
+FIRST_SIZE = 256
+# A working set grows to this share of the variables, within these limits. A larger one saves rounds, and slows SMO.
+FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
+KEPT_SHARE = 0.5
+# If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
+FEW_MOVED = 0.35
+# Neighbourhoods begin once the free variables are this many times a working set.
+CROWDED = 1.25
+# One round in this many still takes the worst violators, which do better where rows hardly touch each other.
+CYCLE = 4
+# This share of a neighbourhood goes to the worst violators anywhere, which tie its offset to the others'.
+FAR_SHARE = 0.2
+
+
+class Chooser:
+    def __init__(self, active: ActiveSet, is_first_descent: bool) -> None:
+        self._active = active
+        self._kept: Indices = np.empty(0, np.intp)
+        self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
+        self._size, self._stride = FIRST_SIZE if is_first_descent else self._full_size, 1
+        self._random: np.random.Generator | None = None
+        self._wide_rounds = 0
+        self.is_local = False
+
+    @property
+    def has_passed_over_some(self) -> bool:
+        """Whether the last choice may have left out the worst violators."""
+        return self._stride > 1 and not self.is_local
+
+    def choose(self, round_number: int) -> Indices:
+        near = self._neighbourhood() if round_number % CYCLE else None
+        self.is_local = near is not None
+        if near is not None:
+            return self._active.choose(near, self._size, 0, 1)
+        skipped, self._wide_rounds = self._wide_rounds % self._stride, self._wide_rounds + 1
+        return self._active.choose(self._kept, self._size, skipped, self._stride)
+
+    def _neighbourhood(self) -> Indices | None:
+        active, count = self._active, int((1 - FAR_SHARE) * self._size)
+        if self._size < self._full_size or active.count_free() < CROWDED * self._size:
+            return None
+        violations = active.violations()
+        candidates = np.flatnonzero(violations >= 0)
+        nearness = active.nearness(candidates, violations.argmax())
+        return None if nearness is None else candidates[nearness > np.partition(nearness, -count)[-count]]
+
+    def learn(self, moved_share: float, free: Indices) -> None:
+        """Take note of a round: the share of its variables that moved, and those that ended free."""
+        if not self.is_local:
+            self._spread_out(moved_share)
+        self._carry_over(free)
+
+    def _spread_out(self, moved_share: float) -> None:
+        """While many rows violate their conditions, the worst are alike, and moving a few of them settles the rest."""
+        stride = 2 * self._stride if moved_share < FEW_MOVED else self._stride
+        if stride > 1:
+            self._stride = min(stride, max(1, int(np.count_nonzero(self._active.violations() > 0)) // self._size))
+
+    def _carry_over(self, free: Indices) -> None:
+        """Keep the free variables for the next round, which damps zigzagging between working sets."""
+        self._size = min(self._full_size, 2 * self._size)
+        most = int(KEPT_SHARE * self._size)
+        if len(free) > most:
+            self._random = self._random or np.random.default_rng(0)
+            free = self._random.permutation(free)[:most]
+        self._kept = free
+
+    def before_shrinking(self, stays: Mask) -> None:
+        self._kept = (np.cumsum(stays) - 1)[self._kept[stays[self._kept]]]
+
+    def before_restoring(self) -> None:
+        self._kept = self._active.variables[self._kept]
+
 
 # Up to this many active variables are one working set.
 WHOLE = 1536

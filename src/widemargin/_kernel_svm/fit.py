@@ -8,29 +8,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
-from .._core.certificate import Certificate
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
 from .._core.monitor import Reporter, Watch
 from .._core.threads import Team, in_turns, one_blas_thread
 from .._gram.active import cache_bytes_wanted
 from .._gram.base import NOT_FINITE, Gram
 from .._gram.linear import LinearGram
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
-from .certificate import (
-    FEASIBLE_WITHIN,
-    Claim,
-    curvature_sample,
-    for_own_weights,
-    has_negative_curvature,
-    has_negative_norm,
-    judge,
-)
-from .classification import MarginProblem
+from .certificate import curvature_sample, for_own_weights, has_negative_curvature, has_negative_norm, judge
 from .general_qp import require_small, solve_textbook
 from .linear_kernel import solve_linear_kernel
 from .nu_margin import solve_to_margin
-from .one_class import SupportProblem
-from .problems import DualProblem
-from .regression import TubeProblem
+from .problems import DualProblem, MarginProblem, SupportProblem, TubeProblem
 from .solution import Settings, Solution
 from .solver import solve
 

@@ -13,10 +13,11 @@ from .._core.monitor import Reporter
 from .._core.threads import Team, one_blas_thread
 from .._gram.linear import LinearGram
 from .._linear_svm.problem import LinearProblem
+from .._linear_svm.solution import LinearGoal, LinearSolution
 from .._linear_svm.solver import solve_linear
 from .decomposition import WHOLE
 from .problems import DualProblem
-from .solution import LinearGoal, LinearSolution, Settings, Solution
+from .solution import Settings, Solution
 from .solver import solve
 
 # A small problem first gets about as long in the kernel solver as Newton steps would take.

@@ -1,70 +1,26 @@
 """Train a classifier as one binary problem per pair of classes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Indices
-from .._core.cached import cached_property
+from .._core.arrays import EPSILON, Floats, Indices, spans
+from .._core.certificate import Claim
+from .._core.labels import Labelled, Pair
+from .._core.monitor import Reporter
 from .._core.threads import Team
-from .._models.pairs import class_pairs, first_class_sign, pair_terms
+from .._gram.linear import LinearGram
+from .._models.pairs import Terms, first_class_sign
+from ..kernels._choice import is_builtin, is_indefinite
+from .certificate import judge_groups, rounding_noise, summing_noise, widest_passing_gap
 from .fit import Fit, Job
 from .problems import DualProblem
+from .solver import MOST_AT_ONCE, may_solve_at_once, solve_at_once
 
-Pair = tuple[int, int]
 # From rows, their signs and their weights.
 Formulation = Callable[[Indices, Floats, Floats], DualProblem]
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """The training rows' classes and total weights. Rows of weight zero take no part."""
-
-    classes: Array
-    labels: Indices
-    weights: Floats
-
-    @cached_property
-    def _members(self) -> list[Indices]:
-        return [np.flatnonzero((self.labels == label) & (self.weights > 0)) for label in range(len(self.classes))]
-
-    @property
-    def pairs(self) -> tuple[Pair, ...]:
-        return class_pairs(len(self.classes))
-
-    @property
-    def pair_sizes(self) -> list[int]:
-        return [len(self._members[i]) + len(self._members[j]) for i, j in self.pairs]
-
-    def pair(self, i: int, j: int) -> tuple[Indices, Floats]:
-        """A pair's rows, and their signs: +1 for its first class, as in LIBSVM."""
-        return self.stack([(i, j)])[:2]
-
-    def stack(self, pairs: Sequence[Pair]) -> tuple[Indices, Floats, Indices]:
-        """The same for several pairs, end to end, and the bounds between them."""
-        parts = [self._members[label] for pair in pairs for label in pair]
-        sizes = np.array([0, *map(len, parts)])
-        return np.concatenate(parts), np.array([1.0, -1.0] * len(pairs)).repeat(sizes[1:]), sizes.cumsum()[::2].copy()
-
-    def names(self, i: int, j: int) -> tuple[object, object]:
-        return self.classes.item(i), self.classes.item(j)
-
-
-@dataclass(frozen=True)
-class Terms:
-    """Support vectors and their coefficients, in the layout that `_models.pairs` describes."""
-
-    support: Indices
-    coef: Floats
-    bounds: Indices
-
-    def guess(self, i: int, j: int, rows: Indices, row_count: int) -> Floats:
-        """These coefficients as a start for a pair on `rows`, matched by row number."""
-        places, coef = pair_terms(self.coef, self.bounds, i, j)
-        by_row = np.zeros(max(row_count, self.support.max(initial=0) + 1))
-        by_row[self.support[places]] = coef * first_class_sign(len(self.bounds) - 1)
-        return by_row[rows]
 
 
 def train_pairs(
@@ -95,3 +51,74 @@ def assemble(data: Labelled, fits: list[Fit]) -> tuple[Terms, Floats]:
         coef[np.where(data.labels[fit.rows] == i, j - 1, i), place[fit.rows]] = sign * fit.coef
     bounds = data.labels[support].searchsorted(np.arange(count + 1))
     return Terms(support, coef, bounds), sign * np.array([fit.intercept for fit in fits])
+
+
+# Train many small pairs of classes as one *stack*: a problem whose groups are the pairs, and share no kernel values.
+#
+# Only the solving is done pair by pair. Stating and certifying them all together spares most of their Python.
+
+
+# A stack is bounded in pairs, and in multiply-adds so that a progress bar hears of it soon.
+_PAIRS_PER_STACK, _WORK_PER_STACK = 256, 2e9
+_ONE_GROUP = np.zeros(MOST_AT_ONCE, np.intp)
+
+
+def train_small_pairs(job: Job, data: Labelled, formulate: Formulation) -> dict[Pair, Fit]:
+    """The fits of the pairs that suit a stack. `formulate` must treat each row by itself, in one group."""
+    sizes = {pair: size for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if size <= MOST_AT_ONCE}
+    if not sizes or job.solver == "qp" or not (is_builtin(job.kernel) and may_solve_at_once(job.gram, job.watch)):
+        return {}
+    # A centred pair's intercept needs a check of its own, and SMO must not use up the steps that Newton's method needs.
+    if isinstance(job.gram, LinearGram) and (job.gram.design.centre.any() or job.settings.max_iter >= 0):
+        return {}
+    small, fits = list(sizes), dict[Pair, Fit]()
+    count = min(_PAIRS_PER_STACK, int(_WORK_PER_STACK / max(sizes.values()) ** 2 / job.gram.cost))
+    for part in spans(len(small), max(count, 4 * job.team.size)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            fits |= _train_stack(job, data, formulate, small[part])
+    return fits
+
+
+def _train_stack(job: Job, data: Labelled, formulate: Formulation, pairs: list[Pair]) -> dict[Pair, Fit]:
+    rows, signs, bounds = data.stack(pairs)
+    stack = replace(formulate(rows, signs, data.weights[rows]), group_bounds=bounds)
+    if not stack.is_boxed:
+        return {}
+    beta, scores, sizes = stack.start.copy(), np.zeros(len(rows)), np.diff(bounds)
+    tol, most_steps = job.settings.tol, job.settings.max_iter
+
+    def begin(part: slice, team: Team) -> int:
+        if job.watch.reason_to_stop():
+            return 0
+        group = _ONE_GROUP[: part.stop - part.start]
+        scores[part], steps, _ = solve_at_once(stack, part, group, beta, job.gram, job.settings, team)
+        return steps
+
+    def go_on(k: int, team: Team) -> Fit:
+        part, left = stack.groups[k], most_steps if most_steps < 0 else most_steps - steps[k]
+        problem = formulate(rows[part], signs[part], data.weights[rows[part]])
+        later = replace(job, settings=replace(job.settings, max_iter=left))
+        fit = later.solve(problem, team, beta[part], claims[k].classes)
+        return replace(fit, steps=steps[k] + fit.steps)
+
+    steps = job.map(begin, stack.groups, sizes.tolist())
+    offsets, is_concave = stack.offsets(beta, stack.residuals(scores)), is_indefinite(job.kernel)
+    stop = job.watch.reason_to_stop() or "not_optimal"
+    claims = [
+        Claim(job.description, tol, is_concave, data.names(*pair), "max_iter" if taken == most_steps else stop)
+        for pair, taken in zip(pairs, steps, strict=True)
+    ]
+    lengths, starts = job.gram.lengths[rows], bounds[:-1]
+    noises = rounding_noise(beta * job.gram.roundings[rows], lengths, EPSILON, starts)
+    noises = (noises + summing_noise(beta, lengths, starts)).tolist()
+    support = beta.nonzero()[0]
+    cuts, fits = support.searchsorted(bounds).tolist(), {}
+    for k, found in enumerate(judge_groups(stack, beta, scores, offsets, claims)):
+        passes = found.kkt_violation <= widest_passing_gap(noises[k], tol) and found.status != "infeasible"
+        if passes or (found.status in ("max_iter", "max_time") and math.isfinite(found.gap)):
+            own = support[cuts[k] : cuts[k + 1]]
+            fits[k] = Fit(rows[own], beta[own], float(offsets[k]), steps[k], found)
+            Reporter(job.watch, found.classes).draw(steps[k], found.kkt_violation)
+    if unfinished := [k for k in range(len(pairs)) if k not in fits]:
+        fits |= zip(unfinished, job.map(go_on, unfinished, sizes[unfinished].tolist()), strict=True)
+    return {pair: fits[k] for k, pair in enumerate(pairs)}

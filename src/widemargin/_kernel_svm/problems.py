@@ -20,7 +20,7 @@ from typing import Self
 import numpy as np
 
 from .._core.arrays import Floats, Indices
-from .._core.cached import cached_property
+from .._core.threads import cached_property
 
 
 @dataclass(frozen=True)
@@ -124,3 +124,155 @@ def fill_in_order(capacity: Floats, total: float) -> Floats:
     # A crumb of rounding would make a variable free, and a free variable fixes the offset.
     left, crumb = total - before, 1e-12 * total
     return np.where(left <= crumb, 0.0, np.where(left >= capacity - crumb, capacity, left))
+
+
+# Classification as the one dual. The C form,
+#
+#     minimise |w|^2 / 2 + sum of penalty[i] * max(0, 1 - y[i] * f(x[i]))
+#
+# has the dual with target y, and beta = y * alpha for 0 <= alpha <= penalty, summing to zero. The nu form,
+#
+#     minimise |w|^2 / 2 - nu * sum(weights) * r + sum of weights[i] * max(0, r - y[i] * f(x[i]))
+#
+# has target zero, and 0 <= alpha <= weights, summing to nu * sum(weights) / 2 in each class.
+
+
+def c_classification(rows: Indices, signs: Floats, penalties: Floats) -> DualProblem:
+    """`signs` are the rows' labels as +1 and -1; `penalties` are C times each row's weights."""
+    count, limit = len(rows), signs * penalties
+    return DualProblem(
+        rows=rows,
+        position=np.arange(count),
+        target=signs,
+        lower=np.minimum(limit, 0.0),
+        upper=np.maximum(limit, 0.0),
+        group_bounds=np.array([0, count]),
+        start=np.zeros(count),
+    )
+
+
+class MarginProblem(DualProblem):
+    """nu-classification. The positive and the negative class are a group each, with offsets b - r and b + r.
+
+    The model is divided by the margin r, which makes it the C form's model for C = 1 / r.
+    """
+
+    def unit(self, offsets: Floats) -> float:
+        return 0.5 * float(offsets[1] - offsets[0])
+
+    def model_unit(self, coef: Floats) -> float:
+        return float(np.abs(self.start).sum() / np.abs(coef).sum()) if coef.any() else 1.0
+
+    def model_offsets(self, beta: Floats, residual: Floats, intercept: float, unit: float) -> Floats:
+        return unit * np.array([intercept - 1, intercept + 1])
+
+
+def largest_nu(first_weight: float, second_weight: float) -> float:
+    return float(2 * min(first_weight, second_weight) / (first_weight + second_weight))
+
+
+def nu_classification(rows: Indices, signs: Floats, nu: float, weights: Floats) -> DualProblem:
+    """A `nu` above `largest_nu`, as a calibration fold may meet, counts as that."""
+    positive, negative = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
+    ups, downs = weights[positive], weights[negative]
+    half = float(min(0.5 * nu * weights.sum(), ups.sum(), downs.sum()))
+    return MarginProblem(
+        rows=rows,
+        position=np.concatenate([positive, negative]),
+        target=np.zeros(len(rows)),
+        lower=np.concatenate([np.zeros(len(ups)), -downs]),
+        upper=np.concatenate([ups, np.zeros(len(downs))]),
+        group_bounds=np.array([0, len(ups), len(rows)]),
+        start=np.concatenate([fill_in_order(ups, half), -fill_in_order(downs, half)]),
+    )
+
+
+# Support vector regression as the one dual.
+#
+# Every row has two variables: one that pulls the model up to it, and one that pulls it down. All the up variables
+# come first. A row's coefficient is their sum.
+
+
+def epsilon_regression(rows: Indices, y: Floats, epsilon: float, penalties: Floats) -> DualProblem:
+    """minimise |w|^2 / 2 + sum of penalties[i] * max(0, |y[i] - f(x[i])| - epsilon), with `y` given for `rows`."""
+    count, zeros = len(rows), np.zeros(len(rows))
+    return DualProblem(
+        rows=rows,
+        position=np.tile(np.arange(count), 2),
+        target=np.concatenate([y - epsilon, y + epsilon]),
+        lower=np.concatenate([zeros, -penalties]),
+        upper=np.concatenate([penalties, zeros]),
+        group_bounds=np.array([0, 2 * count]),
+        start=np.zeros(2 * count),
+    )
+
+
+class TubeProblem(DualProblem):
+    """nu-regression. The up and the down variables are a group each, with offsets b + epsilon and b - epsilon."""
+
+    def variables(self, coef: Floats) -> Floats:
+        beta, count = super().variables(coef), len(self.rows)
+        # A tube of width zero leaves part of the sums unspent, in twins that cancel.
+        unspent = 0.5 * float(np.abs(self.start).sum() - np.abs(beta).sum())
+        if unspent > 1e-11 * np.abs(beta).sum():
+            order = np.argsort(coef == 0, kind="stable")
+            extra = fill_in_order(np.maximum(self.upper[:count] - np.abs(coef), 0.0)[order], unspent)
+            beta[order] += extra
+            beta[count + order] -= extra
+        return beta
+
+    def without_width(self) -> DualProblem:
+        """Epsilon-regression at epsilon = 0. Its optimum is this problem's too, if `admits` it."""
+        count = len(self.target)
+        return DualProblem(
+            self.rows, self.position, self.target, self.lower, self.upper, np.array([0, count]), np.zeros(count)
+        )
+
+    def admits(self, coef: Floats) -> bool:
+        return bool(np.abs(coef).sum() <= np.abs(self.start).sum())
+
+    def model_offsets(self, beta: Floats, residual: Floats, intercept: float, unit: float) -> Floats:
+        """The model does not keep its epsilon, so this takes one that suits both groups at its intercept."""
+        above, below = self.offsets(beta, residual)
+        up, down = np.sort(self.offset_limits(beta, residual), axis=1) - intercept
+        least, most = max(up[0], -down[1]), min(up[1], -down[0])
+        epsilon = np.clip(0.5 * (above - below), least, most) if least <= most else 0.5 * (least + most)
+        return np.array([intercept + epsilon, intercept - epsilon])
+
+
+def nu_regression(rows: Indices, y: Floats, nu: float, penalties: Floats) -> DualProblem:
+    """As `epsilon_regression`, with epsilon a variable that costs nu * sum(penalties) for each unit."""
+    fixed = epsilon_regression(rows, y, 0.0, penalties)
+    half = fill_in_order(penalties, 0.5 * nu * float(penalties.sum()))
+    bounds, start = len(rows) * np.arange(3), np.concatenate([half, -half])
+    return TubeProblem(rows, fixed.position, fixed.target, fixed.lower, fixed.upper, bounds, start)
+
+
+# The one-class SVM as the one dual.
+#
+#     minimise |w|^2 / 2 - nu * sum(weights) * rho + sum of weights[i] * max(0, rho - w . x[i])
+#
+# has the dual with target zero and 0 <= beta <= weights, summing to nu * sum(weights). Its offset is -rho.
+
+
+class SupportProblem(DualProblem):
+    def offsets(self, beta: Floats, residual: Floats) -> Floats:
+        """The boundary lies at the lowest score among rows below their bound, so only bound rows are outside it.
+
+        With no such row, it lies at the highest score.
+        """
+        floor, ceiling = self.offset_limits(beta, residual)[0]
+        return np.array([floor if floor > -np.inf else ceiling])
+
+
+def one_class(rows: Indices, nu: float, weights: Floats) -> DualProblem:
+    count = len(rows)
+    return SupportProblem(
+        rows=rows,
+        position=np.arange(count),
+        target=np.zeros(count),
+        lower=np.zeros(count),
+        upper=weights,
+        group_bounds=np.array([0, count]),
+        start=fill_in_order(weights, nu * float(weights.sum())),
+    )

@@ -26,19 +26,3 @@ class Solution:
     plane: tuple[Floats, float] | None = None
     # How far rounding may have moved the KKT gap that these scores give.
     rounding: float = 0.0
-
-
-@dataclass(frozen=True)
-class LinearGoal:
-    gap: float  # the duality gap, over the primal objective
-    violation: float  # of any row's KKT condition, in the units of a score
-    max_iter: int  # in Newton steps and passes; -1 for no limit
-
-
-@dataclass(frozen=True)
-class LinearSolution:
-    w: Floats
-    b: float
-    beta: Floats  # a feasible dual point
-    status: str  # as in `Solution`
-    steps: int

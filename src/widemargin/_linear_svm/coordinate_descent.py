@@ -11,14 +11,15 @@ from functools import partial
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._compiled.algebra import add_row, dot_row
+from .._compiled.jit import compiled
+from .._core.arrays import Array, Floats, Indices
 from .._core.monitor import Reporter
 from .._core.threads import Team
 from .._gram.design import MatrixDesign
-from .._kernel_svm.solution import LinearGoal, LinearSolution
 from .certificate import balanced, objectives
-from .loops import coordinate_pass
 from .problem import LinearProblem
+from .solution import LinearGoal, LinearSolution
 
 _SPRING = 0.05
 _FIRST_LOOK = 60.0
@@ -91,3 +92,47 @@ def _objectives(
     beta = balanced(problem, problem.coefficients(shares))
     scores, support = design.scores(weights[:-1], team) + weights[-1], np.flatnonzero(beta)
     return objectives(problem, weights[:-1], weights[-1], scores, beta, design.combine(support, beta[support], team))
+
+
+@compiled
+def coordinate_pass(
+    starts: Indices,
+    features: Array,
+    values: Floats,
+    lengths: Floats,
+    signs: Floats,
+    targets: Floats,
+    penalties: Floats,
+    softness: float,
+    cap: float,
+    reach: float,
+    clearance: float,
+    order: Indices,
+    shares: Floats,
+    weights: Floats,
+) -> tuple[int, float]:
+    """Maximise the dual over one share at a time, in `order`, which holds flat places in `shares`.
+
+    The last of weights[0] is the intercept. Shares that rest more than `clearance` inside a bound are dropped
+    from the front part of `order`. Returns that part's length, and the largest violation met.
+    """
+    count, last = len(penalties), weights.shape[1] - 1
+    kept, worst = 0, 0.0
+    for place in order:
+        side = np.int64(place >= count)
+        row = place - side * count
+        sign, share = signs[side, row], shares[side, row]
+        score = dot_row(starts, features, values, row, weights, 0) + weights[0, last]
+        slope = sign * (targets[side, row] - score) - softness * share
+        is_held = (share <= 0 and slope <= 0) or (share >= cap and slope >= 0)
+        if is_held and abs(slope) > clearance:
+            continue
+        order[kept], kept = place, kept + 1
+        if not is_held:
+            worst = max(worst, abs(slope))
+            curvature = max(penalties[row] * (lengths[row] + reach) + softness, 1e-300)
+            shares[side, row] = min(max(share + slope / curvature, 0.0), cap)
+            change = sign * penalties[row] * (shares[side, row] - share)
+            add_row(starts, features, values, row, change, weights, 0)
+            weights[0, last] += reach * change
+    return kept, worst

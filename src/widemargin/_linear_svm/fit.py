@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Array, Floats, Matrix
-from .._core.certificate import Certificate, combine
+from .._core.certificate import Certificate, Claim, combine
 from .._core.monitor import Reporter, Watch
 from .._core.threads import Team, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import MatrixDesign
 from .._gram.layout import arrange
-from .._kernel_svm.certificate import Claim
-from .._kernel_svm.solution import LinearGoal, LinearSolution
 from .intercept import Harm, adds_mistakes, intercept_harm
-from .linear_matrix import MatrixSolver
-from .tasks import Separation, Task
+from .problem import Separation, Task
+from .solution import LinearGoal, LinearSolution
+from .solver import MatrixSolver
 
 # Smaller problems spend their time in Python, where threads only get in each other's way.
 _FEWEST_ENTRIES_FOR_THREADS = 50_000

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Array, Floats
-from .._core.certificate import Certificate
+from .._core.certificate import Certificate, Claim
 from .._core.monitor import Reporter, Watch
-from .._kernel_svm.certificate import Claim
-from .._kernel_svm.solution import LinearGoal, LinearSolution
 from .certificate import balanced
-from .linear_matrix import MatrixSolver
 from .problem import LinearProblem
+from .solution import LinearGoal, LinearSolution
+from .solver import MatrixSolver
 
 # Harm is a loss of this share of what the best constant model loses.
 _HARMFUL = 0.05

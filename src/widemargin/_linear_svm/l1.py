@@ -1,4 +1,4 @@
-"""Proximal Newton steps for the L1 penalty and the squared hinge, as stated in `_linear_svm.l1_certificate`.
+"""Proximal Newton steps for the L1 penalty and the squared hinge, as stated in `_linear_svm.certificate`.
 
 Each step takes the non-zero weights and the zeros that most want to move. On those it minimises the penalty plus the
 loss's quadratic model, which is the loss of the rows that now fall short, and then searches the line. The model is
@@ -19,14 +19,13 @@ from .._core.monitor import Reporter
 from .._core.threads import Team
 from .._gram.design import SCATTER_COST, MatrixDesign
 from .._gram.layout import flat_rows
-from .._kernel_svm.solution import LinearGoal, LinearSolution
-from .certificate import balanced
-from .l1_certificate import l1_objectives, overshoot
+from .certificate import balanced, l1_objectives, overshoot
 from .lasso import lasso_active_set, lasso_sweeps
 from .line_search import best_length
-from .loops import slope_along
 from .newton_system import MOST_FACTORISED
 from .problem import LinearProblem
+from .shard import slope_along
+from .solution import LinearGoal, LinearSolution
 
 _FEWEST_WIDE_COLUMNS, _FEWEST_JOINING = 200, 64
 _FIRST_FALL, _FALL, _SETTLED = 100.0, 10.0, 3.0

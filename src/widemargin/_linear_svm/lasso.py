@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._compiled.algebra import add_multiple, add_row, dot, dot_row
+from .._compiled.cholesky import admit, dismiss, solve_transposed
 from .._compiled.jit import compiled
 from .._core.arrays import Array, Floats, Indices
-from .._kernel_svm.newton import admit, dismiss, solve_transposed
 
 # Primes above any count of columns, so that each stride visits them all.
 _STRIDES = (2147483659, 2654435761, 3141592661, 4294967311, 5700357419, 7046029261, 10000000019)

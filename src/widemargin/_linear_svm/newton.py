@@ -16,10 +16,10 @@ import numpy as np
 
 from .._core.arrays import Floats
 from .._core.monitor import Reporter
-from .._kernel_svm.solution import LinearGoal
 from .line_search import best_length
 from .problem import LinearProblem
 from .shard import Shard, Shards, Survey
+from .solution import LinearGoal
 
 # The anchors move once the last Newton step gained less than this share of the springs' energy.
 _SETTLED = 0.1

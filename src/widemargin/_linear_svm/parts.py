@@ -12,8 +12,8 @@ from .._core.arrays import Array, Floats, Indices, Samples, as_float64, bytes_of
 from .._core.threads import Team
 from .._gram.design import Design
 from .._gram.layout import as_sparse, variance
+from .problem import Task
 from .shard import Shard
-from .tasks import Task
 
 _MOST_CLASSES = 10_000
 

@@ -12,12 +12,75 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .._compiled.jit import compiled
 from .._core.arrays import Floats
 from .._core.threads import Team
 from .._gram.design import Design, MatrixDesign
-from .loops import respond, slope_along
 from .newton_system import MOST_FACTORISED, ByRows, Summed
 from .problem import LinearProblem
+
+
+@compiled
+def respond(
+    signs: Floats,
+    targets: Floats,
+    penalties: Floats,
+    shortfalls: Floats,
+    anchors: Floats,
+    width: float,
+    softness: float,
+    cap: float,
+    shares: Floats,
+    beta: Floats,
+    curved: Floats,
+) -> tuple[float, float, float, float, float]:
+    """Set each share to its best response, and add to each row's `beta` and, if it is not clipped, `curved`.
+
+    Returns the loss, the reward, the sum of multipliers, and the shares' distance from their anchors:
+    weighted and squared, and at most.
+    """
+    loss = reward = mass = distance = farthest = 0.0
+    rate = 1 / (softness + width)
+    for side in range(len(signs)):
+        for row in range(len(penalties)):
+            penalty, sign, anchor = penalties[row], signs[side, row], anchors[side, row]
+            wish = (shortfalls[side, row] + width * anchor) * rate
+            shares[side, row] = share = min(max(wish, 0.0), cap)
+            beta[row] += penalty * sign * share
+            curved[row] += penalty * ((wish > 0) & (wish < cap))
+            excess = max(shortfalls[side, row], 0.0)
+            loss += penalty * excess * (excess if softness else 1.0)
+            reward += penalty * share * (sign * targets[side, row] - 0.5 * softness * share)
+            mass += penalty * share
+            distance += penalty * (share - anchor) * (share - anchor)
+            farthest = max(farthest, abs(share - anchor))
+    return loss, reward, mass, distance, farthest
+
+
+@compiled
+def slope_along(
+    signs: Floats,
+    penalties: Floats,
+    shortfalls: Floats,
+    anchors: Floats,
+    width: float,
+    softness: float,
+    cap: float,
+    shares: Floats,
+    motion: Floats,
+    length: float,
+) -> tuple[float, float]:
+    """When scores move by length * motion: how much the smoothed loss's slope has grown, and its curvature."""
+    growth = curvature = 0.0
+    rate = 1 / (softness + width)
+    for side in range(len(signs)):
+        for row in range(len(penalties)):
+            change = -signs[side, row] * motion[row]
+            wish = (shortfalls[side, row] + length * change + width * anchors[side, row]) * rate
+            growth += penalties[row] * change * (min(max(wish, 0.0), cap) - shares[side, row])
+            curvature += penalties[row] * change * change * ((wish > 0) & (wish < cap))
+    return growth, curvature * rate
+
 
 # A running sum is made afresh once this many times its own weight has passed through it, for rounding.
 _MOST_TRAFFIC = 30.0

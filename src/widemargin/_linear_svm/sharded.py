@@ -8,22 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, recentred, squared_lengths
-from .._core.certificate import Certificate, combine
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim, combine
 from .._core.monitor import Reporter
 from .._core.threads import Team, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import FARTHEST, MatrixDesign
 from .._gram.layout import arrange
-from .._kernel_svm.certificate import FEASIBLE_WITHIN, Claim
-from .._kernel_svm.solution import LinearGoal
+from .certificate import gap_rounding, judge_gap
 from .fit import LinearFit, LinearJob, Planes
-from .linear_gap import gap_rounding, judge_gap
-from .linear_matrix import claim_for
 from .newton import Descent, Outline, descend, objectives
 from .parts import Part
-from .problem import LinearProblem
+from .problem import LinearProblem, Regression, Task
 from .shard import Shard, Shards
-from .tasks import Regression, Task
+from .solution import LinearGoal
+from .solver import claim_for
 
 # Each step sends the square of this many numbers from every worker.
 MOST_COLUMNS, _MOST_QUICK_COLUMNS = 8192, 2048

@@ -1,16 +1,123 @@
-"""A fitted kernel machine's decision values, less its intercepts."""
+"""A fitted model's decision values on new rows, less its intercepts.
+
+Nothing here depends on the batch: the layout and the precision are chosen from the support vectors
+alone, so a row's score is the same whatever rows come with it.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from .._core.arrays import Floats, Indices, Samples, count_rows, take_rows
-from .._core.cached import cached_property
-from .._core.threads import Team
-from .._gram.weight_vector import linear_scores, weight_vector
-from ..kernels import Linear
-from .expansion import Expansion
-from .pairs import class_pairs, has_clear_winner, pair_terms, sum_places
+from .._core.arrays import EPSILON, Floats, Indices, Samples, count_rows, spans, take_rows
+from .._core.labels import class_pairs
+from .._core.threads import Team, cached_property
+from .._gram.blockwise import add_block, blocks, values_per_block
+from .._gram.layout import arrange
+from .._gram.linear import linear_scores, weight_vector
+from .._gram.tiled import Columns, Operand, TiledGram, Tiling, tile
+from ..kernels import RBF, Linear
+from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
+from .estimates import Estimates
+from .pairs import has_clear_winner, pair_terms, sum_places
+
+_FEWEST_VECTORS_FOR_FLOAT32 = 1000
+# Float32 is used if it stays within this share of tol on a spread of the support vectors themselves.
+_PROBE_ROWS, _PROBE_ERROR = 256, 0.04
+# An RBF kernel sums direct differences if expanding them would round one term by this share of tol.
+_MOST_BLUR = 0.01
+# Estimates leave too many signs open if their usual error is more than this share of the margin, which is 1.
+_MOST_ESTIMATE_ERROR = 0.3
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """sums[s * outputs + o] is the sum of coef[o, j] * K(x, vectors[j]) over bounds[s] <= j < bounds[s + 1]."""
+
+    kernel: FittedKernel
+    vectors: Samples
+    support: Indices  # the vectors' row numbers in the training data
+    coef: Floats
+    bounds: Indices
+    tol: float
+    cache_bytes: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_tiled", "estimates")}
+
+    @property
+    def height(self) -> int:
+        return (len(self.bounds) - 1) * len(self.coef)
+
+    def sums(self, X: Samples, team: Team) -> Floats:
+        if self._tiled is not None:
+            return self._tiled_sums(X, *self._tiled, team)
+        out = np.zeros((len(self.bounds) - 1, len(self.coef), count_rows(X)))
+        for sums, start, stop in zip(out, self.bounds[:-1], self.bounds[1:], strict=True):
+            for down, across in blocks(count_rows(X), stop - start, values_per_block(self.cache_bytes)):
+                chosen = np.arange(start + across.start, start + across.stop)
+                values = self.values(take_rows(X, np.arange(down.start, down.stop)), chosen)
+                add_block(values, self.coef[:, chosen], sums[:, down])
+        return out.reshape(self.height, -1)
+
+    def values(self, X: Samples, chosen: Indices) -> Floats:
+        """The kernel values of X against some of the vectors, by the kernel's plain definition."""
+        if isinstance(self.kernel, Precomputed):
+            return X[:, self.support[chosen]]
+        return checked_values(self.kernel, X, take_rows(self.vectors, chosen))
+
+    def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, team: Team) -> Floats:
+        out = np.zeros((self.height, X.shape[0]))
+        tiling.add(tiling.operand(X), np.arange(X.shape[0]), columns, self.bounds, self.coef, out, team)
+        return out
+
+    @cached_property
+    def _tiled(self) -> tuple[Tiling, Columns] | None:
+        count = len(self.support)
+        tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) and count else None
+        if tiled is None:
+            return None
+        blur = EPSILON * np.abs(self.coef * TiledGram(*tiled).roundings).max()
+        if type(self.kernel) is RBF and 0 < _MOST_BLUR * self.tol < blur:
+            tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
+        tiling, operand = tiled
+        exact = tiling.columns(operand, np.arange(count), np.float64)
+        if not self.tol or not self._suits_float32(tiling, operand):
+            return tiling, exact
+        rough = tiling.columns(operand, np.arange(count), np.float32)
+        probe = self._probe()
+        errors = self._tiled_sums(probe, tiling, rough, Team(1)) - self._tiled_sums(probe, tiling, exact, Team(1))
+        return tiling, rough if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
+
+    @cached_property
+    def estimates(self) -> Estimates | None:
+        """A quicker way to a classifier's sums, if there is one that settles most of their signs."""
+        if self._tiled is None or self._tiled[1].dtype == np.float32:
+            return None
+        tiling = self._tiled[0]
+        operand = tiling.operand(self.vectors)
+        if not self._suits_float32(tiling, operand):
+            return None
+        estimates = Estimates(tiling, operand, self.bounds, self.coef)
+        errors = estimates(self._probe(), Team(1))[1]
+        return estimates if 2 * np.median(errors.max(axis=0)) <= _MOST_ESTIMATE_ERROR else None
+
+    def _suits_float32(self, tiling: Tiling, operand: Operand) -> bool:
+        is_large, is_in_range = len(self.support) >= _FEWEST_VECTORS_FOR_FLOAT32, 1e-20 < np.abs(self.coef).max() < 1e20
+        return is_large and is_in_range and TiledGram(tiling, operand).rough() is not None
+
+    def _probe(self) -> Samples:
+        return self.vectors[np.linspace(0, len(self.support) - 1, _PROBE_ROWS).astype(np.intp)]
+
+
+def batches(X: Samples, height: int) -> list[slice]:
+    """Rows to score at a time, so that their sums and any dense copy of them take bounded memory."""
+    width = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
+    if sp.issparse(X):
+        width = min(width, 2**14)
+    return spans(count_rows(X), max(64, 2**22 // (height + width)))
+
 
 # On fewer rows, estimates save less than their bookkeeping costs.
 _FEWEST_ROWS_TO_ESTIMATE = 256

@@ -4,8 +4,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix
 from .._core.threads import Team
-from .._gram.tiled import ERROR_OF_SUMS, ERROR_OF_TINY_VALUES, float32_errors
-from .._gram.tiling import Operand, Tiling
+from .._gram.tiled import ERROR_OF_SUMS, ERROR_OF_TINY_VALUES, Operand, Tiling, float32_errors
 
 # Covers the rounding of the bound itself, and of the float64 sums that the estimates stand in for.
 _SLACK = 1.01

@@ -6,16 +6,14 @@ and in row j otherwise. A pair's score is positive for its first class, except t
 classes is positive for its second.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.special import expit
 
 from .._core.arrays import Floats, Indices
-
-
-@cache
-def class_pairs(classes: int) -> tuple[tuple[int, int], ...]:
-    return tuple((i, j) for i in range(classes) for j in range(i + 1, classes))
+from .._core.labels import class_pairs
 
 
 def first_class_sign(classes: int) -> float:
@@ -67,3 +65,40 @@ def one_against_rest(scores: Floats, classes: int) -> Floats:
         totals[i + 1 :] -= own
         start += len(own)
     return count_votes(scores >= 0, classes) + totals / (3 * (np.abs(totals) + 1))
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Support vectors and their coefficients, in the layout that `_models.pairs` describes."""
+
+    support: Indices
+    coef: Floats
+    bounds: Indices
+
+    def guess(self, i: int, j: int, rows: Indices, row_count: int) -> Floats:
+        """These coefficients as a start for a pair on `rows`, matched by row number."""
+        places, coef = pair_terms(self.coef, self.bounds, i, j)
+        by_row = np.zeros(max(row_count, self.support.max(initial=0) + 1))
+        by_row[self.support[places]] = coef * first_class_sign(len(self.bounds) - 1)
+        return by_row[rows]
+
+
+_LEAST_PROBABILITY = 1e-7
+
+
+def probabilities(scores: Floats, A: Floats, B: Floats, classes: int) -> Floats:
+    """p[row, class], from scores[pair, row], by the second method of Wu, Lin and Weng (2004).
+
+    It minimises the sum over pairs of (r[j, i] p[i] - r[i, j] p[j])^2, for p summing to one.
+    """
+    first = np.clip(expit(-(A[:, None] * scores + B[:, None])), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY).T
+    if classes == 2:
+        return np.hstack([first, 1 - first])
+    i, j = np.array(class_pairs(classes)).T
+    beats = np.zeros((len(first), classes, classes))
+    beats[:, i, j], beats[:, j, i] = first, 1 - first
+    # Adding one to every entry leaves the constrained minimum alone and makes the matrix definite.
+    system = 1 - beats * beats.transpose(0, 2, 1)
+    system[:, range(classes), range(classes)] += (beats**2).sum(axis=1)
+    solution = np.maximum(np.linalg.solve(system, np.ones((len(first), classes, 1)))[..., 0], 1e-300)
+    return solution / solution.sum(axis=1, keepdims=True)

@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._core.arrays import Floats, spans
-from .._core.cached import cached_property
+from .._core.threads import cached_property
 from .spelling import keys_of
 
 MOST_CATEGORIES = 1000

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.arrays import Array, Indices, Samples, is_remote, take_rows
-from .._core.cached import cached_property
+from .._core.threads import cached_property
 from .._estimators.perceptron_base import BasePerceptron
 from .advising import advise
 from .forecast import warn_if_long

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import MaxAbsScaler
 
 from .._core.arrays import Floats, Indices, Samples, to_dense
-from .._core.cached import cached_property
+from .._core.threads import cached_property
 from .encoders import ENCODERS, Categories, Encoder, Numbers, Words, as_days, as_floats
 from .spelling import keys_of
 

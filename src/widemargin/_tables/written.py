@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 import pyarrow as pa
 
-from .._core.cached import cached_property
+from .._core.threads import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, Samples
-from .._core.cached import cached_property
-from .._core.labels import row_weights
-from .._core.threads import Team
+from .._core.labels import Labelled, row_weights
+from .._core.threads import Team, cached_property
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._estimators.validation import labelled
 from .._kernel_svm.fit import Item, Job, Result
-from .._kernel_svm.one_vs_one import Labelled, Terms
-from .._models.pairs import sum_places
+from .._models.pairs import Terms, sum_places
 
 
 class FoldJob(Job):

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, squared_lengths, take_rows
-from .._estimators.parameters import Rule, integer
+from .._estimators.validation import Rule, integer
 from .._gram.base import NOT_FINITE
 from ..kernels import RBF, Laplacian, Linear, Polynomial
 from ..kernels._choice import FittedKernel, Precomputed, checked_values

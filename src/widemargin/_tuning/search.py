@@ -18,7 +18,7 @@ from .._core.labels import row_weights
 from .._core.monitor import Watch
 from .._core.progress import ProgressBar
 from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
-from .._estimators.parameters import CALLABLE, NONE, Rule, number
+from .._estimators.validation import CALLABLE, NONE, Rule, number
 from ..kernels._choice import BUILTIN, is_builtin
 from .folds import Fold
 from .grids import c_grid, gamma_grid, grid_rule

@@ -9,8 +9,7 @@ import joblib
 import numpy as np
 
 from .._core.arrays import Samples
-from .._core.compiling import seconds_compiling
-from .._core.monitor import Watch
+from .._core.monitor import Watch, seconds_compiling
 from ..kernels._choice import FittedKernel
 from .sweep import Sweep
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats
-from .._core.pool import run_interruptibly
+from .._core.threads import run_interruptibly
 from ._program import Program
 
 

@@ -2,16 +2,16 @@
 
 import math
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from ..._core.compiling import before_next_compilation
+from ..._core.monitor import before_next_compilation
 from ..destination import check_writable
 from ..output import JsonFlag
+from .flags import TrainFlags
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Stand in for svm-train, svm-predict and svm-scale."
@@ -23,24 +23,6 @@ Quiet = Annotated[bool, typer.Option("-q", help="Print nothing but warnings, err
 _DATA = "LIBSVM text, which may end in .gz, .bz2 or .xz; - for standard input."
 _TYPES = "0 C-SVC, 1 nu-SVC, 2 one-class SVM, 3 epsilon-SVR, 4 nu-SVR."
 _KERNELS = "0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed."
-
-
-@dataclass(frozen=True)
-class TrainFlags:
-    svm_type: int
-    kernel_type: int
-    degree: int
-    gamma: float
-    coef0: float
-    C: float
-    nu: float
-    epsilon: float
-    cache_size: float
-    tol: float
-    shrinking: bool
-    probability: bool
-    weights: dict[float, float]
-    verbose: bool
 
 
 class _TrainCommand(TyperCommand):

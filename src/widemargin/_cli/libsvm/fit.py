@@ -8,9 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.arrays import Floats, Indices, Matrix, to_dense
-from ..._estimators.nu_svc import NuSVC
 from ..._estimators.one_class_svm import OneClassSVM
-from ..._estimators.svc import SVC
+from ..._estimators.svc import SVC, NuSVC
 from ..._estimators.svr import SVR, NuSVR
 from ..._formats.libsvm.model import (
     CLASSIFIERS,
@@ -21,10 +20,10 @@ from ..._formats.libsvm.model import (
     kernel_values,
     serial_numbers,
 )
-from ..._kernel_svm.classification import largest_nu
+from ..._kernel_svm.problems import largest_nu
 from ..._models.pairs import first_class_sign
 from ..._tables.libsvm_text import LARGEST_INDEX, Rows, name_of, read_libsvm, select, spell, used_indices
-from .commands import TrainFlags
+from .flags import TrainFlags
 
 _ESTIMATORS = (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
 _MOST_REPEATING_ROWS = 5000

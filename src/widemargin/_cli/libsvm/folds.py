@@ -12,8 +12,8 @@ from ..._core.arrays import Floats, Indices
 from ..._core.progress import ProgressBar
 from ..._formats.libsvm.model import CLASSIFIERS, REGRESSORS
 from ..output import emit
-from .commands import TrainFlags
 from .fit import Task, class_order, fit, read_task
+from .flags import TrainFlags
 from .predict import Tally
 
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from ..._core.arrays import Floats
 from ..._core.atomic import written_atomically
+from ..._core.labels import class_pairs
 from ..._formats.libsvm.density import FEWEST_ON_A_SIDE, density_marks
 from ..._formats.libsvm.model import CLASSIFIERS, REGRESSORS, LibsvmModel
 from ..._formats.libsvm.model_file import write_model
-from ..._models.pairs import class_pairs, pair_terms
+from ..._models.pairs import pair_terms
 from ..output import emit
-from .commands import TrainFlags
 from .fit import Task, class_order, fit, read_task
+from .flags import TrainFlags
 from .folds import noise_scale
 from .predict import describe_noise
 

@@ -12,13 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.arrays import MEGABYTE, Floats, Indices, Matrix, spans, squared_lengths
-from ..._core.cached import cached_property
-from ..._core.threads import Team, thread_count
+from ..._core.threads import Team, cached_property, thread_count
 from ..._gram.layout import arrange
-from ..._kernel_svm.calibration import probabilities
-from ..._models.decision_function import Machine
-from ..._models.expansion import Expansion
-from ..._models.pairs import count_votes
+from ..._models.decision_function import Expansion, Machine
+from ..._models.pairs import count_votes, probabilities
 from ..._tables.libsvm_text import Rows, select, spell, used_indices
 from ...kernels import Linear, Polynomial
 from ...kernels._choice import choose_kernel

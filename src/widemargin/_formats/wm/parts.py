@@ -7,8 +7,7 @@ import scipy.sparse as sp
 
 from ..._core.certificate import STATUSES, Certificate
 from ..._estimators.low_rank import landmark_machine
-from ..._models.decision_function import Machine
-from ..._models.expansion import Expansion
+from ..._models.decision_function import Expansion, Machine
 from ...kernels import Linear
 from ...kernels._choice import Precomputed, is_builtin
 from .fields import (

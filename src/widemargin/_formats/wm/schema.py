@@ -13,12 +13,11 @@ from ..._estimators.kernel_perceptron import KernelPerceptron
 from ..._estimators.linear_svc import LinearSVC
 from ..._estimators.linear_svr import LinearSVR
 from ..._estimators.low_rank import LowRankSVC, LowRankSVR
-from ..._estimators.nu_svc import NuSVC
 from ..._estimators.one_class_svm import OneClassSVM
-from ..._estimators.parameters import check_parameters
 from ..._estimators.perceptron import Perceptron
-from ..._estimators.svc import SVC
+from ..._estimators.svc import SVC, NuSVC
 from ..._estimators.svr import SVR, NuSVR
+from ..._estimators.validation import check_parameters
 from ..._tuning.svc_cv import SVCCV
 from ..._tuning.svr_cv import SVRCV
 from ...kernels._choice import is_user_function

@@ -1,11 +1,10 @@
-"""Judge a model and a dual point of the problem in `_linear_svm.crammer_singer.problem`. Optimal means a small relative gap."""
+"""Certify a model and a dual point of the problem in `problem`. Optimal means a small relative gap."""
 
 import numpy as np
 
 from ..._core.arrays import Floats
-from ..._core.certificate import Certificate
-from ..._kernel_svm.certificate import FEASIBLE_WITHIN, Claim
-from ..linear_gap import judge_gap
+from ..._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
+from ..certificate import judge_gap
 from .problem import CrammerSingerProblem
 
 

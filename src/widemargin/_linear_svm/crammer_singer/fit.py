@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.arrays import Floats, Indices, Matrix
-from ..._core.certificate import Certificate
+from ..._core.certificate import Certificate, Claim
+from ..._core.labels import Labelled
 from ..._core.monitor import Reporter
 from ..._core.threads import one_blas_thread
 from ..._gram.design import MatrixDesign
 from ..._gram.layout import arrange
-from ..._kernel_svm.certificate import Claim
-from ..._kernel_svm.one_vs_one import Labelled
 from ..fit import LinearFit, LinearJob, Planes, train_decisions
 from ..intercept import ROUGHLY, Harm, adds_mistakes, least_harm, may_err_too_much
-from ..linear_matrix import claim_for
-from ..tasks import Objective, one_against_rest
+from ..problem import Objective, one_against_rest
+from ..solver import claim_for
 from .certificate import balanced_classes, judge_crammer_singer
 from .problem import CrammerSingerProblem
 from .solver import MulticlassSolution, solve_crammer_singer

@@ -13,8 +13,8 @@ from ..._core.arrays import Floats
 from ..._core.monitor import Reporter
 from ..._core.threads import Team
 from ..._gram.design import MatrixDesign
-from ..._kernel_svm.solution import LinearGoal
 from ..line_search import best_length
+from ..solution import LinearGoal
 from .certificate import balanced_classes, crammer_singer_objectives
 from .newton_system import solve_tied
 from .problem import CrammerSingerProblem

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.arrays import Floats, Indices
-from ..._core.cached import cached_property
+from ..._core.threads import cached_property
 
 
 @dataclass(frozen=True)

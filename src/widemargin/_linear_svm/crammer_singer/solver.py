@@ -16,9 +16,9 @@ from ..._core.arrays import Floats
 from ..._core.monitor import Reporter
 from ..._core.threads import Team
 from ..._gram.design import MatrixDesign
-from ..._kernel_svm.solution import LinearGoal, LinearSolution
 from ..l1 import design_for
 from ..problem import linear_classification
+from ..solution import LinearGoal, LinearSolution
 from ..solver import solve_linear
 from .certificate import balanced_classes, crammer_singer_objectives
 from .newton import MulticlassNewton

@@ -7,19 +7,18 @@ from functools import reduce
 import numpy as np
 
 from ..._core.arrays import EPSILON, Floats, Indices, as_float64
-from ..._core.certificate import Certificate, combine
+from ..._core.certificate import Certificate, Claim, combine
 from ..._core.monitor import Reporter
 from ..._core.threads import Team, one_blas_thread
 from ..._gram.base import NOT_FINITE
-from ..._kernel_svm.certificate import Claim
-from ..._kernel_svm.solution import LinearGoal
 from ...kernels._choice import FittedKernel, describe, is_builtin
 from ..fit import LinearJob
 from ..newton import Descent
 from ..parts import Part
+from ..problem import Task
 from ..shard import Shard, Shards
 from ..sharded import Rows, judge_sharded, solve_sharded
-from ..tasks import Task
+from ..solution import LinearGoal
 from .design import LowRankDesign
 from .landmarks import Landmarks, choose_landmarks, own_values
 

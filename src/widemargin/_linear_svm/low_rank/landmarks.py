@@ -11,12 +11,11 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from ..._core.arrays import Floats, Indices, Samples, as_float64, count_rows, spans, take_rows
-from ..._core.cached import cached_property
-from ..._core.threads import Team
+from ..._core.threads import Team, cached_property
 from ..._gram.base import NOT_FINITE, aligned, padded_width
 from ..._gram.blockwise import BlockwiseGram
 from ..._gram.layout import arrange
-from ..._gram.tiling import Columns, Operand, Tiling, tile
+from ..._gram.tiled import Columns, Operand, Tiling, tile
 from ...kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 
 _PIVOTS_AT_ONCE = 64
