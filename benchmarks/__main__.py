@@ -17,7 +17,9 @@ SUITES = ("kernel", "linear", "overheads", "answers", "perceptron", "tuning", "c
 def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    processor = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())
+    processor = next(
+        (line.split(": ")[1] for line in lines if line.startswith("model name")), platform.decision_function()
+    )
     versions = []
     for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"):
         try:

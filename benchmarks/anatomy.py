@@ -19,15 +19,15 @@ PHASES = ("selection", "inner solve", "update", "float64 finish")
 @cache
 def _seconds_per_step() -> tuple[float, float]:
     """Of one multiply-add in a large float32 product, and of one of our exponentials, on all cores."""
-    from widemargin._core.threads import Team, thread_count
+    from widemargin._core.threads import ThreadGroup, thread_count
     from widemargin._gram.tiled import TiledGram, tile
     from widemargin.kernels import RBF
 
     size, random = 2048, np.random.default_rng(0)
     A, rows = random.normal(size=(size, size)).astype(np.float32), np.arange(8 * size)
-    B, gram = A.copy(), TiledGram(*tile(RBF(gamma=1.0), random.normal(size=(len(rows), 1)))).rough()
-    coef, out, team = np.ones((1, len(rows))), np.zeros((1, len(rows))), Team(thread_count(None))
-    exponential = min(timed(lambda: gram.add(rows, rows, coef, out, team))[0] for _ in range(2))
+    B, gram = A.copy(), TiledGram(*tile(RBF(gamma=1.0), random.normal(size=(len(rows), 1)))).in_float32()
+    coef, out, threads = np.ones((1, len(rows))), np.zeros((1, len(rows))), ThreadGroup(thread_count(None))
+    exponential = min(timed(lambda: gram.add(rows, rows, coef, out, threads))[0] for _ in range(2))
     return min(timed(lambda: A @ B)[0] for _ in range(2)) / size**3, exponential / len(rows) ** 2
 
 
@@ -56,14 +56,14 @@ def watched() -> Iterator[Counter[str]]:
     from widemargin._gram.tiled import Tiling
     from widemargin._kernel_svm import one_vs_one as small_pairs
     from widemargin._kernel_svm import solver as kernel_solver
-    from widemargin._kernel_svm.decomposition import ActiveSet, Chooser, Descent
+    from widemargin._kernel_svm.decomposition import ActiveSet, Decomposition, WorkingSetSelector
     from widemargin._kernel_svm.solver import _Solve
 
     at_once = [(kernel_solver, "solve_at_once"), (small_pairs, "solve_at_once")]
     totals: Counter[str] = Counter()
     parts = {
-        "selection": [(ActiveSet, "measure"), (Chooser, "choose"), (Descent, "_shrink")],
-        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Descent, "_solve"), *at_once],
+        "selection": [(ActiveSet, "measure"), (WorkingSetSelector, "choose"), (Decomposition, "_shrink")],
+        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Decomposition, "_solve"), *at_once],
         "update": [(ActiveGram, "add"), (CachedGram, "add"), (ActiveSet, "restore")],
         "float64 finish": [(_Solve, "_finish")],
     }

@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin._core.certificate import Claim
-from widemargin._core.monitor import Reporter, Watch
-from widemargin._core.threads import Team, one_blas_thread
+from widemargin._core.certificate import CertificateSpec
+from widemargin._core.monitor import Monitor, Reporter
+from widemargin._core.threads import ThreadGroup, one_blas_thread
 from widemargin._gram.design import MatrixDesign
 from widemargin._gram.layout import arrange
 from widemargin._linear_svm.solution import LinearGoal
@@ -14,14 +14,22 @@ REACHES = (1.0, 0.0, np.inf, 100.0)
 
 
 def run(solver, problem, X, tol=1e-7, max_iter=1000, guess=None, max_time=None, callback=None):
-    reporter = Reporter(Watch(max_time, callback, None))
+    reporter = Reporter(Monitor(max_time, callback, None))
     with one_blas_thread():
-        return solver(problem, MatrixDesign(arrange(X)), LinearGoal(tol, tol, max_iter), reporter, Team(1), guess)
+        return solver(
+            problem, MatrixDesign(arrange(X)), LinearGoal(tol, tol, max_iter), reporter, ThreadGroup(1), guess
+        )
 
 
 def verdict(judge, problem, X, found, tol=1e-6):
     return judge(
-        problem, found.w, found.b, X @ found.w.T + found.b, found.beta, found.beta.T @ X, Claim("", tol, False)
+        problem,
+        found.w,
+        found.b,
+        X @ found.w.T + found.b,
+        found.beta,
+        found.beta.T @ X,
+        CertificateSpec("", tol, False),
     )
 
 

@@ -220,10 +220,10 @@ class Hook(event.Listener):
 
 def test_compiling_does_not_count_against_max_time(install):
     script = """
-from widemargin._core.monitor import Watch
+from widemargin._core.monitor import Monitor
 now, reasons = [0.0], []
 time.perf_counter = lambda: now[0]
-watch = Watch(5, None, None)
+watch = Monitor(5, None, None)
 def take_a_minute():
     now[0] += 60
     reasons.append(watch.reason_to_stop())

@@ -270,7 +270,7 @@ def test_arrays_of_a_shuffled_frame_are_warned_of_unless_it_is_persisted():
 
 
 def test_the_workers_compiling_is_left_out_of_max_time(client):
-    def compile_for_a_minute(part, team):
+    def compile_for_a_minute(part, threads):
         _compiling.add_workers_compiling(60)
         return part
 

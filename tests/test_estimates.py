@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from samples import blobs, mostly_zeros
 
 from widemargin import SVC, NuSVC, kernels
-from widemargin._core.threads import Team
+from widemargin._core.threads import ThreadGroup
 from widemargin._gram.layout import arrange
 from widemargin._gram.tiled import tile
 from widemargin._models.estimates import Estimates
@@ -22,7 +22,7 @@ from widemargin._models.pairs import has_clear_winner
 def test_errors_stay_within_their_bound(gamma, stretch, X):
     kernel, vectors, new = kernels.RBF(gamma), X[:400], X[300:] * stretch
     coef, bounds = np.random.default_rng(0).lognormal(0, 3, (2, 400)) * [[1], [-1]], np.array([0, 150, 400])
-    sums, bound = Estimates(*tile(kernel, arrange(vectors)), bounds, coef)(new, Team(2))
+    sums, bound = Estimates(*tile(kernel, arrange(vectors)), bounds, coef)(new, ThreadGroup(2))
     K = kernel(vectors, new)
     errors = np.abs(sums.reshape(2, 2, -1) - [coef[:, :150] @ K[:150], coef[:, 150:] @ K[150:]])
     assert (errors <= bound[:, None]).all()
@@ -62,7 +62,7 @@ def test_labels_are_those_of_float64_even_on_the_boundary(model, classes):
     y = (X[:, :classes] + random.normal(size=(2500, classes))).argmax(axis=1)
     model.set_params(tol=1e-6).fit(X, y)
     rows, labels = rows_astride_boundaries(model, X)
-    assert model._machine.expansion.estimates is not None and (labels[:400] != labels[400:]).sum() > 100
+    assert model._decision.expansion.estimates is not None and (labels[:400] != labels[400:]).sum() > 100
     assert_array_equal(model.predict(rows), labels)
     assert_array_equal(model.predict(sp.csr_array(rows)), labels)
     if classes == 2 or model.break_ties:
@@ -75,6 +75,6 @@ def test_estimates_follow_the_coefficients_and_stay_out_of_a_pickle():
     model = SVC(tol=1e-6).fit(X, np.arange(1500) % 2)
     size = len(pickle.dumps(model))
     model.predict(X)
-    assert model._machine.expansion.estimates is not None and len(pickle.dumps(model)) == size
+    assert model._decision.expansion.estimates is not None and len(pickle.dumps(model)) == size
     model.dual_coef_ *= -1
     assert_array_equal(model.predict(X), model.decision_function(X) >= 0)

@@ -18,7 +18,7 @@ def test_a_hard_margin_on_overlapping_classes_ends_in_an_error():
 def test_calibration_that_is_cut_short_warns(monkeypatch):
     X, y = blobs(300)
     heard = []
-    monkeypatch.setattr("widemargin._core.monitor.Watch.elapsed", lambda _: 9.0 if is_solved() else 0.0)
+    monkeypatch.setattr("widemargin._core.monitor.Monitor.elapsed", lambda _: 9.0 if is_solved() else 0.0)
 
     def is_solved():
         return bool(heard) and heard[-1].kkt_violation <= 1e-3

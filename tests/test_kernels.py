@@ -11,13 +11,13 @@ from sklearn.metrics import pairwise as reference
 
 from widemargin import kernels
 from widemargin._compiled.tiles import GROUP
-from widemargin._core.monitor import Reporter, Watch
-from widemargin._core.threads import Team
+from widemargin._core.monitor import Monitor, Reporter
+from widemargin._core.threads import ThreadGroup
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
 from widemargin._gram.tiled import tile
 from widemargin._kernel_svm.problems import c_classification
-from widemargin._kernel_svm.solution import Settings
+from widemargin._kernel_svm.solution import SolverSettings
 from widemargin._kernel_svm.solver import _Solve
 
 PAIRS = [
@@ -43,9 +43,9 @@ def test_definitions(kernel, expected):
 @pytest.mark.parametrize(("kernel", "expected"), PAIRS)
 def test_tiles_agree_with_the_definitions(kernel, expected, X):
     gram, rows, K = build_gram(kernel, arrange(X), 1e8, False), np.arange(len(X)), expected(X, X)
-    assert_allclose(gram.block(rows, Team(2))[:, : len(X)], K, rtol=1e-12, atol=1e-13)
+    assert_allclose(gram.block(rows, ThreadGroup(2))[:, : len(X)], K, rtol=1e-12, atol=1e-13)
     coef, out = np.random.default_rng(0).normal(size=(3, 50)), np.ones((3, len(X) - 5))
-    gram.add(rows[5:], rows[:50], coef, out, Team(2))
+    gram.add(rows[5:], rows[:50], coef, out, ThreadGroup(2))
     assert_allclose(out, 1 + coef @ K[:50, 5:], rtol=1e-11, atol=1e-11)
 
 
@@ -54,7 +54,7 @@ def test_tiles_agree_with_the_definitions(kernel, expected, X):
 def test_float32_errors_stay_within_their_bound(gamma, X):
     rough, rows = build_gram(kernels.RBF(gamma), arrange(X), 1e8, False).rough(), np.arange(len(X))
     K = kernels.RBF(gamma)(X)
-    errors = np.abs(rough.block(rows, Team(1))[:, : len(X)].T - K).sum(axis=1)  # the worst case over signs
+    errors = np.abs(rough.block(rows, ThreadGroup(1))[:, : len(X)].T - K).sum(axis=1)  # the worst case over signs
     assert errors.max() > 0
     assert (errors <= rough.error_bounds(rows, K.sum(axis=1), len(X))).all()
 
@@ -85,8 +85,8 @@ def test_bad_arguments(make, message):
 def test_a_float32_descents_scores_stay_within_their_bound(C):
     X, y = blobs(2500, 3)
     rows, gram = np.arange(len(X)), build_gram(kernels.RBF(0.5), X, 1e8, False)
-    problem, reporter = c_classification(rows, 2.0 * y - 1, np.full(len(X), C)), Reporter(Watch(None, None, None))
-    solve = _Solve(problem, gram, Settings(1e-3, -1, True, 1e8), reporter, Team(1), None)
+    problem, reporter = c_classification(rows, 2.0 * y - 1, np.full(len(X), C)), Reporter(Monitor(None, None, None))
+    solve = _Solve(problem, gram, SolverSettings(1e-3, -1, True, 1e8), reporter, ThreadGroup(1), None)
     solve._descend_roughly(gram.rough())
     errors = np.abs(solve.scores - kernels.RBF(0.5)(X, X) @ solve.beta)
     assert errors.max() > 0 and (errors <= solve.errors).all()
@@ -100,7 +100,7 @@ def test_merging_sparse_columns_changes_no_bit(dtype):
     bounds, sums = np.array([0, 3, 3, 101, 150]), np.zeros((2, 8, 150))
     for group, out in zip((1, GROUP), sums, strict=True):
         merged = replace(tiling, group=group)
-        merged.add(operand, rows, merged.columns(operand, rows, dtype), bounds, coef, out, Team(1))
+        merged.add(operand, rows, merged.columns(operand, rows, dtype), bounds, coef, out, ThreadGroup(1))
     assert np.array_equal(*sums)
     np.testing.assert_allclose(sums[1, 4:6], coef[:, 3:101] @ kernels.RBF(0.02)(X[3:101], X), atol=1e-5)
 

@@ -44,7 +44,7 @@ def test_the_optimum_is_clarabels(seed):
     problem = stated(labels, penalties, REACHES[seed % 4])
     found = run(solve_l1, problem, X)
     certificate = verdict(judge_l1, problem, X, found)
-    assert (found.status, certificate.status) == ("converged", "optimal")
+    assert (found.status, certificate.status) == ("optimal", "optimal")
     assert [certificate.primal, certificate.dual] == pytest.approx([clarabel_optimum(problem, X)] * 2, rel=1e-6)
     assert np.abs(found.beta @ X).max() <= 1 + 1e-9
 

@@ -77,8 +77,8 @@ def paused_on_a_thread(work):
         thread.join()
 
 
-def holds_in_a_child(claim):
-    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not claim()))
+def holds_in_a_child(spec):
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not spec()))
     child.start()
     child.join(60)
     child.kill()

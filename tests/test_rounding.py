@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from widemargin import SVC, certify
-from widemargin._core.summation import careful_sum
+from widemargin._core.summation import compensated_sum
 
 
 def exact_sums(terms):
@@ -33,7 +33,7 @@ def test_a_careful_sum_is_the_exact_one_rounded(layout, size):
     half = random.uniform(size=(1000, 7)) * (random.random((1000, 7)) < 0.8)
     rows, coef = np.vstack([half, half[::-1] * (1 + 1e-9)]), np.repeat([1e6 / 3, -1e6 / 3], 1000)
     pieces = ((coef[start : start + size], layout(rows[start : start + size])) for start in range(0, 2000, size))
-    assert careful_sum(pieces, 7) == pytest.approx(exact_sums(rows.T * coef), rel=1e-15, abs=0)
+    assert compensated_sum(pieces, 7) == pytest.approx(exact_sums(rows.T * coef), rel=1e-15, abs=0)
 
 
 @pytest.mark.parametrize(("rows", "C", "tol"), [(1500, 1e4, 1e-9), (700, 1.0, 2e-13)], ids=["large", "stacked"])

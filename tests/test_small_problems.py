@@ -9,14 +9,14 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
-from widemargin._core.monitor import Watch
-from widemargin._kernel_svm.decomposition import Descent
+from widemargin._core.monitor import Monitor
+from widemargin._kernel_svm.decomposition import Decomposition
 
 
 @pytest.fixture
 def descents(monkeypatch):
-    seen, run = [], Descent.run
-    monkeypatch.setattr(Descent, "run", lambda descent, goal: seen.append(descent) or run(descent, goal))
+    seen, run = [], Decomposition.run
+    monkeypatch.setattr(Decomposition, "run", lambda descent, goal: seen.append(descent) or run(descent, goal))
     return seen
 
 
@@ -40,7 +40,7 @@ def test_large_and_stiff_pairs_take_the_long_way(descents):
     X, y = blobs(1000, 2, classes=10, spread=0.3)
     X[y == 9], y[y < 7] = X[y == 9] + 50, 0
     model = SVC(C=1e6, gamma=0.5).fit(X, y)
-    assert 3 <= len({id(descent._tally) for descent in descents}) < 6
+    assert 3 <= len({id(descent._stats) for descent in descents}) < 6
     assert certify(model, X, y).optimal
 
 
@@ -59,7 +59,7 @@ def test_every_formulation_takes_the_short_way(kind, descents):
 
 def test_a_stack_that_runs_out_of_time_keeps_its_work(descents, monkeypatch):
     checks = itertools.count()
-    monkeypatch.setattr(Watch, "elapsed", lambda _: next(checks))
+    monkeypatch.setattr(Monitor, "elapsed", lambda _: next(checks))
     X, y = blobs(500, 2, classes=5)
     with pytest.warns(ConvergenceWarning):
         model = SVC(C=1e6, max_time=4, n_jobs=1).fit(X, y)

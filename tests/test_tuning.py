@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVR, SVRCV, certify, diagnose, explain, kernels, plot
-from widemargin._core.monitor import Watch
+from widemargin._core.monitor import Monitor
 from widemargin._gram.stored import SharedStore
 from widemargin._tuning.folds import Fold
 
@@ -206,7 +206,7 @@ def test_max_time_keeps_the_best_so_far(monkeypatch):
 
     started = []  # the search's clock jumps after one gamma; the refit's stands still
     monkeypatch.setattr(
-        Watch, "elapsed", lambda self: started.append(self) or 9 * (self is started[0]) * (len(scored) >= 6)
+        Monitor, "elapsed", lambda self: started.append(self) or 9 * (self is started[0]) * (len(scored) >= 6)
     )
     with pytest.warns(ConvergenceWarning, match="3 of 6 candidates scored"):
         search = SVCCV(Cs=CS, gammas=GAMMAS, cv=2, scoring=accuracy, max_time=5).fit(*blobs())
@@ -233,10 +233,10 @@ def test_an_interrupt_leaves_it_as_it_was(rows, monkeypatch):
     fresh, fitted = SVCCV(Cs=2, gammas=2, n_jobs=2), SVCCV(Cs=2, gammas=2, n_jobs=2).fit(X, y)
     before, fit = dict(vars(fitted)), Fold.fit
 
-    def interrupted(self, job, parameters, previous):
+    def interrupted(self, context, parameters, previous):
         if previous is not None:
             raise KeyboardInterrupt
-        return fit(self, job, parameters, previous)
+        return fit(self, context, parameters, previous)
 
     monkeypatch.setattr(Fold, "fit", interrupted)
     for search in (fresh, fitted):

@@ -6,12 +6,12 @@ from samples import mostly_zeros
 from sklearn.metrics.pairwise import rbf_kernel
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, certify
-from widemargin._core.threads import Team
+from widemargin._core.threads import ThreadGroup
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
 from widemargin._kernel_svm import decomposition as working_set
 from widemargin._kernel_svm import subproblem as block
-from widemargin._kernel_svm.projected_newton import slide
+from widemargin._kernel_svm.projected_newton import projected_newton_step
 from widemargin.kernels import RBF
 
 
@@ -48,32 +48,34 @@ def test_threads_change_no_neighbourhood(gamma):
 @pytest.mark.parametrize("centre", [0, 3])
 def test_nearness_falls_with_distance(X, centre):
     rows = np.arange(1, len(X), 2)
-    nearness = build_gram(RBF(0.5), arrange(X), 1e8, False).nearness(rows, np.array([centre]), Team(1))
-    distances = np.linalg.norm(X[rows] - X[centre], axis=1)[np.argsort(-nearness)]
+    closeness = build_gram(RBF(0.5), arrange(X), 1e8, False).closeness(rows, np.array([centre]), ThreadGroup(1))
+    distances = np.linalg.norm(X[rows] - X[centre], axis=1)[np.argsort(-closeness)]
     assert np.diff(distances).min() > -1e-9 and distances[-1] > distances[0]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_slide_keeps_the_sums_and_ends_at_the_least_point_of_its_face(seed):
     random, group = np.random.default_rng(seed), np.arange(80) % 2
-    K, pull = rbf_kernel(random.normal(size=(80, 3)), gamma=1), random.normal(size=80)
+    K, violation = rbf_kernel(random.normal(size=(80, 3)), gamma=1), random.normal(size=80)
     beta, limit = random.uniform(-1, 1, 80), np.full(80, 5.0)
-    point = slide(K.copy(), pull, beta, -limit, limit, group)
+    point = projected_newton_step(K.copy(), violation, beta, -limit, limit, group)
     move, is_free = point - beta, np.abs(point) < 5
-    assert np.abs(point).max() == 5 and 10 < is_free.sum() < 70 and move @ (pull - 0.5 * K @ move) > 0
+    assert np.abs(point).max() == 5 and 10 < is_free.sum() < 70 and move @ (violation - 0.5 * K @ move) > 0
     for members in (group == 0, group == 1):
         assert move[members].sum() == pytest.approx(0, abs=1e-12)
-        assert np.ptp((pull - K @ move)[members & is_free]) < 1e-7
+        assert np.ptp((violation - K @ move)[members & is_free]) < 1e-7
 
 
 def test_an_indefinite_block_does_not_slide():
     beta, limit = np.zeros(2), np.ones(2)
-    point = slide(np.array([[1.0, 2], [2, 1]]), np.array([1.0, -1]), beta, -limit, limit, np.zeros(2, int))
+    point = projected_newton_step(
+        np.array([[1.0, 2], [2, 1]]), np.array([1.0, -1]), beta, -limit, limit, np.zeros(2, int)
+    )
     assert point.tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("model", [SVC(C=1e6, gamma=9), NuSVR(C=1e5, gamma=9)], ids=str)
 def test_stiff_fits_slide_to_the_optimum(model, monkeypatch):
-    slides, (X, y) = [], noisy_waves(700)
-    monkeypatch.setattr(block, "slide", lambda *problem: slides.append(1) or slide(*problem))
-    assert certify(model.fit(X, y), X, y).optimal and slides
+    projected_newton, (X, y) = [], noisy_waves(700)
+    monkeypatch.setattr(block, "slide", lambda *problem: projected_newton.append(1) or projected_newton_step(*problem))
+    assert certify(model.fit(X, y), X, y).optimal and projected_newton

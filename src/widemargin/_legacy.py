@@ -24,10 +24,11 @@ _NEW_NAMES = {
     "_solvers.watch.Progress": "_core.monitor.Progress",
     "_training.kernel_perceptron.KernelStream": "_perceptron.kernel_fit.KernelStream",
     "_training.linear_perceptron.LinearStream": "_perceptron.linear_fit.LinearStream",
-    "_training.machine.Machine": "_models.decision_function.Machine",
+    "_training.machine.Machine": "_models.decision_function.DecisionFunction",
     "_training.trace.State": "_perceptron.trace.State",
     "_training.trace.Trace": "_perceptron.trace.Trace",
 }
+_NEW_ATTRIBUTES = {"_machine": "_decision"}
 
 
 def _moved(module: str, name: str) -> Any:
@@ -50,6 +51,11 @@ class _OldModuleImporter:
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__getattr__"] = partial(_moved, module.__name__)
+
+
+def current_attributes(state: dict[str, Any]) -> dict[str, Any]:
+    """A pickled estimator's attributes, under the names that they have today."""
+    return {_NEW_ATTRIBUTES.get(name, name): value for name, value in state.items()}
 
 
 def find_old_modules() -> None:

@@ -22,7 +22,7 @@ def tell_account(model: PreparedModel, account: Account, top: int) -> str:
     ending = [("starting point (intercept)", account["intercept"]), ("total", account["score"])]
     if account["remainder"] is None:
         lines.append("  With the L1 penalty the model is no sum of training rows, so only columns are named.")
-    elif lacks_dual_point(estimator := innermost(model.estimator)) and estimator._machine.is_linear:
+    elif lacks_dual_point(estimator := innermost(model.estimator)) and estimator._decision.is_linear:
         lines.append("  The training rows' votes stayed on the cluster, so only columns are named.")
     else:
         lines.append(_rows(model, account, [("all other rows", account["remainder"]), *ending], spell))

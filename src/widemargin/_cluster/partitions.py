@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_array
 
 from .._core.arrays import Array, Matrix, is_dask
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._linear_svm.parts import Part
 from .._linear_svm.shard import LocalShards, Shards
 from .shards import ClusterShards, Refusal
@@ -23,7 +23,7 @@ class Partitioned:
     shape: tuple[int, int]
 
 
-def partition(X: Any, y: Any, sample_weight: Any, is_regression: bool, team: Team) -> Partitioned:
+def partition(X: Any, y: Any, sample_weight: Any, is_regression: bool, threads: ThreadGroup) -> Partitioned:
     if X.ndim != 2:
         raise ValueError(f"Expected 2D array, one sample to a row; got {X.ndim}D. Reshape your data.")
     rows, *others = blocks_in_step(X, y, sample_weight)
@@ -48,7 +48,9 @@ def partition(X: Any, y: Any, sample_weight: Any, is_regression: bool, team: Tea
     if client is None:
         made = dask.compute(*parts)
         _raise_first(made)
-        return Partitioned(LocalShards([made[number] for number in filled], team), (bounds[-1], shapes[filled[0]][1]))
+        return Partitioned(
+            LocalShards([made[number] for number in filled], threads), (bounds[-1], shapes[filled[0]][1])
+        )
     futures = client.compute(parts)
     _raise_first(client.gather(client.map(_shape, futures)))
     futures, places = [futures[number] for number in filled], client.who_has(futures)

@@ -14,7 +14,7 @@ from uuid import uuid4
 import numpy as np
 
 from .._core.monitor import add_workers_compiling, seconds_compiling
-from .._core.threads import Team, one_blas_thread
+from .._core.threads import ThreadGroup, one_blas_thread
 from .._linear_svm.low_rank.landmarks import Landmarks
 
 
@@ -106,7 +106,7 @@ def _call(function: Callable[..., Any], arguments: tuple[Any, ...], part: Any, s
     try:
         # The worker's own threads already run its pieces side by side.
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-            result = function(part if shard is None else replace(shard, design=part.design), Team(1), *arguments)
+            result = function(part if shard is None else replace(shard, design=part.design), ThreadGroup(1), *arguments)
     except ValueError as error:
         return Refusal(str(error))
     piece, answer = (replace(result[0], design=None), result[1]) if isinstance(result, tuple) else (None, result)

@@ -148,6 +148,16 @@ def sparse_sweep(
             tiles.clear_line(panel, line)
 
 
+@compiled
+def apply_to_stored(arguments: Floats, shape: tuple[int, float, float, int], store: Floats, ticket: Indices) -> None:
+    """Turn a store of products or distances into one of kernel values. Threads that pass the same ticket share it."""
+    while (slot := next_ticket(ticket)) < len(store):
+        source, values = arguments[slot], store[slot]
+        for k in range(len(values)):
+            values[k] = source[k]
+        _apply_kernel(values, len(values) // PANEL, shape)
+
+
 @helper
 def _apply_kernel(tile: Array, count: int, shape: tuple[int, float, float, int]) -> None:
     form, gamma, coef0, degree = shape

@@ -2,10 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
-# From best to worst. A combined certificate takes the worst status of its parts.
-STATUSES = ("optimal", "stationary", "not_optimal", "stalled", "max_iter", "max_time", "callback", "infeasible")
+
+class Status(StrEnum):
+    """How a fit ended, from best to worst. Each member equals its string, and prints as it.
+
+    A solver returns OPTIMAL when it has met its goal. The certificate then decides whether that holds.
+    """
+
+    OPTIMAL = "optimal"
+    STATIONARY = "stationary"
+    NOT_OPTIMAL = "not_optimal"
+    STALLED = "stalled"
+    MAX_ITER = "max_iter"
+    MAX_TIME = "max_time"
+    CALLBACK = "callback"
+    INFEASIBLE = "infeasible"
+
+    __repr__ = str.__repr__
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether the KKT conditions hold."""
+        return self in (Status.OPTIMAL, Status.STATIONARY)
 
 
 @dataclass(frozen=True)
@@ -32,7 +53,7 @@ class Certificate:
         For a low-rank model, the share of the kernel matrix's trace that the approximation misses, from a sample.
     """
 
-    status: str
+    status: Status
     primal: float
     dual: float
     kkt_violation: float
@@ -42,10 +63,13 @@ class Certificate:
     _parts: tuple["Certificate", ...] = field(default=(), repr=False)
     approximation_error: float | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, status=Status(state["status"]))  # the first release stored a plain string
+
     @property
     def optimal(self) -> bool:
         """Whether the model is the optimum, to within ``tol``."""
-        return self.status == "optimal"
+        return self.status == Status.OPTIMAL
 
     @property
     def gap(self) -> float:
@@ -83,7 +107,7 @@ def combine(parts: Sequence[Certificate]) -> Certificate:
     if len(parts) == 1:
         return parts[0]
     return Certificate(
-        status=max((part.status for part in parts), key=STATUSES.index),
+        status=max((part.status for part in parts), key=list(Status).index),
         primal=sum(part.primal for part in parts),
         dual=sum(part.dual for part in parts),
         kkt_violation=max(part.kkt_violation for part in parts),
@@ -99,7 +123,7 @@ FEASIBLE_WITHIN = 1e-10
 
 
 @dataclass(frozen=True)
-class Claim:
+class CertificateSpec:
     """What is being certified, apart from the numbers."""
 
     problem: str
@@ -107,6 +131,6 @@ class Claim:
     is_indefinite: bool
     classes: tuple[Any, ...] | None = None
     # The status if the conditions are not met.
-    otherwise: str = "not_optimal"
+    otherwise: Status = Status.NOT_OPTIMAL
     # How far rounding may move the violation, or a linear model's gap, when it is computed again.
     rounding: float = 0.0

@@ -61,7 +61,7 @@ Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class ClassLabels:
     """The training rows' classes and total weights. Rows of weight zero take no part."""
 
     classes: Array

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .certificate import Status
 from .threads import out_of_turn
 
 # The seconds of finished compilations, and the start of the one under way. One tuple, so that it is read whole.
@@ -79,7 +80,7 @@ def _solving_clock() -> float:
     return time.perf_counter() - seconds_compiling()
 
 
-class Watch:
+class Monitor:
     """Shared by all the problems of one fit, so that a stop ends every one of them."""
 
     def __init__(self, max_time: float | None, callback: Listener | None, draw: Listener | None) -> None:
@@ -92,10 +93,10 @@ class Watch:
         """Seconds since the fit began, less those spent compiling."""
         return max(0.0, _solving_clock() - self._started)
 
-    def reason_to_stop(self) -> str | None:
+    def reason_to_stop(self) -> Status | None:
         if self._was_asked_to_stop:
-            return "callback"
-        return "max_time" if self._max_time is not None and self.elapsed() >= self._max_time else None
+            return Status.CALLBACK
+        return Status.MAX_TIME if self._max_time is not None and self.elapsed() >= self._max_time else None
 
     def report(self, describe: Callable[[], Progress]) -> None:
         """`describe` is called only if somebody listens."""
@@ -113,7 +114,7 @@ class Watch:
 class Reporter:
     """One problem's line to the watch."""
 
-    watch: Watch
+    monitor: Monitor
     classes: tuple[Any, Any] | None = None
     # Calibration folds obey the limits but are not the model, so listeners do not hear of them.
     is_silent: bool = False
@@ -130,4 +131,4 @@ class Reporter:
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
         steps += self.steps_before
         if not self.is_silent:
-            self.watch.report(lambda: Progress(steps, self.watch.elapsed(), violation, *objectives(), self.classes))
+            self.monitor.report(lambda: Progress(steps, self.monitor.elapsed(), violation, *objectives(), self.classes))

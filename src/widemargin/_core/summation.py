@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from .arrays import Floats, Matrix
 
 
-def careful_sum(pieces: Iterable[tuple[Floats, Matrix]], width: int) -> Floats:
+def compensated_sum(pieces: Iterable[tuple[Floats, Matrix]], width: int) -> Floats:
     """The sum of coef @ rows over the pieces, with next to no rounding but that of each product and of the result."""
     high, low = np.zeros((2, width))
     for coef, rows in pieces:

@@ -213,7 +213,7 @@ def _end_turn() -> Any:
     return lock
 
 
-class Team:
+class ThreadGroup:
     """A number of threads that work on one job, and stop together if one of them fails."""
 
     def __init__(self, size: int, cancelled: threading.Event | None = None) -> None:
@@ -239,13 +239,13 @@ class Team:
         for helper in started:
             helper.result()
 
-    def map(self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], at_once: int) -> list[Result]:
+    def map(self, task: Callable[[Item, "ThreadGroup"], Result], items: Sequence[Item], at_once: int) -> list[Result]:
         """Run `task` on every item, `at_once` at a time, dividing the threads between them."""
         lanes = min(at_once, self.size, len(items))
         if lanes <= 1:
             return [task(item, self) for item in items]
         cancelled = self._cancelled or threading.Event()
-        part = Team(self.size // lanes, cancelled)
+        part = ThreadGroup(self.size // lanes, cancelled)
         tickets = itertools.count()
         results: dict[int, Result] = {}
         failures: list[BaseException] = []

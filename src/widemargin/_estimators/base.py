@@ -12,10 +12,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from .._core.arrays import Array, Floats, Samples, is_dask, slice_rows
-from .._core.certificate import Certificate
-from .._core.monitor import Listener, Progress, Watch
+from .._core.certificate import Certificate, Status
+from .._core.monitor import Listener, Monitor, Progress
 from .._core.progress import ConvergenceBar
-from .._core.threads import Team, thread_count
+from .._core.threads import ThreadGroup, thread_count
+from .._legacy import current_attributes
 from .._models.decision_function import batches
 from .validation import Rule, check_parameters, numeric_rows
 
@@ -34,7 +35,10 @@ class Estimator(BaseEstimator):
     _own_rules: ClassVar[Mapping[str, Rule]] = {}
     n_jobs: int | None
     intercept_: Any
-    _machine: Any  # a Machine, or a property that makes one
+    _decision: Any  # a DecisionFunction, or a property that makes one
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(current_attributes(state))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "intercept_" in vars(self)
@@ -51,15 +55,15 @@ class Estimator(BaseEstimator):
                 "Call 'fit' with appropriate arguments before using this estimator."
             )
 
-    def _team(self) -> Team:
-        return Team(thread_count(self.n_jobs))
+    def _threads(self) -> ThreadGroup:
+        return ThreadGroup(thread_count(self.n_jobs))
 
     def _new_rows(self, X: Any) -> Samples:
         return numeric_rows(self, X, reset=False)
 
     def _scorer(self) -> tuple[int, Callable[[Samples], Floats]]:
         """How many sums a row needs at once, and the function from rows to their scores less the intercepts."""
-        return self._machine.expansion.height, partial(self._machine.sums, team=self._team())
+        return self._decision.expansion.height, partial(self._decision.sums, threads=self._threads())
 
     def _from_scores(self, X: Any, answer: Callable[[Floats], Array], only_votes: bool = False) -> Array:
         """Apply `answer` to scores[decision, row], a batch of rows at a time, and join its results.
@@ -76,7 +80,7 @@ class Estimator(BaseEstimator):
         height, sums = self._scorer()
         X, intercepts = self._new_rows(X), np.reshape(self.intercept_, (-1, 1))
         if only_votes:
-            sums = partial(self._machine.sums_for_voting, intercepts=intercepts, team=self._team())
+            sums = partial(self._decision.sums_for_voting, intercepts=intercepts, threads=self._threads())
         parts = batches(X, height)
         pieces = [X] if len(parts) == 1 else (slice_rows(X, part) for part in parts)
         return np.concatenate([answer(sums(piece) + intercepts) for piece in pieces])
@@ -103,10 +107,10 @@ class CertifiedEstimator(Estimator):
     certificate_: Certificate
 
     @contextmanager
-    def _watching(self, problems: int) -> Iterator[Watch]:
+    def _monitoring(self, problems: int) -> Iterator[Monitor]:
         """The watch for a fit, which must set `certificate_` before it leaves."""
         if not self.verbose:
-            yield Watch(self.max_time, self.callback, None)
+            yield Monitor(self.max_time, self.callback, None)
             return
         bar = ConvergenceBar(type(self).__name__, problems, self.tol)
 
@@ -115,23 +119,23 @@ class CertifiedEstimator(Estimator):
 
         outcome = "interrupted"
         try:
-            yield Watch(self.max_time, self.callback, draw)
+            yield Monitor(self.max_time, self.callback, draw)
             outcome = self.certificate_.status
         finally:
-            bar.close(outcome, outcome in ("optimal", "stationary"))
+            bar.close(outcome, outcome in (Status.OPTIMAL, Status.STATIONARY))
 
     def _why_stalled(self) -> str:
         return f"Solver stalled: float64 cannot reach tol on this problem. {_SCALE}, or {self._remedy}, or raise tol."
 
     def _warn_if_unfinished(self) -> None:
         certificate = self.certificate_
-        if certificate.status in ("optimal", "stationary"):
+        if certificate.status.is_solved:
             return
         cause = {
             # The two spaces are scikit-learn's, so that a filter written for its message still matches.
-            "max_iter": f"Solver terminated early (max_iter={self.max_iter}).  {_SCALE}, or raise max_iter.",
-            "max_time": f"Solver terminated early (max_time={self.max_time}). {_SCALE}, or raise max_time.",
-            "callback": "Solver terminated early, because the callback asked it to.",
+            Status.MAX_ITER: f"Solver terminated early (max_iter={self.max_iter}).  {_SCALE}, or raise max_iter.",
+            Status.MAX_TIME: f"Solver terminated early (max_time={self.max_time}). {_SCALE}, or raise max_time.",
+            Status.CALLBACK: "Solver terminated early, because the callback asked it to.",
         }.get(certificate.status, self._why_stalled())
         warnings.warn(
             f"{cause} The model is not certified optimal: its KKT violation is {certificate.kkt_violation:.3g} "

@@ -29,7 +29,7 @@ def read_collection(estimator: Any, X: Any, y: Any, sample_weight: Any, against_
 
     if y is None:
         targets(estimator, y, 0)
-    found = partition(X, y, sample_weight, not is_classifier(estimator), estimator._team())
+    found = partition(X, y, sample_weight, not is_classifier(estimator), estimator._threads())
     estimator.n_features_in_, names = found.shape[1], list(getattr(X, "columns", []))
     vars(estimator).pop("feature_names_in_", None)
     if names and all(isinstance(name, str) for name in names):

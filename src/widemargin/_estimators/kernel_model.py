@@ -85,13 +85,13 @@ class KernelModel(Estimator):
     def coef_(self) -> Any:
         """The weights of the features, for the linear kernel: shape (n_decisions, n_features)."""
         self._require_fit()
-        if not self._machine.is_linear:
+        if not self._decision.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights: Any = self._machine.weights.view()
-        if sp.issparse(self._machine.expansion.vectors):
+        weights: Any = self._decision.weights.view()
+        if sp.issparse(self._decision.expansion.vectors):
             weights = sparse_like_sklearn(weights)
         (weights.data if sp.issparse(weights) else weights).flags.writeable = False
         return weights
 
     def _new_rows(self, X: Any) -> Samples:
-        return kernel_rows(self, self._machine.expansion.kernel, X, reset=False)
+        return kernel_rows(self, self._decision.expansion.kernel, X, reset=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
-from .._models.decision_function import Expansion, Machine
+from .._models.decision_function import DecisionFunction, Expansion
 from .._perceptron.kernel_fit import KernelStream, train_kernel
 from .._perceptron.passes import Plan, Record
 from .._perceptron.problem import Lesson
@@ -81,12 +81,12 @@ class KernelPerceptron(KernelModel, BasePerceptron):
         self.verbose = verbose
 
     def _takes_streams(self) -> bool:
-        if is_precomputed(self._machine.expansion.kernel if self.__sklearn_is_fitted__() else self.kernel):
+        if is_precomputed(self._decision.expansion.kernel if self.__sklearn_is_fitted__() else self.kernel):
             raise AttributeError("partial_fit needs the rows themselves, so it cannot take kernel='precomputed'.")
         return True
 
     def _training_rows(self, X: Any, is_first: bool) -> Samples:
-        return kernel_rows(self, self.kernel if is_first else self._machine.expansion.kernel, X, reset=is_first)
+        return kernel_rows(self, self.kernel if is_first else self._decision.expansion.kernel, X, reset=is_first)
 
     def _train(
         self, X: Samples, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
@@ -95,9 +95,9 @@ class KernelPerceptron(KernelModel, BasePerceptron):
             raise ValueError(
                 "keep='average' needs every row that ever voted, so it cannot have a budget. Use keep='best'."
             )
-        kernel = fit_kernel(self, X, sample_weights)[0] if is_first else self._machine.expansion.kernel
+        kernel = fit_kernel(self, X, sample_weights)[0] if is_first else self._decision.expansion.kernel
         before, cache_bytes = None if is_first else self._stream, self.cache_size * MEGABYTE
-        stream, record, trace = train_kernel(kernel, X, lesson, plan, before, self.budget, cache_bytes, self._team())
+        stream, record, trace = train_kernel(kernel, X, lesson, plan, before, self.budget, cache_bytes, self._threads())
         votes = stream.votes.kept(self.keep, stream.clock.steps)
         voters, vectors = np.flatnonzero(votes.any(axis=0)), stream.vectors
         if len(voters) < count_rows(vectors):
@@ -106,7 +106,9 @@ class KernelPerceptron(KernelModel, BasePerceptron):
         self.dual_coef_, self.intercept_ = votes.take(voters, axis=1), lesson.bias * votes.sum(axis=1)
         # No tolerance: a clean pass must stay clean in prediction, so that is in float64.
         bounds = np.array([0, len(voters)])
-        self._machine = Machine(Expansion(kernel, vectors, self.support_, self.dual_coef_, bounds, 0.0, cache_bytes))
+        self._decision = DecisionFunction(
+            Expansion(kernel, vectors, self.support_, self.dual_coef_, bounds, 0.0, cache_bytes)
+        )
         if before is not None and self.update_counts_.shape[-1] == before.rows_seen and self.budget is None:
             record = replace(record, counts=np.hstack([np.atleast_2d(self.update_counts_), record.counts]))
         return record, trace

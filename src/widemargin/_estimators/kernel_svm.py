@@ -7,13 +7,14 @@ import scipy.sparse as sp
 
 from .._core.arrays import MEGABYTE, Floats, Indices, Samples, count_rows, take_rows
 from .._core.certificate import combine
-from .._core.monitor import Watch
+from .._core.monitor import Monitor
 from .._gram.build import build_gram
-from .._gram.linear import LinearGram
-from .._kernel_svm.fit import Fit, Job
-from .._kernel_svm.solution import Settings
-from .._models.decision_function import Expansion, Machine
-from .._models.pairs import Terms, first_class_sign
+from .._kernel_svm.fit import BinaryFit, FitContext
+from .._kernel_svm.linear_kernel import LinearKernelContext
+from .._kernel_svm.solution import SolverSettings
+from .._models.decision_function import DecisionFunction, Expansion
+from .._models.pairs import DualCoefficients, first_class_sign
+from ..kernels import Linear
 from ..kernels._choice import FittedKernel, describe
 from .base import CertifiedEstimator
 from .kernel_model import KernelModel, is_precomputed, sparse_like_sklearn
@@ -25,53 +26,56 @@ class KernelSVM(KernelModel, CertifiedEstimator):
     cache_size: float
     warm_start: bool
 
-    def _job(self, kernel: FittedKernel, arranged: Samples, watch: Watch, may_centre: bool = True) -> Job:
-        settings = Settings(float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * MEGABYTE)
+    def _context(
+        self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, may_centre: bool = True
+    ) -> FitContext:
+        settings = SolverSettings(float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * MEGABYTE)
         gram = build_gram(kernel, arranged, settings.cache_bytes, may_centre)
         description = f"{self._formulation_name} with {describe(kernel)}"
-        return Job(gram, settings, watch, self._team(), description, kernel, getattr(self, "solver", "auto"))
+        kind: type[FitContext] = LinearKernelContext if type(kernel) is Linear else FitContext
+        return kind(gram, settings, monitor, self._threads(), description, kernel, getattr(self, "solver", "auto"))
 
-    def _previous_terms(self) -> Terms | None:
+    def _previous_terms(self) -> DualCoefficients | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        expansion = self._machine.expansion
-        return Terms(expansion.support, expansion.coef, expansion.bounds)
+        expansion = self._decision.expansion
+        return DualCoefficients(expansion.support, expansion.coef, expansion.bounds)
 
-    def _adopt(self, job: Job, X: Samples, terms: Terms, intercept: Floats, fits: list[Fit]) -> None:
+    def _adopt(
+        self, context: FitContext, X: Samples, terms: DualCoefficients, intercept: Floats, fits: list[BinaryFit]
+    ) -> None:
         """Set the fitted attributes."""
-        kernel = job.kernel
+        kernel = context.kernel
         vectors = np.empty((0, 0)) if is_precomputed(kernel) else take_rows(X, terms.support)
-        limits = (job.settings.tol, job.settings.cache_bytes)
-        self._machine = Machine(Expansion(kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
+        limits = (context.settings.tol, context.settings.cache_bytes)
+        self._decision = DecisionFunction(Expansion(kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
         if any(fit.weights is not None for fit in fits):
-            sign, summed = first_class_sign(len(terms.bounds) - 1), self._machine.weights
+            sign, summed = first_class_sign(len(terms.bounds) - 1), self._decision.weights
             weights = [w if fit.weights is None else sign * fit.weights for fit, w in zip(fits, summed, strict=True)]
-            self._machine = Machine(self._machine.expansion, np.array(weights))
-        if isinstance(job.gram, LinearGram):
-            intercept = intercept - (self._machine.weights * job.gram.design.centre).sum(axis=1)
+            self._decision = DecisionFunction(self._decision.expansion, np.array(weights))
         self.support_ = terms.support.astype(np.int32)
         self.support_vectors_ = sparse_like_sklearn(vectors) if sp.issparse(X) else vectors
         self.n_support_ = np.diff(terms.bounds).astype(np.int32)
         self.dual_coef_ = sparse_like_sklearn(terms.coef) if sp.issparse(X) else terms.coef
-        self.intercept_ = intercept
+        self.intercept_ = intercept - context.intercept_shift(self._decision)
         self.shape_fit_ = getattr(X, "shape", (count_rows(X),))
         self._adopt_certificates(fits)
 
-    def _adopt_certificates(self, fits: list[Fit]) -> None:
+    def _adopt_certificates(self, fits: list[BinaryFit]) -> None:
         self.certificate_ = combine([fit.certificate for fit in fits])
-        self.fit_status_ = int(self.certificate_.status not in ("optimal", "stationary"))
+        self.fit_status_ = not int(self.certificate_.status.is_solved)
 
 
 class SingleSVM(KernelSVM):
-    def _guess(self, rows: Indices, row_count: int, previous: Terms | None = None) -> Floats | None:
+    def _guess(self, rows: Indices, row_count: int, previous: DualCoefficients | None = None) -> Floats | None:
         previous = previous or self._previous_terms()
         if previous is None:
             return None
         return np.bincount(previous.support, previous.coef[0], row_count).astype(np.float64)[rows]
 
-    def _adopt_fit(self, job: Job, X: Samples, fit: Fit) -> None:
-        terms = Terms(fit.rows, fit.coef[None], np.array([0, len(fit.rows)]))
-        self._adopt(job, X, terms, np.array([fit.intercept]), [fit])
+    def _adopt_fit(self, context: FitContext, X: Samples, fit: BinaryFit) -> None:
+        terms = DualCoefficients(fit.rows, fit.coef[None], np.array([0, len(fit.rows)]))
+        self._adopt(context, X, terms, np.array([fit.intercept]), [fit])
         self.n_iter_ = fit.steps
 
     def _scores(self, X: Any) -> Floats:

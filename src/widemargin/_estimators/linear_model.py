@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix, to_dense
 from .._gram.linear import linear_scores
-from .._models.decision_function import Expansion, Machine
+from .._models.decision_function import DecisionFunction, Expansion
 from ..kernels import Linear
 
 
@@ -23,10 +23,10 @@ class LinearModel:
         return np.atleast_2d(np.ascontiguousarray(to_dense(self.coef_), np.float64))
 
     @property
-    def _machine(self) -> Machine:
+    def _decision(self) -> DecisionFunction:
         coef, bounds = np.atleast_2d(self.dual_coef_), np.array([0, len(self.support_)])
         expansion = Expansion(Linear(), self.support_vectors_, self.support_, coef, bounds, 0.0, 0.0)
-        return Machine(expansion, self._weights)
+        return DecisionFunction(expansion, self._weights)
 
     def _scorer(self) -> tuple[int, Callable[[Matrix], Floats]]:
         weights = self._weights

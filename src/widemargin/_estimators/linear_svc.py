@@ -144,12 +144,14 @@ class LinearSVC(OneAgainstRest, LinearSVM):
         data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=not is_joint)
         tasks = self._tasks(data.classes, factors)
         previous = self._previous_planes(len(tasks), X)
-        with self._watching(1 if is_joint else len(tasks)) as watch:
+        with self._monitoring(1 if is_joint else len(tasks)) as monitor:
             if is_joint:
-                job = self._job(watch, "Crammer-Singer SVC with the L2 penalty")
-                fit = train_jointly(job, float(self.C), self._reach, X, data, previous)
+                context = self._context(monitor, "Crammer-Singer SVC with the L2 penalty")
+                fit = train_jointly(context, float(self.C), self._reach, X, data, previous)
             else:
-                fit = train_decisions(self._job(watch, self._formulation), tasks, X, data.labels, weights, previous)
+                fit = train_decisions(
+                    self._context(monitor, self._formulation), tasks, X, data.labels, weights, previous
+                )
             self._adopt(X, fit)
         self.classes_, self.class_weight_ = data.classes, factors
         return fit.harm
@@ -162,5 +164,5 @@ class LinearSVC(OneAgainstRest, LinearSVM):
         found = read_collection(self, X, y, sample_weight, against_rest=True)
         self.classes_, self.class_weight_ = found.classes, found.factors
         tasks = self._tasks(found.classes, found.factors)
-        with self._watching(len(tasks)) as watch:
-            self._fit_in_parts(self._job(watch, self._formulation), tasks, found)
+        with self._monitoring(len(tasks)) as monitor:
+            self._fit_in_parts(self._context(monitor, self._formulation), tasks, found)

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from .._core.arrays import Matrix, to_dense
-from .._core.monitor import Watch
-from .._linear_svm.fit import LinearFit, LinearJob, Planes
+from .._core.monitor import Monitor
+from .._linear_svm.fit import LinearFit, LinearFitContext, Planes
 from .._linear_svm.intercept import Harm
 from .._linear_svm.problem import Task
 from .._linear_svm.sharded import train_in_parts
@@ -75,10 +75,10 @@ class LinearSVM(LinearModel, CertifiedEstimator):
             f"Parameters: penalty={penalty!r}, loss={self.loss!r}, dual={self.dual!r}. Use {remedy}."
         )
 
-    def _job(self, watch: Watch, formulation: str) -> LinearJob:
+    def _context(self, monitor: Monitor, formulation: str) -> LinearFitContext:
         intercept = {0.0: "no", np.inf: "a free"}.get(self._reach, "a penalised")
         goal = LinearGoal(float(self.tol), float(self.tol), int(self.max_iter))
-        return LinearJob(goal, watch, self._team(), f"{formulation} and {intercept} intercept")
+        return LinearFitContext(goal, monitor, self._threads(), f"{formulation} and {intercept} intercept")
 
     def _previous_planes(self, decisions: int, X: Matrix) -> Planes | None:
         """The last fit as a start, with its multipliers matched by row number, if it has this fit's shape."""
@@ -96,12 +96,12 @@ class LinearSVM(LinearModel, CertifiedEstimator):
         self._adopt_dual(X, fit.planes.beta)
         self.n_iter_, self.certificate_, self.shape_fit_ = int(fit.steps), fit.certificate, X.shape
 
-    def _fit_in_parts(self, job: LinearJob, tasks: Sequence[Task], found: InParts) -> None:
+    def _fit_in_parts(self, context: LinearFitContext, tasks: Sequence[Task], found: InParts) -> None:
         """The dual point stays with the rows."""
         start = None
         if self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (len(tasks), found.shape[1]):
             start = Planes(self._weights.copy(), np.zeros(len(tasks)) + self.intercept_, np.empty((len(tasks), 0)))
-        self._adopt(np.empty((0, found.shape[1])), train_in_parts(job, tasks, found.parts, found.shape[1], start))
+        self._adopt(np.empty((0, found.shape[1])), train_in_parts(context, tasks, found.parts, found.shape[1], start))
         self.shape_fit_ = found.shape
 
     def _warn_of(self, harm: Harm | None) -> None:

@@ -100,14 +100,14 @@ class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):
             self._check_combination("l2")
             loss, harm = "linear" if self.loss == "epsilon_insensitive" else "squared", None
             task = Regression(Objective(float(self.C), loss, self._reach), float(self.epsilon))
-            with self._watching(1) as watch:
-                job = self._job(watch, f"linear SVR with the {self.loss.replace('_', ' ')} loss")
+            with self._monitoring(1) as monitor:
+                context = self._context(monitor, f"linear SVR with the {self.loss.replace('_', ' ')} loss")
                 if is_dask(X):
-                    self._fit_in_parts(job, [task], read_collection(self, X, y, sample_weight))
+                    self._fit_in_parts(context, [task], read_collection(self, X, y, sample_weight))
                 else:
                     X = numeric_rows(self, X, reset=True)
                     y, weights = targets(self, y, X.shape[0], np.float64), row_weights(sample_weight, X.shape[0])
-                    fit = train_decisions(job, [task], X, y, weights, self._previous_planes(1, X))
+                    fit = train_decisions(context, [task], X, y, weights, self._previous_planes(1, X))
                     self._adopt(X, fit)
                     harm = fit.harm
             self.coef_ = self.coef_[0]

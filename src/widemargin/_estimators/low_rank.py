@@ -12,13 +12,13 @@ from sklearn.utils.validation import validate_data
 from .._core.arrays import MEGABYTE, Array, Floats, Samples, count_rows, is_dask, spans
 from .._core.labels import row_weights
 from .._core.monitor import Listener
-from .._linear_svm.fit import LinearJob
+from .._linear_svm.fit import LinearFitContext
 from .._linear_svm.low_rank.fit import train_low_rank
 from .._linear_svm.parts import Part
 from .._linear_svm.problem import Objective, Regression, Task, one_against_rest
 from .._linear_svm.shard import LocalShards, Shards
 from .._linear_svm.solution import LinearGoal
-from .._models.decision_function import Expansion, Machine
+from .._models.decision_function import DecisionFunction, Expansion
 from ..kernels._choice import is_builtin, is_indefinite, is_user_function
 from .base import CertifiedEstimator
 from .in_parts import ScoresCollections, read_collection, refuse_on_dask
@@ -68,9 +68,11 @@ class LowRankSVM(KernelModel, CertifiedEstimator):
             )
         kernel = kernel_for(self, shape[-1], lambda: parts.ask(Part.cell_moments).variance)
         seed, cache_bytes = int(check_random_state(self.random_state).randint(2**30)), self.cache_size * MEGABYTE
-        with self._watching(len(tasks)) as watch:
-            job = LinearJob(LinearGoal(float(self.tol), np.inf, int(self.max_iter)), watch, self._team(), name)
-            fit = train_low_rank(job, tasks, parts, kernel, int(self.rank), seed, cache_bytes)
+        with self._monitoring(len(tasks)) as monitor:
+            context = LinearFitContext(
+                LinearGoal(float(self.tol), np.inf, int(self.max_iter)), monitor, self._threads(), name
+            )
+            fit = train_low_rank(context, tasks, parts, kernel, int(self.rank), seed, cache_bytes)
             self.certificate_ = fit.certificate
         if is_builtin(kernel) and is_indefinite(kernel) and (fit.certificate.approximation_error or 0.0) > _POOR:
             warnings.warn(
@@ -83,20 +85,20 @@ class LowRankSVM(KernelModel, CertifiedEstimator):
         self.landmark_coef_, self.intercept_ = fit.coef, fit.intercepts
         self.support_, self.dual_coef_ = fit.support, fit.dual_coef
         self.n_iter_, self.shape_fit_ = fit.steps, shape
-        self._machine = landmark_machine(self, kernel, cache_bytes)
+        self._decision = landmark_decision_function(self, kernel, cache_bytes)
 
     def _one_part(self, X: Samples, y: Any, weights: Floats) -> tuple[Shards, tuple[int, ...]]:
-        return LocalShards([Part(X, y, weights, 0)], self._team()), getattr(X, "shape", (count_rows(X),))
+        return LocalShards([Part(X, y, weights, 0)], self._threads()), getattr(X, "shape", (count_rows(X),))
 
     @property
     def _objective(self) -> Objective:
         return Objective(float(self.C), "linear", np.inf)
 
 
-def landmark_machine(model: Any, kernel: Any, cache_bytes: float) -> Machine:
+def landmark_decision_function(model: Any, kernel: Any, cache_bytes: float) -> DecisionFunction:
     """No tolerance: the landmarks' votes are large and cancel, so they are summed in float64."""
     terms = (model.landmarks_, model.landmark_coef_, np.array([0, len(model.landmarks_)]))
-    return Machine(Expansion(kernel, model.landmark_vectors_, *terms, 0.0, cache_bytes))
+    return DecisionFunction(Expansion(kernel, model.landmark_vectors_, *terms, 0.0, cache_bytes))
 
 
 class LowRankSVC(OneAgainstRest, LowRankSVM):

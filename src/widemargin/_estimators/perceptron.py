@@ -107,7 +107,7 @@ class Perceptron(LinearModel, BasePerceptron):
         self, X: Matrix, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
     ) -> tuple[Record, Trace | None]:
         form, before = "primal" if plan.is_streamed else self.form, None if is_first else self._stream
-        result = train_linear(X, lesson, plan, form, before, self.cache_size * MEGABYTE, self._team())
+        result = train_linear(X, lesson, plan, form, before, self.cache_size * MEGABYTE, self._threads())
         self._stream, self.form_ = result.stream, result.form
         weights = result.stream.weights.kept(self.keep, result.stream.clock.steps)
         self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()

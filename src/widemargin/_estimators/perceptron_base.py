@@ -102,8 +102,11 @@ class BasePerceptron(OneAgainstRest):
         with np.errstate(over="ignore", invalid="ignore"):
             lesson = Lesson(labels, float(self.eta0) * weights, len(self.classes_), self._bias)
             record, trace = self._train(X, lesson, plan, sample_weights, is_first)
-        machine = self._machine
-        numbers = (self.intercept_, machine.weights if machine.is_linear else machine.expansion.coef)
+        decision_function = self._decision
+        numbers = (
+            self.intercept_,
+            decision_function.weights if decision_function.is_linear else decision_function.expansion.coef,
+        )
         if not all(np.isfinite(part).all() for part in numbers):
             raise ValueError(OVERFLOW)
         line = 0 if len(self.classes_) == 2 else slice(None)

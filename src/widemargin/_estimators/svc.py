@@ -11,13 +11,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from .._core.arrays import Array, Floats, Indices, Samples, count_rows
-from .._core.labels import Labelled
+from .._core.certificate import Status
+from .._core.labels import ClassLabels
 from .._core.monitor import Listener
 from .._kernel_svm.calibration import calibrate
-from .._kernel_svm.fit import Job
+from .._kernel_svm.fit import FitContext
 from .._kernel_svm.one_vs_one import assemble, train_pairs, train_small_pairs
 from .._kernel_svm.problems import DualProblem, c_classification, largest_nu, nu_classification
-from .._models.pairs import Terms, count_votes, first_class_sign, one_against_rest, probabilities
+from .._models.pairs import DualCoefficients, count_votes, first_class_sign, one_against_rest, probabilities
 from .in_parts import ScoresCollections
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -37,7 +38,7 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
     def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
         raise NotImplementedError
 
-    def _require_feasible(self, data: Labelled) -> None:
+    def _require_feasible(self, data: ClassLabels) -> None:
         """Raise if the parameters allow no model for these classes."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -59,10 +60,10 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             previous = self._previous_terms()
             if previous is not None and not np.array_equal(self.classes_, data.classes):
                 previous = None
-            with self._watching(len(data.pairs)) as watch:
-                statuses = self._train(self._job(*fit_kernel(self, X, sample_weights), watch), X, data, previous)
+            with self._monitoring(len(data.pairs)) as monitor:
+                statuses = self._train(self._context(*fit_kernel(self, X, sample_weights), monitor), X, data, previous)
         self._warn_if_unfinished()
-        if not self.fit_status_ and (cut := statuses - {"optimal", "stationary"}):
+        if not self.fit_status_ and (cut := statuses - {Status.OPTIMAL, Status.STATIONARY}):
             warnings.warn(
                 "The model is solved, but the folds that calibrate its probabilities ended early "
                 f"({', '.join(sorted(cut))}), so predict_proba may be far off. Raise that limit, or scale the data.",
@@ -71,18 +72,20 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             )
         return self
 
-    def _train(self, job: Job, X: Samples, data: Labelled, previous: Terms | None) -> set[str]:
+    def _train(
+        self, context: FitContext, X: Samples, data: ClassLabels, previous: DualCoefficients | None
+    ) -> set[Status]:
         """Solve every pair and set the fitted attributes. Returns how the calibration folds ended."""
-        solved = train_small_pairs(job, data, self._formulate) if self._stacks_pairs and previous is None else {}
-        fits = train_pairs(job, data, self._formulate, previous, solved)
-        self._adopt(job, X, *assemble(data, fits), fits)
+        solved = train_small_pairs(context, data, self._formulate) if self._stacks_pairs and previous is None else {}
+        fits = train_pairs(context, data, self._formulate, previous, solved)
+        self._adopt(context, X, *assemble(data, fits), fits)
         self.classes_ = data.classes
         self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
-        self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[str]()
+        self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[Status]()
         if self._wants_probabilities():
             sample_weights = data.weights / self.class_weight_[data.labels]
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            self.probA_, self.probB_, statuses = calibrate(job, data, sample_weights, self._formulate, fits, seed)
+            self.probA_, self.probB_, statuses = calibrate(context, data, sample_weights, self._formulate, fits, seed)
         return statuses
 
     def decision_function(self, X: Any) -> Floats:
@@ -358,7 +361,7 @@ class NuSVC(KernelClassifier):
             "the scores are noise. You should raise nu, to above the share of rows that must be misclassified."
         )
 
-    def _require_feasible(self, data: Labelled) -> None:
+    def _require_feasible(self, data: ClassLabels) -> None:
         totals = np.bincount(data.labels, data.weights)
         lightest, heaviest = int(totals.argmin()), int(totals.argmax())
         limit = largest_nu(totals[lightest], totals[heaviest]) * (1 + 1e-12)

@@ -9,9 +9,9 @@ from sklearn.base import RegressorMixin
 from .._core.arrays import Floats, Indices, Samples, count_rows
 from .._core.labels import row_weights
 from .._core.monitor import Listener
-from .._kernel_svm.fit import Job
+from .._kernel_svm.fit import FitContext
 from .._kernel_svm.problems import DualProblem, epsilon_regression, nu_regression
-from .._models.pairs import Terms
+from .._models.pairs import DualCoefficients
 from .in_parts import ScoresCollections
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import SingleSVM
@@ -38,15 +38,17 @@ class KernelRegressor(ScoresCollections, RegressorMixin, SingleSVM):
             X = kernel_rows(self, self.kernel, X, reset=True)
             y = targets(self, y, count_rows(X), np.float64)
             weights = row_weights(sample_weight, len(y))
-            with self._watching(1) as watch:
-                self._train(self._job(*fit_kernel(self, X, weights), watch), X, y, weights)
+            with self._monitoring(1) as monitor:
+                self._train(self._context(*fit_kernel(self, X, weights), monitor), X, y, weights)
         self._warn_if_unfinished()
         return self
 
-    def _train(self, job: Job, X: Samples, y: Floats, weights: Floats, previous: Terms | None = None) -> None:
+    def _train(
+        self, context: FitContext, X: Samples, y: Floats, weights: Floats, previous: DualCoefficients | None = None
+    ) -> None:
         rows = np.flatnonzero(weights)
         problem = self._formulate(rows, y[rows], weights[rows])
-        self._adopt_fit(job, X, job.solve(problem, job.team, self._guess(rows, len(y), previous), None))
+        self._adopt_fit(context, X, context.solve(problem, context.threads, self._guess(rows, len(y), previous), None))
 
     def predict(self, X: Any) -> Floats:
         """The predicted target of each row, of shape (n_samples,)."""

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from .._core.arrays import Array, Matrix, Samples, count_rows, is_dask
-from .._core.labels import Labelled, class_weights, row_weights
+from .._core.labels import ClassLabels, class_weights, row_weights
 from ..kernels._choice import KERNEL_NAMES
 
 
@@ -170,7 +170,7 @@ def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:
 
 def labelled(
     estimator: Any, y: Any, rows: int, sample_weight: Any, against_rest: bool = False
-) -> tuple[Labelled, Array, Array]:
+) -> tuple[ClassLabels, Array, Array]:
     """The classes and total weights, the sample weights alone, and each class's factor.
 
     A class with no weight is left out, as it would be if its rows were. But `against_rest`, a class whose factor
@@ -195,12 +195,12 @@ def labelled(
     if against_rest:
         is_present = np.bincount(labels, weights, len(classes)) > 0
     labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]
-    return Labelled(classes[is_present], labels, total), weights, factors[is_present]
+    return ClassLabels(classes[is_present], labels, total), weights, factors[is_present]
 
 
 def streamed_labels(
     estimator: Any, y: Any, rows: int, sample_weight: Any, classes: Any
-) -> tuple[Labelled, Array, Array]:
+) -> tuple[ClassLabels, Array, Array]:
     """As `labelled`, for a batch of a stream, which may lack some of the classes."""
     known = getattr(estimator, "classes_", None)
     if classes is None and known is None:
@@ -226,4 +226,4 @@ def streamed_labels(
     factors = class_weights(estimator.class_weight, classes, labels, weights)
     if not factors[labels][weights > 0].any():
         raise ValueError("Invalid input - class_weight gives every row of this batch a weight of zero.")
-    return Labelled(classes, labels, weights * factors[labels]), weights, factors
+    return ClassLabels(classes, labels, weights * factors[labels]), weights, factors

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._compiled import stored
 from .._core.arrays import Array, Floats, Indices, spans
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .base import Gram, aligned, padded_width
 
 # Reading a cached value takes about as long as this many multiply-adds, and first writing it far longer.
@@ -19,15 +19,15 @@ _VALUES_PER_THREAD = 2**18
 class ActiveGram:
     """Computes each value when it is needed. Rows and columns are named by their place in `rows`."""
 
-    def __init__(self, gram: Gram, rows: Indices, team: Team) -> None:
-        self.gram, self.rows, self.team = gram, rows, team
+    def __init__(self, gram: Gram, rows: Indices, threads: ThreadGroup) -> None:
+        self.gram, self.rows, self.threads = gram, rows, threads
 
     def block(self, places: Indices) -> Array:
-        return self.gram.block(self.rows[places], self.team)
+        return self.gram.block(self.rows[places], self.threads)
 
     def add(self, places: Indices, coef: Floats, out: Floats) -> None:
         """out += coef @ K[places, :]"""
-        self.gram.add(self.rows, self.rows[places], coef, out, self.team)
+        self.gram.add(self.rows, self.rows[places], coef, out, self.threads)
 
     def shrinking_pays(self, free_count: int) -> bool:
         return True
@@ -40,8 +40,8 @@ class ActiveGram:
 class CachedGram(ActiveGram):
     """Keeps the most recently used columns."""
 
-    def __init__(self, gram: Gram, rows: Indices, team: Team, values: int) -> None:
-        super().__init__(gram, rows, team)
+    def __init__(self, gram: Gram, rows: Indices, threads: ThreadGroup, values: int) -> None:
+        super().__init__(gram, rows, threads)
         # Pages that are never written cost no memory.
         self._memory = aligned(1, values, gram.dtype)[0]
         self._clock = 0
@@ -75,15 +75,15 @@ class CachedGram(ActiveGram):
             self._has_evicted = True
         self._filled = min(self._filled + len(missing), len(self._owner))
         self._owner[vacant], self._slot[missing], self._last_used[vacant] = missing, vacant, self._clock
-        self.gram.fill(self.rows, self.rows[missing], self._store, vacant, self.team)
+        self.gram.fill(self.rows, self.rows[missing], self._store, vacant, self.threads)
         return self._slot[places]
 
     def block(self, places: Indices) -> Array:
         block, slots = self.gram.new_store(len(places), len(places)), self._slot[places]
         cached, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         gather = partial(stored.gather_stored, self._store, slots[cached], places, block, cached, np.zeros(1, np.intp))
-        self.team.share(gather, 8 * len(cached) * len(places) // _VALUES_PER_THREAD)
-        self.gram.fill(self.rows[places], self.rows[places[missing]], block, missing, self.team)
+        self.threads.share(gather, 8 * len(cached) * len(places) // _VALUES_PER_THREAD)
+        self.gram.fill(self.rows[places], self.rows[places[missing]], block, missing, self.threads)
         return block
 
     def add(self, places: Indices, coef: Floats, out: Floats) -> None:
@@ -97,7 +97,7 @@ class CachedGram(ActiveGram):
             slots[:count], weights[:, :count] = self._fetch(places[part]), coef[:, part]
             slots[count:] = slots[0]
             work = partial(stored.add_stored, self._store, slots, weights, out, np.zeros(1, np.intp))
-            self.team.share(work, count * len(self.rows) // _VALUES_PER_THREAD)
+            self.threads.share(work, count * len(self.rows) // _VALUES_PER_THREAD)
 
     def shrinking_pays(self, free_count: int) -> bool:
         """A dropped row loses its cached values, and must compute the free columns again to catch up.
@@ -124,8 +124,8 @@ def cache_bytes_wanted(gram: Gram, rows: int, cache_bytes: float) -> int:
     return int(min(cache_bytes, rows * padded_width(rows) * np.dtype(gram.dtype).itemsize))
 
 
-def activate(gram: Gram, rows: Indices, cache_bytes: float, team: Team) -> ActiveGram:
+def activate(gram: Gram, rows: Indices, cache_bytes: float, threads: ThreadGroup) -> ActiveGram:
     values = cache_bytes_wanted(gram, len(rows), cache_bytes) // np.dtype(gram.dtype).itemsize
     if values < _FEWEST_SLOTS * padded_width(len(rows)):
-        return ActiveGram(gram, rows, team)
-    return CachedGram(gram, rows, team, values)
+        return ActiveGram(gram, rows, threads)
+    return CachedGram(gram, rows, threads, values)

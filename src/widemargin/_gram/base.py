@@ -8,14 +8,14 @@ import numpy as np
 
 from .._compiled.tiles import PANEL
 from .._core.arrays import Array, Floats, Indices, spans
-from .._core.summation import careful_sum
-from .._core.threads import Team, cached_property
+from .._core.summation import compensated_sum
+from .._core.threads import ThreadGroup, cached_property
 
 NOT_FINITE = (
     "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
     "The input data may contain large values; scale it, or lower a kernel's gamma or degree."
 )
-_CAREFUL_ROWS, _CAREFUL_COLUMNS = 512, 256
+_COMPENSATED_ROWS, _COMPENSATED_COLUMNS = 512, 256
 
 
 class Gram(ABC):
@@ -29,29 +29,31 @@ class Gram(ABC):
     # Whether several threads may use it at once.
     is_thread_safe = True
     gains_from_cache = True
-    # Whether all its long work goes through `Team.share`, so that solvers on several threads may take turns.
+    # Whether all its long work goes through `ThreadGroup.share`, so that solvers on several threads may take turns.
     is_compiled = False
+    # Whether a small block costs little enough to be computed twice.
+    is_cheap = False
 
     @abstractmethod
-    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         """store[slots[j], i] = K[rows[i], columns[j]], in a store from `new_store`."""
 
     @abstractmethod
-    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], in float64 but for short runs."""
 
-    def careful_scores(self, rows: Indices, columns: Indices, coef: Floats, team: Team) -> Floats:
+    def compensated_scores(self, rows: Indices, columns: Indices, coef: Floats, threads: ThreadGroup) -> Floats:
         """K[rows, columns] @ coef. It is several times slower than `add`, and its sums add no rounding."""
 
         def pieces(some: Indices) -> Iterator[tuple[Floats, Floats]]:
-            for part in spans(len(columns), _CAREFUL_COLUMNS):
+            for part in spans(len(columns), _COMPENSATED_COLUMNS):
                 store = self.new_store(part.stop - part.start, len(some))
-                self.fill(some, columns[part], store, np.arange(len(store)), team)
+                self.fill(some, columns[part], store, np.arange(len(store)), threads)
                 yield coef[part], store[:, : len(some)]
 
         scores = np.empty(len(rows))
-        for part in spans(len(rows), _CAREFUL_ROWS):
-            scores[part] = careful_sum(pieces(rows[part]), part.stop - part.start)
+        for part in spans(len(rows), _COMPENSATED_ROWS):
+            scores[part] = compensated_sum(pieces(rows[part]), part.stop - part.start)
         return scores
 
     @cached_property
@@ -59,15 +61,15 @@ class Gram(ABC):
         """For each row, about how many units in the last place its values may be off."""
         return np.ones(len(self.lengths))
 
-    def sharper(self) -> "Gram | None":
+    def by_direct_distances(self) -> "Gram | None":
         """The same matrix by a slower way with fewer `roundings`, if there is one."""
         return None
 
-    def rough(self) -> "RoughGram | None":
+    def in_float32(self) -> "Float32Gram | None":
         """The same matrix in float32, if that is quicker and its error can be bounded."""
         return None
 
-    def nearness(self, rows: Indices, centre: Indices, team: Team) -> Floats | None:
+    def closeness(self, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats | None:
         """Numbers that fall with each row's distance from the one row in `centre`, if the kernel does."""
         return None
 
@@ -77,21 +79,21 @@ class Gram(ABC):
         store[:, rows:] = 0
         return store
 
-    def block(self, rows: Indices, team: Team) -> Array:
+    def block(self, rows: Indices, threads: ThreadGroup) -> Array:
         """K[rows, rows] transposed, as a store."""
         store = self.new_store(len(rows), len(rows))
-        self.fill(rows, rows, store, np.arange(len(rows)), team)
+        self.fill(rows, rows, store, np.arange(len(rows)), threads)
         return store
 
 
-class RoughGram(Gram):
+class Float32Gram(Gram):
     """A kernel matrix with positive entries, in float32."""
 
     dtype = np.float32
 
     @property
     @abstractmethod
-    def wear(self) -> float:
+    def movement_weight(self) -> float:
         """How much each move adds to the error bound of the sums, beside a multiplier of the same size."""
 
     @abstractmethod

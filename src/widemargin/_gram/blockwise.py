@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, spans
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .base import Gram
 
 _FEWEST_VALUES = 2**12
@@ -44,12 +44,12 @@ class BlockwiseGram(Gram):
         ]
         self.lengths = np.sqrt(np.abs(np.concatenate(diagonal)))
 
-    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         for down, across in blocks(len(rows), len(columns), self._most_values):
-            team.check()
+            threads.check()
             store[slots[across], down] = self._values(rows[down], columns[across]).T
 
-    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         for down, across in blocks(len(rows), len(columns), self._most_values):
-            team.check()
+            threads.check()
             add_block(self._values(rows[down], columns[across]), coef[:, across], out[:, down])

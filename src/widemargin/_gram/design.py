@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from .._compiled.algebra import add_outer_products, add_rows, dot_rows
 from .._core.arrays import Floats, Indices, Matrix, central_point, recentred, spans, squared_lengths, to_dense
-from .._core.threads import Team, cached_property
+from .._core.threads import ThreadGroup, cached_property
 from .base import NOT_FINITE
 from .layout import flat_rows
 
@@ -27,15 +27,15 @@ class Design(ABC):
     centre: Floats
 
     @abstractmethod
-    def scores(self, w: Floats, team: Team) -> Floats:
+    def scores(self, w: Floats, threads: ThreadGroup) -> Floats:
         """X @ w"""
 
     @abstractmethod
-    def combine(self, rows: Indices, coef: Floats, team: Team) -> Floats:
+    def combine(self, rows: Indices, coef: Floats, threads: ThreadGroup) -> Floats:
         """coef @ X[rows]"""
 
     @abstractmethod
-    def add_outer(self, rows: Indices, weights: Floats, total: Floats, team: Team) -> None:
+    def add_outer(self, rows: Indices, weights: Floats, total: Floats, threads: ThreadGroup) -> None:
         """Add weight * x x' for these rows, each with a last feature of 1, to at least `total`'s lower triangle."""
 
 
@@ -60,7 +60,7 @@ class MatrixDesign(Design):
         same.centre = np.zeros(len(self.centre))
         return same
 
-    def scores(self, w: Floats, team: Team, rows: Indices | None = None) -> Floats:
+    def scores(self, w: Floats, threads: ThreadGroup, rows: Indices | None = None) -> Floats:
         if rows is None and not sp.issparse(self.X):
             return self.X @ w
         rows = np.arange(self.X.shape[0]) if rows is None else rows
@@ -68,7 +68,7 @@ class MatrixDesign(Design):
         dot_rows(*self.flat, rows, np.ascontiguousarray(w)[None], scores)
         return scores
 
-    def combine(self, rows: Indices, coef: Floats, team: Team) -> Floats:
+    def combine(self, rows: Indices, coef: Floats, threads: ThreadGroup) -> Floats:
         total = np.zeros((1, len(self.centre)))
         add_rows(*self.flat, rows, coef, total)
         return total[0]
@@ -83,23 +83,23 @@ class MatrixDesign(Design):
         """The cost of one row's outer product, taken entry by entry."""
         return SCATTER_COST * float(np.square(np.diff(self.flat[0])).mean()) / 2
 
-    def add_outer(self, rows: Indices, weights: Floats, total: Floats, team: Team) -> None:
+    def add_outer(self, rows: Indices, weights: Floats, total: Floats, threads: ThreadGroup) -> None:
         if (is_added := weights > 0).any():
-            total += self.outer(rows[is_added], weights[is_added], team)
+            total += self.outer(rows[is_added], weights[is_added], threads)
         if not is_added.all():
-            total -= self.outer(rows[~is_added], -weights[~is_added], team)
+            total -= self.outer(rows[~is_added], -weights[~is_added], threads)
 
-    def outer(self, rows: Indices, weights: Floats, team: Team) -> Floats:
+    def outer(self, rows: Indices, weights: Floats, threads: ThreadGroup) -> Floats:
         """The whole sum, for positive weights."""
         size = len(self.centre) + 1
         row_work = size * (size / 2 + 50)
         is_scattered = sp.issparse(self.X) and self._scattered_work < row_work
         work = len(rows) * (self._scattered_work if is_scattered else row_work)
 
-        def piece(part: slice, team: Team) -> Floats:
+        def piece(part: slice, threads: ThreadGroup) -> Floats:
             total = np.zeros((size, size))
             for chunk in spans(part.stop - part.start, max(256, _CELLS_PER_CHUNK // size) * (8 if is_scattered else 1)):
-                team.check()
+                threads.check()
                 if is_scattered:
                     add_outer_products(*self.flat, rows[part][chunk], weights[part][chunk], total)
                 else:
@@ -107,7 +107,7 @@ class MatrixDesign(Design):
             return total
 
         pieces = int(np.clip(work / max(_WORK_PER_PIECE, 100 * size * size), 1, _MOST_PIECES))
-        total = sum(team.map(piece, spans(len(rows), -(-len(rows) // pieces)), pieces), np.zeros((size, size)))
+        total = sum(threads.map(piece, spans(len(rows), -(-len(rows) // pieces)), pieces), np.zeros((size, size)))
         return total + np.tril(total, -1).T if is_scattered else total
 
 

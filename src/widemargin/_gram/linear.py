@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix, central_point, recentred, spans
-from .._core.summation import careful_sum
-from .._core.threads import Team
+from .._core.summation import compensated_sum
+from .._core.threads import ThreadGroup
 from ..kernels import Linear
 from .design import MatrixDesign
 from .tiled import TiledGram, tile
@@ -26,7 +26,7 @@ def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
     if is_balanced:
         vectors = recentred(vectors, central_point(vectors))
     parts = spans(len(coef), _CELLS_PER_PIECE * len(coef) // max(1, vectors.size))
-    return careful_sum(((coef[part], vectors[part]) for part in parts), vectors.shape[1])
+    return compensated_sum(((coef[part], vectors[part]) for part in parts), vectors.shape[1])
 
 
 def linear_scores(X: Matrix, weights: Floats) -> Floats:
@@ -50,19 +50,19 @@ class LinearGram(TiledGram):
         assert tiled is not None
         super().__init__(*tiled)
 
-    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         if len(columns) < _FEWEST_COLUMNS * len(coef):
-            super().add(rows, columns, coef, out, team)
+            super().add(rows, columns, coef, out, threads)
             return
         for line, sums in zip(coef, out, strict=True):
-            sums += self.design.scores(self.design.combine(columns, np.ascontiguousarray(line), team), team, rows)
+            sums += self.design.scores(self.design.combine(columns, np.ascontiguousarray(line), threads), threads, rows)
 
-    def careful_scores(self, rows: Indices, columns: Indices, coef: Floats, team: Team) -> Floats:
-        return self.design.scores(self.careful_weights(columns, coef), team, rows)
+    def compensated_scores(self, rows: Indices, columns: Indices, coef: Floats, threads: ThreadGroup) -> Floats:
+        return self.design.scores(self.compensated_weights(columns, coef), threads, rows)
 
     def model_weights(self, columns: Indices, coef: Floats) -> Floats:
         """The w of a model with these coefficients, which sums its rows as they were given and not as centred."""
         return weight_vector(self._X[columns[coef != 0]], coef[coef != 0])
 
-    def careful_weights(self, columns: Indices, coef: Floats) -> Floats:
+    def compensated_weights(self, columns: Indices, coef: Floats) -> Floats:
         return weight_vector(self.design.X[columns[coef != 0]], coef[coef != 0])

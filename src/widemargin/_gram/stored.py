@@ -1,14 +1,13 @@
 """A kernel matrix that is computed once and held whole, for the many fits of a search."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._compiled import stored
+from .._compiled import stored, sweeps
 from .._core.arrays import Array, Floats, Indices, Matrix, spans, squared_lengths
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
 from .active import cache_bytes_wanted
@@ -18,6 +17,7 @@ from .tiled import LONGEST_EXPANDED, TiledGram, tile
 _VALUES_PER_BATCH = 2**17
 # Below this share of all rows, picking their values out is quicker than reading whole columns.
 _PICKED_BELOW = 0.15
+_FORMS_OF_ARGUMENTS = {RBF: sweeps.SQUARED_DECAY, Polynomial: sweeps.POLYNOMIAL, Sigmoid: sweeps.SIGMOID}
 
 
 class StoredGram(Gram):
@@ -25,36 +25,36 @@ class StoredGram(Gram):
 
     cost = 8.0
     gains_from_cache = False
-    is_compiled = True
+    is_compiled = is_cheap = True
 
     def __init__(self, store: Array, source: Gram) -> None:
         self.store, self._source = store, source
         self.lengths, self.roundings = source.lengths, source.roundings
 
-    def sharper(self) -> Gram | None:
-        return self._source.sharper()
+    def by_direct_distances(self) -> Gram | None:
+        return self._source.by_direct_distances()
 
-    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         work = partial(stored.gather_stored, self.store, columns, rows, store, slots, np.zeros(1, np.intp))
-        team.share(work, len(rows) * len(columns) // _VALUES_PER_BATCH)
+        threads.share(work, len(rows) * len(columns) // _VALUES_PER_BATCH)
 
-    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         if len(rows) >= _PICKED_BELOW * len(self.store):
-            out += _weighted_sums(self.store, columns, coef, len(self.store), team)[:, rows]
+            out += _weighted_sums(self.store, columns, coef, len(self.store), threads)[:, rows]
             return
         for part in spans(len(columns), _VALUES_PER_BATCH // max(1, len(rows))):
             slots = np.arange(part.stop - part.start)
             picked = self.new_store(len(slots), len(rows))
-            self.fill(rows, columns[part], picked, slots, team)
-            out += _weighted_sums(picked, slots, coef[:, part], len(rows), team)
+            self.fill(rows, columns[part], picked, slots, threads)
+            out += _weighted_sums(picked, slots, coef[:, part], len(rows), threads)
 
 
-def _weighted_sums(store: Array, slots: Indices, coef: Floats, rows: int, team: Team) -> Floats:
+def _weighted_sums(store: Array, slots: Indices, coef: Floats, rows: int, threads: ThreadGroup) -> Floats:
     count, sums = stored.padded_count(len(slots)), np.zeros((len(coef), rows))
     padded, weights = np.zeros(count, np.intp), np.zeros((len(coef), count))
     padded[: len(slots)], weights[:, : len(slots)] = slots, coef
     work = partial(stored.add_stored, store, padded, weights, sums, np.zeros(1, np.intp))
-    team.share(work, count * rows // (2 * _VALUES_PER_BATCH))
+    threads.share(work, count * rows // (2 * _VALUES_PER_BATCH))
     return sums
 
 
@@ -69,49 +69,42 @@ def matrices_that_fit(gram: Gram, cache_bytes: float) -> int:
 class SharedStore:
     """One kernel matrix at a time, for kernels on X that differ only in gamma.
 
-    With `keeps_products`, the rows' dot products are kept beside it, and each matrix is made from them.
+    With `keeps_arguments`, the rows' dot products or squared distances are kept beside it, and each matrix is made
+    from them.
     """
 
-    def __init__(self, X: Matrix, keeps_products: bool, team: Team) -> None:
-        self._X, self._keeps_products, self._team = X, keeps_products, team
+    def __init__(self, X: Matrix, keeps_arguments: bool, threads: ThreadGroup) -> None:
+        self._X, self._keeps_arguments, self._threads = X, keeps_arguments, threads
         self._store: Array | None = None
-        self._products: Array | None = None
-        self._squares = np.empty(0)
+        self._arguments: Array | None = None
+        self._longest = 0.0
 
     def load(self, kernel: FittedKernel, gram: Gram) -> StoredGram:
         """`gram`, stored. This overwrites the matrix that was loaded before."""
         rows = np.arange(len(gram.lengths))
         store = self._store = gram.new_store(len(rows), len(rows)) if self._store is None else self._store
-        if (convert := self._converter(kernel)) is None:
-            gram.fill(rows, rows, store, rows, self._team)
+        if (arguments := self._arguments_of(kernel)) is None:
+            gram.fill(rows, rows, store, rows, self._threads)
         else:
-            parts = spans(len(rows), _VALUES_PER_BATCH // len(rows))
-            self._team.map(lambda part, _: convert(part, store[part, : len(rows)]), parts, self._team.size)
+            form = _FORMS_OF_ARGUMENTS[type(kernel)]
+            shape = (form, float(kernel.gamma), float(getattr(kernel, "coef0", 0)), int(getattr(kernel, "degree", 1)))
+            work = partial(sweeps.apply_to_stored, arguments, shape, store, np.zeros(1, np.intp))
+            self._threads.share(work, store.size // _VALUES_PER_BATCH)
         return StoredGram(store, gram)
 
-    def _converter(self, kernel: FittedKernel) -> Callable[[slice, Array], None] | None:
-        """What writes some columns of the kernel matrix from the products, if they give it exactly."""
-        if not (self._keeps_products and type(kernel) in (RBF, Polynomial, Sigmoid)):
+    def _arguments_of(self, kernel: FittedKernel) -> Array | None:
+        """What gamma multiplies, unless expanding the distances into products would lose too many digits."""
+        if not (self._keeps_arguments and type(kernel) in _FORMS_OF_ARGUMENTS):
             return None
-        if self._products is None:
+        if self._arguments is None:
             X = self._X - self._X.mean(axis=0) if type(kernel) is RBF and not sp.issparse(self._X) else self._X
             tiled = tile(Linear(), X)
             assert tiled is not None
-            self._squares = squared_lengths(X)
-            self._products = TiledGram(*tiled).block(np.arange(X.shape[0]), self._team)[:, : X.shape[0]]
-        products, squares = self._products, self._squares
-        if type(kernel) is RBF and not kernel.gamma * squares.max() <= LONGEST_EXPANDED:
-            return None
-
-        def gaussian(part: slice, out: Array) -> None:
-            exponents = 2 * products[part]
-            exponents -= squares[part, None] + squares
-            exponents *= kernel.gamma
-            # The floor keeps later products clear of subnormal numbers, which are slow.
-            np.exp(np.clip(exponents, -600.0, 0.0, out=exponents), out=out)
-
-        def of_product(part: slice, out: Array) -> None:
-            argument = kernel.gamma * products[part] + kernel.coef0
-            out[:] = np.tanh(argument) if type(kernel) is Sigmoid else argument**kernel.degree
-
-        return gaussian if type(kernel) is RBF else of_product
+            self._arguments = TiledGram(*tiled).block(np.arange(X.shape[0]), self._threads)
+            if type(kernel) is RBF:
+                squares, distances = squared_lengths(X), self._arguments[:, : X.shape[0]]
+                distances *= -2.0
+                for part in spans(len(squares), _VALUES_PER_BATCH // len(squares)):
+                    np.maximum(distances[part] + (squares[part, None] + squares), 0.0, out=distances[part])
+                self._longest = float(squares.max())
+        return self._arguments if kernel.gamma * self._longest <= LONGEST_EXPANDED else None

@@ -16,10 +16,10 @@ from .._compiled.rows import merge_rows
 from .._compiled.sweeps import _PANEL_START
 from .._compiled.tiles import GROUP, PANEL, SUM_ROUNDINGS
 from .._core.arrays import Array, Floats, Indices, Matrix, spans, unit_rows
-from .._core.threads import Team, cached_property
-from ..kernels import RBF, Cosine, Laplacian, Linear, Polynomial
+from .._core.threads import ThreadGroup, cached_property
+from ..kernels import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
-from .base import Gram, RoughGram
+from .base import Float32Gram, Gram
 from .layout import as_dense, as_sparse, read_only
 
 # Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place. Past this many,
@@ -36,6 +36,14 @@ _COST_OF_NONZERO = 2.0
 # Merging pays while a group has no more than this many times the features of one row.
 _MOST_MERGED = 2.15
 
+_FORMS = {
+    Linear: sweeps.PRODUCT,
+    Cosine: sweeps.PRODUCT,
+    RBF: sweeps.GAUSSIAN,
+    Laplacian: sweeps.ABSOLUTE_DECAY,
+    Polynomial: sweeps.POLYNOMIAL,
+    Sigmoid: sweeps.SIGMOID,
+}
 _NO_SLOTS = np.empty(0, np.intp)
 _NO_NUMBERS = np.empty((0, 0))
 
@@ -84,24 +92,37 @@ class Tiling(ABC):
     @abstractmethod
     def _compiled_sweep() -> Callable[..., None]: ...
 
-    def fill(self, operand: Operand, rows: Indices, columns: Columns, store: Array, slots: Indices, team: Team) -> None:
+    def fill(
+        self, operand: Operand, rows: Indices, columns: Columns, store: Array, slots: Indices, threads: ThreadGroup
+    ) -> None:
         bounds = np.array([0, columns.count])
-        self._sweep(operand, rows, columns, (bounds, np.empty((0, 0), columns.dtype), _NO_NUMBERS, store, slots), team)
+        self._sweep(
+            operand, rows, columns, (bounds, np.empty((0, 0), columns.dtype), _NO_NUMBERS, store, slots), threads
+        )
 
     def add(
-        self, operand: Operand, rows: Indices, columns: Columns, bounds: Indices, coef: Floats, out: Floats, team: Team
+        self,
+        operand: Operand,
+        rows: Indices,
+        columns: Columns,
+        bounds: Indices,
+        coef: Floats,
+        out: Floats,
+        threads: ThreadGroup,
     ) -> None:
         sink = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
-        self._sweep(operand, rows, columns, sink, team)
+        self._sweep(operand, rows, columns, sink, threads)
 
-    def nearness(self, operand: Operand, rows: Indices, centre: Indices, team: Team) -> Floats:
+    def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         """For a kernel that falls with distance, numbers in the order of its values against the one row in `centre`."""
         # In float32, all but the nearest rows would tie at zero.
         column, values = self.columns(operand, centre, np.float64), np.zeros((1, len(rows)))
-        self.add(operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, team)
+        self.add(operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, threads)
         return values[0]
 
-    def _sweep(self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], team: Team) -> None:
+    def _sweep(
+        self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], threads: ThreadGroup
+    ) -> None:
         shape = None if self.form == sweeps.GAUSSIAN else (self.form, self.gamma, self.coef0, self.degree)
         arguments = (*operand.data, rows, *columns.data, shape, *sink)
 
@@ -110,11 +131,11 @@ class Tiling(ABC):
 
         # Packing a row costs about as much as sweeping it against a few columns.
         row_work = (columns.count + 16) * columns.cost
-        stretch = team.size * PANEL * max(1, int(_WORK_PER_STRETCH / row_work / PANEL))
+        stretch = threads.size * PANEL * max(1, int(_WORK_PER_STRETCH / row_work / PANEL))
         for start in range(0, len(rows), stretch):
             stop = min(start + stretch, len(rows))
-            threads = int((stop - start) * row_work / _WORK_PER_THREAD)
-            team.share(partial(sweep, np.array([start // PANEL]), stop), threads)
+            useful_threads = int((stop - start) * row_work / _WORK_PER_THREAD)
+            threads.share(partial(sweep, np.array([start // PANEL]), stop), useful_threads)
 
 
 @dataclass(frozen=True)
@@ -180,7 +201,7 @@ class SparseTiling(Tiling):
         merge_rows(starts, features, values, chosen, *own)
         return Columns((*own, terms[chosen]), len(chosen), dtype, operand.cost)
 
-    def nearness(self, operand: Operand, rows: Indices, centre: Indices, team: Team) -> Floats:
+    def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         # Packing sparse rows into panels would cost ten times as much as these products.
         starts, features, values, _, terms = operand.data
         own, spread = slice(starts[centre[0]], starts[centre[0] + 1]), np.zeros((1, operand.width))
@@ -212,8 +233,9 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
     """Prepare a built-in kernel on arranged data, or return None if the tiles cannot compute it exactly."""
     kind = type(kernel)
     gamma = float(getattr(kernel, "gamma", 1.0))
-    forms = {RBF: sweeps.GAUSSIAN, Laplacian: sweeps.ABSOLUTE_DECAY, Polynomial: sweeps.POLYNOMIAL}
-    form = sweeps.PRODUCT if kind in (Linear, Cosine) else forms.get(kind, sweeps.SIGMOID)
+    if kind not in _FORMS:
+        raise TypeError(f"The kernel {kind.__name__} has no compiled form.")
+    form = _FORMS[kind]
     scale = math.sqrt(2 * math.log2(math.e) * gamma) if kind is RBF else 1.0
     shape = (
         form,
@@ -267,7 +289,7 @@ ERROR_OF_TINY_VALUES = 2.0**-39
 
 
 class TiledGram(Gram):
-    is_compiled = True
+    is_compiled = is_cheap = True
 
     def __init__(self, tiling: Tiling, operand: Operand, retile: Callable[[], Tiled | None] | None = None) -> None:
         """`retile` gives the same RBF kernel by direct differences."""
@@ -284,43 +306,43 @@ class TiledGram(Gram):
     def _batches(self, count: int) -> list[slice]:
         return spans(count, max(256, int(_WORK_PER_BATCH / self.cost)))
 
-    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, team: Team) -> None:
+    def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         for part in self._batches(len(columns)):
             batch = self._tiling.columns(self._operand, columns[part], self.dtype)
-            self._tiling.fill(self._operand, rows, batch, store, slots[part], team)
+            self._tiling.fill(self._operand, rows, batch, store, slots[part], threads)
 
-    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, team: Team) -> None:
+    def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         for part in self._batches(len(columns)):
             batch = self._tiling.columns(self._operand, columns[part], self.dtype)
-            self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, team)
+            self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, threads)
 
-    def nearness(self, rows: Indices, centre: Indices, team: Team) -> Floats | None:
+    def closeness(self, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats | None:
         if self._tiling.form not in (sweeps.GAUSSIAN, sweeps.SQUARED_DECAY, sweeps.ABSOLUTE_DECAY):
             return None
-        return self._tiling.nearness(self._operand, rows, centre, team)
+        return self._tiling.closeness(self._operand, rows, centre, threads)
 
     @cached_property
     def roundings(self) -> Floats:
         return 1 + self._operand.lengths if self._tiling.form == sweeps.GAUSSIAN else np.ones(len(self.lengths))
 
-    def sharper(self) -> Gram | None:
-        return self._sharper
+    def by_direct_distances(self) -> Gram | None:
+        return self._by_direct_distances
 
     @cached_property
-    def _sharper(self) -> Gram | None:
+    def _by_direct_distances(self) -> Gram | None:
         tiled = self._retile() if self._retile and self._tiling.form == sweeps.GAUSSIAN else None
         return tiled and TiledGram(*tiled)
 
-    def rough(self) -> RoughGram | None:
-        return self._rough
+    def in_float32(self) -> Float32Gram | None:
+        return self._in_float32
 
     @cached_property
-    def _rough(self) -> RoughGram | None:
+    def _in_float32(self) -> Float32Gram | None:
         is_safe = self._tiling.form == sweeps.GAUSSIAN and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32
-        return RoughTiledGram(self._tiling, self._operand) if is_safe else None
+        return Float32TiledGram(self._tiling, self._operand) if is_safe else None
 
 
-class RoughTiledGram(TiledGram, RoughGram):
+class Float32TiledGram(TiledGram, Float32Gram):
     """The Gaussian kernel as 2**(x.z - |x|^2/2 - |z|^2/2) in float32, on scaled rows."""
 
     @cached_property
@@ -329,7 +351,7 @@ class RoughTiledGram(TiledGram, RoughGram):
         return max(float(np.median(self._relative_errors(rows))), ERROR_OF_SUMS)
 
     @property
-    def wear(self) -> float:
+    def movement_weight(self) -> float:
         # A value's own error cancels when its multiplier moves back. The rounding of a sum does not.
         return ERROR_OF_SUMS / self._typical_error
 

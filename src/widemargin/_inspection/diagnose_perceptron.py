@@ -16,7 +16,7 @@ from .separability import Separator
 
 def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: Any) -> PerceptronDiagnosis:
     scores, X = model._from_scores(X, np.transpose).T, model._new_rows(X)
-    count, classes, kernel = count_rows(X), model.classes_.tolist(), model._machine.expansion.kernel
+    count, classes, kernel = count_rows(X), model.classes_.tolist(), model._decision.expansion.kernel
     if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
         raise ValueError(f"X must be the square matrix that the model was fitted on; got shape {X.shape}.")
     y, weights = targets(model, y, count), row_weights(sample_weight, count)
@@ -29,7 +29,7 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
         alpha[:, model.support_] = np.abs(model.dual_coef_)
     else:
         alpha[:] = np.nan
-    separator = Separator(kernel, X, rows, model._bias, model.cache_size * MEGABYTE, model._team())
+    separator = Separator(kernel, X, rows, model._bias, model.cache_size * MEGABYTE, model._threads())
     updates = np.atleast_2d(model.mistakes_).sum(axis=1).tolist()
 
     parts = []
@@ -60,7 +60,7 @@ def _holds_the_voters(model: Any, X: Samples) -> bool:
     """False for other data than the model's own, or than a linear stream's last batch."""
     if model.support_.max(initial=-1) >= count_rows(X):
         return False
-    return not is_builtin(model._machine.expansion.kernel) or are_equal(X[model.support_], model.support_vectors_)
+    return not is_builtin(model._decision.expansion.kernel) or are_equal(X[model.support_], model.support_vectors_)
 
 
 def _weightless(model: Any) -> set[Any]:

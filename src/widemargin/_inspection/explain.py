@@ -49,13 +49,13 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
     scores, predictions, X = model._from_scores(X, np.transpose), model.predict(X), model._new_rows(X)
     decisions = _decisive(model, scores, predictions) if decision is None else np.full(len(scores), decision)
 
-    machine, names, found, predicted = model._machine, None, {}, predictions.tolist()
+    decision_function, names, found, predicted = model._decision, None, {}, predictions.tolist()
     has_rows, task = not has_l1_penalty(model), task_of(model)
-    if machine.is_linear:
+    if decision_function.is_linear:
         names = feature_names(outer)
         names = np.array([f"x{k}" for k in range(X.shape[1])] if names is None else names, object)
     for column in np.unique(decisions).tolist():
-        places, coef = machine.terms(column)
+        places, coef = decision_function.terms(column)
         has_vote = (coef != 0) & has_rows
         places, coef, intercept = places[has_vote], coef[has_vote], float(intercepts[column])
         classes, samples = _sides(model, column), np.flatnonzero(decisions == column)
@@ -66,7 +66,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
                 found[sample] = Explanation(
                     score=score,
                     intercept=intercept,
-                    rows=machine.expansion.support[places[best]],
+                    rows=decision_function.expansion.support[places[best]],
                     contributions=line[best],
                     remainder=score - intercept - float(line[best].sum()),
                     labels=None if classes is None or family(model) in LOW_RANK_SVMS else _labels(classes, coef[best]),
@@ -74,8 +74,8 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
                     decision=column,
                     classes=classes,
                     feature_names=names,
-                    _weights=machine.weights[column] if machine.is_linear else None,
-                    _row=X[[sample]] if machine.is_linear else None,
+                    _weights=decision_function.weights[column] if decision_function.is_linear else None,
+                    _row=X[[sample]] if decision_function.is_linear else None,
                     _has_rows=has_rows,
                     _task=task,
                 )
@@ -85,7 +85,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
 def _votes(model: Any, X: Samples, places: Indices, coef: Floats) -> Floats:
     if not len(places):
         return np.empty((count_rows(X), 0))
-    return model._machine.expansion.values(X, places) * coef
+    return model._decision.expansion.values(X, places) * coef
 
 
 def _decisive(model: Any, scores: Floats, predictions: Any) -> Indices:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, to_dense
-from .._core.certificate import FEASIBLE_WITHIN, Claim
+from .._core.certificate import FEASIBLE_WITHIN, CertificateSpec, Status
 from .._core.labels import class_pairs
 from .._kernel_svm.certificate import (
+    compute_certificate,
     curvature_sample,
     for_own_weights,
     has_negative_curvature,
     has_negative_norm,
-    judge,
 )
 from .._kernel_svm.problems import (
     DualProblem,
@@ -96,13 +96,15 @@ def _read(
     offsets = problem.model_offsets(beta, residual, intercept, unit)
 
     description = f"{_NAMES[str(family(model))]} with {describe(data.kernel)}"
-    claim = Claim(description, tol, _is_concave(data, problem, beta, scores), classes)
-    certificate = judge(problem, beta, scores, offsets, claim)
+    spec = CertificateSpec(description, tol, _is_concave(data, problem, beta, scores), classes)
+    certificate = compute_certificate(problem, beta, scores, offsets, spec)
     if scored.planes is not None:
         w, summed = (unit * plane for plane in scored.planes)
-        certificate = for_own_weights(certificate, problem, w, summed, scored.mismatch, claim.otherwise)
+        certificate = for_own_weights(certificate, problem, w, summed, scored.mismatch, spec.otherwise)
     if stray:
-        certificate = replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, stray))
+        certificate = replace(
+            certificate, status=Status.INFEASIBLE, kkt_violation=max(certificate.kkt_violation, stray)
+        )
 
     signs = np.where(problem.upper > 0, 1.0, -1.0)
     shortfall = signs * (residual - np.repeat(offsets, np.diff(problem.group_bounds))) / unit
@@ -132,7 +134,7 @@ def _score(model: Any, data: TrainingData, decision: int, problem: DualProblem, 
     summed = features.pull(coef)
     if not is_ours(model):
         return _Scored(features.scores(problem.rows, summed), float(features.centre @ summed))
-    w = model._machine.weights[decision]
+    w = model._decision.weights[decision]
     mismatch = float(np.abs(features.scores(problem.rows, w - summed)).max())
     return _Scored(features.scores(problem.rows, w), float(features.centre @ w), (w, summed), mismatch)
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._core.arrays import Floats, Indices, to_dense
-from .._core.certificate import Claim
+from .._core.certificate import CertificateSpec
 from .._linear_svm.crammer_singer.problem import CrammerSingerProblem
 from .._linear_svm.problem import Objective, Regression, Task, one_against_rest
 from .families import LOW_RANK_SVMS, family, has_l1_penalty, has_squared_loss, is_crammer_singer, is_ours, is_regression
@@ -34,9 +34,9 @@ def read_linear_svm(model: Any, data: TrainingData, features: Features) -> Itera
 
 
 def _read_planes(model: Any, data: TrainingData, features: Features, w: Floats) -> Iterator[Reading]:
-    b, claim = np.zeros(len(w)) + model.intercept_, _claim(model)
+    b, spec = np.zeros(len(w)) + model.intercept_, _spec(model)
     if is_crammer_singer(model):
-        yield _read_jointly(model, data, features, w, b, claim)
+        yield _read_jointly(model, data, features, w, b, spec)
         return
     for decision, task in enumerate(_tasks(model, data)):
         rows = data.rows[task.problem(data.y[data.rows], data.weights[data.rows]).penalties > 0]
@@ -50,21 +50,21 @@ def _read_planes(model: Any, data: TrainingData, features: Features, w: Floats) 
                 np.zeros(len(data.y)),
             )
             coef[rows] = problem.coefficients(slack / problem.softness)
-        own_claim = replace(claim, classes=task.classes)
-        yield read_plane(features, problem, rows, plane, coef, has_l1_penalty(model), own_claim)
+        own_spec = replace(spec, classes=task.classes)
+        yield read_plane(features, problem, rows, plane, coef, has_l1_penalty(model), own_spec)
 
 
-def _claim(model: Any) -> Claim:
+def _spec(model: Any) -> CertificateSpec:
     name = type(model).__name__
     if is_ours(model):
-        return Claim(model.certificate_.problem, float(model.tol), False)
+        return CertificateSpec(model.certificate_.problem, float(model.tol), False)
     if not has_squared_loss(model):
         cause = "multi_class='crammer_singer'" if is_crammer_singer(model) else f"loss={model.loss!r}"
         raise TypeError(
             f"scikit-learn's {name} keeps no multipliers, and with {cause} they do not follow from its residuals, "
             f"so it cannot be audited. Use a squared loss, or fit widemargin's {name}."
         )
-    return Claim(f"scikit-learn's {name}, with multipliers made from its residuals", float(model.tol), False)
+    return CertificateSpec(f"scikit-learn's {name}, with multipliers made from its residuals", float(model.tol), False)
 
 
 def _reach(model: Any) -> float:
@@ -82,13 +82,15 @@ def _tasks(model: Any, data: TrainingData) -> list[Task]:
     return [*one_against_rest(objective, model.classes_, data.class_factors, family(model) in LOW_RANK_SVMS)]
 
 
-def _read_jointly(model: Any, data: TrainingData, features: Features, w: Floats, b: Floats, claim: Claim) -> Reading:
+def _read_jointly(
+    model: Any, data: TrainingData, features: Features, w: Floats, b: Floats, spec: CertificateSpec
+) -> Reading:
     coef = np.array([data.by_row(line) for line in model.dual_coef_])
     if len(w) == 1:
         # Two classes are stored as the difference of their planes, which are opposites.
         w, b, coef = (np.concatenate([-part, part]) / 2 for part in (w, b, coef))
-        claim = replace(claim, classes=tuple(model.classes_.tolist()))
+        spec = replace(spec, classes=tuple(model.classes_.tolist()))
     penalties = float(model.C) * data.weights * data.class_factors[data.y]
     rows = np.flatnonzero(penalties)
     problem = CrammerSingerProblem(data.y[rows], len(w), penalties[rows], _reach(model))
-    return read_crammer_singer(features, problem, rows, (w, b), coef.T, claim)
+    return read_crammer_singer(features, problem, rows, (w, b), coef.T, spec)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from .._core.arrays import Floats, Indices
-from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec, Status
 from .._linear_svm.certificate import judge_l1, judge_linear
 from .._linear_svm.crammer_singer.certificate import judge_crammer_singer
 from .._linear_svm.crammer_singer.problem import CrammerSingerProblem
@@ -28,12 +28,12 @@ def read_plane(
     plane: tuple[Floats, float],
     coef: Floats,
     is_l1: bool,
-    claim: Claim,
+    spec: CertificateSpec,
 ) -> Reading:
     """`coef` is the dual point, with an entry for every training row, and `rows` are those of the problem."""
     (w, b), beta = plane, coef[rows]
     scores, pull = plane_scores(features, rows, w, b), _pull(features, coef, problem.reach)
-    certificate = (judge_l1 if is_l1 else judge_linear)(problem, w, b, scores, beta, pull, claim)
+    certificate = (judge_l1 if is_l1 else judge_linear)(problem, w, b, scores, beta, pull, spec)
 
     shares, shortfalls = problem.shares(beta), problem.shortfalls(scores)
     is_bound = shares >= problem.cap * (1 - AT_BOUND_WITHIN)
@@ -62,12 +62,12 @@ def read_crammer_singer(
     rows: Indices,
     planes: tuple[Floats, Floats],
     coef: Floats,
-    claim: Claim,
+    spec: CertificateSpec,
 ) -> Reading:
     """The planes' w is [class, feature], and `coef` is [row, class]. A row's margin is its lead over the next class."""
     (w, b), beta = planes, coef[rows]
     scores, pull = plane_scores(features, rows, w.T, b), _pull(features, coef, problem.reach).T
-    certificate = judge_crammer_singer(problem, w, b, scores, beta, pull, claim)
+    certificate = judge_crammer_singer(problem, w, b, scores, beta, pull, spec)
 
     shares, shortfalls = problem.transfers(beta) - problem.floors, problem.shortfalls(scores)
     behind, is_bound = shortfalls.max(axis=1)[:, None] - shortfalls, shares[problem.own] <= AT_BOUND_WITHIN
@@ -111,7 +111,9 @@ def _verdict(
     stationarity, short, outside, clear = violations
     stray = float(np.abs(np.delete(coef, rows, axis=0)).max(initial=0.0))
     if stray:
-        certificate = replace(certificate, status="infeasible", kkt_violation=max(certificate.kkt_violation, stray))
+        certificate = replace(
+            certificate, status=Status.INFEASIBLE, kkt_violation=max(certificate.kkt_violation, stray)
+        )
     allowed = np.inf if certificate.optimal else certificate.tol * certificate.primal / 3
     is_inside = outside <= FEASIBLE_WITHIN * float(np.abs(coef).sum()) and not stray
     is_balanced = certificate.gap - sum(parts) <= allowed and not (certificate.status == "infeasible" and is_inside)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, spans, take_rows
-from .._core.summation import careful_sum
+from .._core.summation import compensated_sum
 from ..kernels._choice import FittedKernel, Precomputed, checked_values
 from .training_data import BLOCK
 
@@ -26,7 +26,7 @@ def kernel_scores(kernel: FittedKernel, X: Samples, rows: Indices, coef: Floats)
     parts = [support[across] for across in spans(len(support), BLOCK)]
     for down in spans(len(rows), BLOCK):
         pieces = ((coef[part], kernel_values(kernel, X, rows[down], part).T) for part in parts)
-        scores[down] = careful_sum(pieces, down.stop - down.start)
+        scores[down] = compensated_sum(pieces, down.stop - down.start)
     return scores
 
 
@@ -54,7 +54,7 @@ class Features:
             return np.column_stack([self.pull(line) for line in coef.T])
         support = np.flatnonzero(coef)
         parts = (support[part] for part in spans(len(support), BLOCK))
-        return careful_sum(((coef[part], self._centred(part)) for part in parts), len(self.centre))
+        return compensated_sum(((coef[part], self._centred(part)) for part in parts), len(self.centre))
 
     def _centred(self, rows: Indices) -> Matrix:
         return recentred(self.block(rows), self.centre)

@@ -9,14 +9,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, to_dense
-from .._core.monitor import Reporter, Watch
-from .._core.threads import Team, cached_property, one_blas_thread
+from .._core.monitor import Monitor, Reporter
+from .._core.threads import ThreadGroup, cached_property, one_blas_thread
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
 from .._gram.design import MatrixDesign
 from .._gram.layout import arrange, as_sparse
 from .._kernel_svm.problems import DualProblem
-from .._kernel_svm.solution import Settings
+from .._kernel_svm.solution import SolverSettings
 from .._kernel_svm.solver import solve
 from .._linear_svm.problem import linear_classification
 from .._linear_svm.solution import LinearGoal, LinearSolution
@@ -36,13 +36,13 @@ _STEPS_PER_ROW, _FEWEST_STEPS = 100, 300_000
 
 class Separator:
     def __init__(
-        self, kernel: FittedKernel, X: Samples, rows: Indices, bias: float, cache_bytes: float, team: Team
+        self, kernel: FittedKernel, X: Samples, rows: Indices, bias: float, cache_bytes: float, threads: ThreadGroup
     ) -> None:
-        self._kernel, self._X, self._rows, self._bias, self._team = kernel, X, rows, bias, team
+        self._kernel, self._X, self._rows, self._bias, self._threads = kernel, X, rows, bias, threads
         self._gram = AugmentedGram(
             build_gram(kernel, arrange(X) if is_builtin(kernel) else X, cache_bytes, False), bias
         )
-        self._settings = Settings(_TOL, _FEWEST_STEPS + _STEPS_PER_ROW * len(rows), True, cache_bytes)
+        self._settings = SolverSettings(_TOL, _FEWEST_STEPS + _STEPS_PER_ROW * len(rows), True, cache_bytes)
         self.radius = float(self._gram.lengths[rows].max())
 
     def widest(self, signs: Floats) -> Verdict:
@@ -95,7 +95,7 @@ class Separator:
     def _hard_margin(self, X: Matrix, signs: Floats, reach: float) -> LinearSolution:
         problem, goal = linear_classification(signs, np.ones(len(signs)), "hard", reach), LinearGoal(_TOL, _TOL, 2000)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-            return solve_linear(problem, MatrixDesign(X), goal, Reporter(Watch(None, None, None)), self._team)
+            return solve_linear(problem, MatrixDesign(X), goal, Reporter(Monitor(None, None, None)), self._threads)
 
     def _in_dual(self, signs: Floats) -> Verdict:
         """The hard-margin dual. A free variable on the origin absorbs its equality, which is not wanted here."""
@@ -104,7 +104,7 @@ class Separator:
         lower, upper = np.where(target > 0, 0.0, -np.inf), np.where(target < 0, 0.0, np.inf)
         problem = DualProblem(rows, np.arange(count), target, lower, upper, np.array([0, count]), np.zeros(count))
         with np.errstate(over="ignore", invalid="ignore"):
-            solution = solve(problem, self._gram, self._settings, Reporter(Watch(None, None, None)), self._team)
+            solution = solve(problem, self._gram, self._settings, Reporter(Monitor(None, None, None)), self._threads)
         beta, scores = solution.beta[:-1], solution.scores[:-1]
         squared_norm, worst, total = float(beta @ scores), float((signs * scores).min()), float(np.abs(beta).sum())
         if solution.met_negative_curvature and not is_builtin(self._kernel):

@@ -99,7 +99,7 @@ def _fitted_kernel(model: Any, X: Matrix) -> FittedKernel:
     if family(model) in LINEAR_SVMS:
         return Linear()
     if is_ours(model):
-        return model._machine.expansion.kernel
+        return model._decision.expansion.kernel
 
     def gamma() -> float:
         if model.gamma != "scale":

@@ -7,25 +7,30 @@ import numpy as np
 from scipy.special import expit
 
 from .._core.arrays import Floats, Indices
-from .._core.labels import Labelled
-from .._core.threads import Team
-from .._gram.linear import LinearGram
-from .fit import Fit, Job
+from .._core.certificate import Status
+from .._core.labels import ClassLabels
+from .._core.threads import ThreadGroup
+from .fit import BinaryFit, FitContext
 from .one_vs_one import Formulation
 
 _FOLDS = 5
 
 
 def calibrate(
-    job: Job, data: Labelled, sample_weights: Floats, formulate: Formulation, fits: list[Fit], seed: int
-) -> tuple[Floats, Floats, set[str]]:
+    context: FitContext,
+    data: ClassLabels,
+    sample_weights: Floats,
+    formulate: Formulation,
+    fits: list[BinaryFit],
+    seed: int,
+) -> tuple[Floats, Floats, set[Status]]:
     """Each pair's A and B, and the statuses of the folds' fits.
 
     Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
     """
     statuses = set()
 
-    def one_pair(index: int, team: Team) -> tuple[float, float]:
+    def one_pair(index: int, threads: ThreadGroup) -> tuple[float, float]:
         rows, signs = data.pair(*data.pairs[index])
         folds = _stratified_folds(signs, np.random.default_rng([seed, index]))
         # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
@@ -39,17 +44,12 @@ def calibrate(
                 scores[held] = kept_signs[0]
                 continue
             problem = formulate(kept, kept_signs, data.weights[kept])
-            fit = job.solve(problem, team, by_row[kept], data.names(*data.pairs[index]), is_silent=True)
+            fit = context.solve(problem, threads, by_row[kept], data.names(*data.pairs[index]), is_silent=True)
             statuses.add(fit.certificate.status)
-            sums = np.full((1, np.count_nonzero(held)), fit.intercept)
-            if fit.weights is not None and isinstance(job.gram, LinearGram):
-                sums += job.gram.design.scores(fit.weights, team, rows[held])
-            else:
-                job.gram.add(rows[held], fit.rows, fit.coef[None], sums, team)
-            scores[held] = sums[0]
+            scores[held] = context.scores(fit, rows[held], threads)
         return fit_sigmoid(scores, signs > 0, sample_weights[rows])
 
-    A, B = np.array(job.map(one_pair, range(len(fits)), data.pair_sizes)).T
+    A, B = np.array(context.map(one_pair, range(len(fits)), data.pair_sizes)).T
     return A.copy(), B.copy(), statuses
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
-from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec, Status
 from .problems import DualProblem
 
 _SAMPLE_ROWS = 128
@@ -45,41 +45,43 @@ def _measure(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats
     return measures, excess
 
 
-def judge(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, claim: Claim) -> Certificate:
+def compute_certificate(
+    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, spec: CertificateSpec
+) -> Certificate:
     measures, excess = _measure(problem, beta, scores, offsets)
-    violations, misses, *others = zip(*measures, strict=True)
+    violations_at_middle, misses, *others = zip(*measures, strict=True)
     unit = problem.unit(offsets)
-    violation = max(violations) / unit if unit > 0 else np.inf
-    whole = _Measures(np.nan if math.isnan(sum(violations)) else violation, max(misses), *map(sum, others))
+    violation = max(violations_at_middle) / unit if unit > 0 else np.inf
+    whole = _Measures(np.nan if math.isnan(sum(violations_at_middle)) else violation, max(misses), *map(sum, others))
     dual = whole.linear - 0.5 * whole.squared_norm
     primal = primal_objective(dual, problem.target, beta, problem.lower, problem.upper, excess)
-    return _verdict(whole, primal, dual, claim)
+    return _certificate_from(whole, primal, dual, spec)
 
 
-def judge_groups(
-    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, claims: list[Claim]
+def compute_group_certificates(
+    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, specs: list[CertificateSpec]
 ) -> list[Certificate]:
     """Judge each group as a problem of its own, with finite bounds and a unit of 1."""
     measures, excess = _measure(problem, beta, scores, offsets)
     gaps = np.add.reduceat(_gap_terms(beta, problem.lower, problem.upper, excess), problem.group_bounds[:-1]).tolist()
     duals = [own.linear - 0.5 * own.squared_norm for own in measures]
     return [
-        _verdict(own, dual + gap, dual, claim)
-        for own, dual, gap, claim in zip(measures, duals, gaps, claims, strict=True)
+        _certificate_from(own, dual + gap, dual, spec)
+        for own, dual, gap, spec in zip(measures, duals, gaps, specs, strict=True)
     ]
 
 
-def _verdict(measures: _Measures, primal: float, dual: float, claim: Claim) -> Certificate:
+def _certificate_from(measures: _Measures, primal: float, dual: float, spec: CertificateSpec) -> Certificate:
     violation = max(0.0, measures.violation)
     if math.isnan(measures.violation):
-        status, violation = claim.otherwise, np.inf
+        status, violation = spec.otherwise, np.inf
     elif measures.missed > FEASIBLE_WITHIN * measures.size:
-        status, violation, primal = "infeasible", max(violation, measures.missed), primal - measures.drift
-    elif not measures.violation + claim.rounding <= claim.tol:
-        status = claim.otherwise
+        status, violation, primal = Status.INFEASIBLE, max(violation, measures.missed), primal - measures.drift
+    elif not measures.violation + spec.rounding <= spec.tol:
+        status = spec.otherwise
     else:
-        status = "stationary" if claim.is_indefinite else "optimal"
-    return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
+        status = Status.STATIONARY if spec.is_indefinite else Status.OPTIMAL
+    return Certificate(status, primal, dual, violation, spec.tol, spec.problem, spec.classes)
 
 
 def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indices, target: float = 1.0) -> Floats:
@@ -93,8 +95,8 @@ def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indice
 
 def summing_noise(coef: Floats, lengths: Floats, starts: Indices) -> Floats:
     """What plain sums may add to that, if terms of one sign come together and pile up before they cancel."""
-    piles, counts = np.add.reduceat((np.abs(coef) * lengths, coef != 0), starts, axis=1)
-    return EPSILON * np.maximum.reduceat(lengths, starts) * piles * np.sqrt(counts)
+    partial_sums, counts = np.add.reduceat((np.abs(coef) * lengths, coef != 0), starts, axis=1)
+    return EPSILON * np.maximum.reduceat(lengths, starts) * partial_sums * np.sqrt(counts)
 
 
 def widest_passing_gap(noise: float, tol: float) -> float:
@@ -103,11 +105,11 @@ def widest_passing_gap(noise: float, tol: float) -> float:
 
 
 def for_own_weights(
-    certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats, mismatch: float, otherwise: str
+    certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats, mismatch: float, otherwise: Status
 ) -> Certificate:
     """Mend the certificate of a linear kernel whose scores came from `w`, and not from `summed`, which is X' beta.
 
-    `judge` took w . summed for |w|^2. The primal needs the model's own norm, and the dual the multipliers'.
+    It took w . summed for |w|^2. The primal needs the model's own norm, and the dual that of the multipliers.
     That the two agree is itself a KKT condition, and `mismatch` is the most by which their scores differ.
     """
     primal = certificate.primal + 0.5 * float(w @ (w - summed))

@@ -15,18 +15,19 @@ import numpy as np
 from .._compiled.jit import compiled
 from .._compiled.vectors import FLOAT64, Code, Memory, Register, Value, vectorised
 from .._core.arrays import Array, Floats, Indices, Mask
+from .._core.certificate import Status
 from .._core.monitor import Reporter
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.active import ActiveGram, activate
-from .._gram.base import Gram, RoughGram
+from .._gram.base import Float32Gram, Gram
 from .certificate import primal_objective
 from .problems import DualProblem
-from .solution import Settings
-from .subproblem import Block
+from .solution import SolverSettings
+from .subproblem import Subproblem
 
 
 @compiled
-def measure_pulls(
+def measure_violations(
     target: Floats,
     scores: Floats,
     position: Indices,
@@ -34,8 +35,8 @@ def measure_pulls(
     lower: Floats,
     upper: Floats,
     group_bounds: Indices,
-    pulls: Floats,
-    strongest: Floats,
+    violations: Floats,
+    largest: Floats,
 ) -> float:
     """Return the KKT gap, having measured each variable's pull up and down.
 
@@ -43,24 +44,24 @@ def measure_pulls(
     strongest[group, direction] is the largest of them.
     """
     gap = -np.inf
-    for group in range(len(strongest)):
+    for group in range(len(largest)):
         most_up = most_down = -np.inf
         for k in range(np.uint64(group_bounds[group]), np.uint64(group_bounds[group + 1])):
             residual = target[k] - scores[0, np.uint64(position[k])]
             up = residual if beta[k] < upper[k] else -np.inf
             down = -residual if beta[k] > lower[k] else -np.inf
-            pulls[0, k], pulls[1, k] = up, down
+            violations[0, k], violations[1, k] = up, down
             most_up = up if up > most_up else most_up
             most_down = down if down > most_down else most_down
-        strongest[group, 0], strongest[group, 1] = most_up, most_down
+        largest[group, 0], largest[group, 1] = most_up, most_down
         if most_up + most_down > gap:
             gap = most_up + most_down
     return gap
 
 
 @compiled
-def mark_strongest(
-    pulls: Floats, group_bounds: Indices, skipped: int, stride: int, chosen: Mask, keys: Floats, heap: Indices
+def mark_largest(
+    violations: Floats, group_bounds: Indices, skipped: int, stride: int, chosen: Mask, keys: Floats, heap: Indices
 ) -> None:
     """For each group and direction, add to `chosen` as many of the strongest other pulls as `heap` holds.
 
@@ -68,13 +69,22 @@ def mark_strongest(
     """
     for group in range(len(group_bounds) - 1):
         for direction in range(2):
-            _mark(pulls, direction, group_bounds[group] + skipped, group_bounds[group + 1], stride, chosen, keys, heap)
+            _mark(
+                violations,
+                direction,
+                group_bounds[group] + skipped,
+                group_bounds[group + 1],
+                stride,
+                chosen,
+                keys,
+                heap,
+            )
 
 
 @vectorised()
 def _mark(
     code: Code,
-    pulls: Memory,
+    violations: Memory,
     direction: Value,
     start: Value,
     stop: Value,
@@ -84,7 +94,7 @@ def _mark(
     heap: Memory,
 ) -> None:
     """Keep a min-heap of the strongest so far. Most variables fail the first comparison."""
-    quota, own = heap.shape[0], pulls.row(direction)
+    quota, own = heap.shape[0], violations.row(direction)
     with code.loop(0, quota) as place:
         keys[place], heap[place] = code.constant(FLOAT64, -np.inf), place.like(-1)
     keys[quota] = code.constant(FLOAT64, np.inf)
@@ -109,26 +119,26 @@ def _mark(
 
 
 @dataclass(frozen=True)
-class _Departure:
+class _ShrunkRows:
     places: Indices  # the rows that left, as places in the problem's rows
-    stayers: Indices  # the variables that stayed
+    kept_variables: Indices  # the variables that stayed
     beta: Floats  # and their values then
 
 
 class ActiveSet:
     """Compact copies of the problem's arrays for the active variables. `restore` writes them back.
 
-    `scores` has the scores in its first row. If it has a second, that is kept as the `mass` of a RoughGram's bound.
+    `scores` has the scores in its first row. If it has a second, that is kept as the `mass` of a Float32Gram's bound.
     """
 
     def __init__(
-        self, problem: DualProblem, beta: Floats, scores: Floats, gram: Gram, cache_bytes: float, team: Team
+        self, problem: DualProblem, beta: Floats, scores: Floats, gram: Gram, cache_bytes: float, threads: ThreadGroup
     ) -> None:
         self._problem, self._all_beta, self._all_scores = problem, beta, scores
-        self._gram, self._cache_bytes, self._team = gram, cache_bytes, team
-        self._departures: list[_Departure] = []
+        self._gram, self._cache_bytes, self._threads = gram, cache_bytes, threads
+        self._shrunk: list[_ShrunkRows] = []
         self._view: ActiveGram | None = None
-        self.strongest = np.empty((len(problem.groups), 2))
+        self.largest = np.empty((len(problem.groups), 2))
         self.gap: float = np.inf
         self._activate_all()
 
@@ -138,34 +148,34 @@ class ActiveSet:
         self.beta, self.scores, self.position = self._all_beta, self._all_scores, problem.position
         self.target, self.lower, self.upper = problem.target, problem.lower, problem.upper
         self.group_bounds = problem.group_bounds
-        self.pulls = np.empty((2, len(self.beta)))
+        self.violations = np.empty((2, len(self.beta)))
         self._view = None
 
     @property
     def is_whole(self) -> bool:
-        return not self._departures
+        return not self._shrunk
 
     @property
     def view(self) -> ActiveGram:
         if self._view is None:
             rows = self._problem.rows[self._places]
-            self._view = activate(self._gram, rows, self._cache_bytes, self._team)
+            self._view = activate(self._gram, rows, self._cache_bytes, self._threads)
         return self._view
 
     def measure(self) -> float:
-        """Update `pulls` and `strongest`, and return the KKT gap of the active variables."""
+        """Update `violations` and `largest`, and return the KKT gap of the active variables."""
         bounds = (self.lower, self.upper, self.group_bounds)
         state = (self.target, self.scores, self.position, self.beta)
-        self.gap = measure_pulls(*state, *bounds, self.pulls, self.strongest)
+        self.gap = measure_violations(*state, *bounds, self.violations, self.largest)
         return self.gap
 
     def choose(self, kept: Indices, size: int, skipped: int, stride: int) -> Indices:
         """A working set of about `size`: the `kept` variables, and the strongest pulls among [skipped::stride]."""
         chosen = np.zeros(len(self.beta), bool)
         chosen[kept] = True
-        quota = (size - len(kept)) // self.strongest.size
-        mark_strongest(
-            self.pulls, self.group_bounds, skipped, stride, chosen, np.empty(quota + 1), np.empty(quota, np.intp)
+        quota = (size - len(kept)) // self.largest.size
+        mark_largest(
+            self.violations, self.group_bounds, skipped, stride, chosen, np.empty(quota + 1), np.empty(quota, np.intp)
         )
         return np.flatnonzero(chosen)
 
@@ -174,40 +184,40 @@ class ActiveSet:
 
     def middles(self) -> Floats:
         """For each group, the middle of the limits on its offset; 0 where one limit is missing."""
-        middles = 0.5 * (self.strongest[:, 0] - self.strongest[:, 1])
+        middles = 0.5 * (self.largest[:, 0] - self.largest[:, 1])
         return np.where(np.isfinite(middles), middles, 0.0)
 
-    def violations(self) -> Floats:
+    def violations_at_middle(self) -> Floats:
         """How hard each variable would move if its offset lay in the middle of its limits. A free one's is >= 0."""
         offsets = np.repeat(self.middles(), np.diff(self.group_bounds))
-        return np.maximum(self.pulls[0] - offsets, self.pulls[1] + offsets)
+        return np.maximum(self.violations[0] - offsets, self.violations[1] + offsets)
 
     def count_free(self) -> int:
         return int(np.count_nonzero((self.beta > self.lower) & (self.beta < self.upper)))
 
-    def nearness(self, variables: Indices, centre: np.intp) -> Floats | None:
+    def closeness(self, variables: Indices, centre: np.intp) -> Floats | None:
         rows = self.view.rows
-        return self._gram.nearness(rows[self.position[variables]], rows[self.position[[centre]]], self._team)
+        return self._gram.closeness(rows[self.position[variables]], rows[self.position[[centre]]], self._threads)
 
     def changes(self, position: Indices, old: Floats, new: Floats) -> tuple[Indices, Floats]:
         """The rows whose variables differ, and the coefficients that carry `scores` from old to new."""
         moved = (old != new).nonzero()[0]
         position, old, new = position[moved], old[moved], new[moved]
         coef = (new - old)[None]
-        if isinstance(self._gram, RoughGram):
-            coef = np.array([coef[0], np.abs(new) - np.abs(old) + self._gram.wear * np.abs(coef[0])])
+        if isinstance(self._gram, Float32Gram):
+            coef = np.array([coef[0], np.abs(new) - np.abs(old) + self._gram.movement_weight * np.abs(coef[0])])
         if len(self._problem.rows) < len(self._problem.target):
             position, which = np.unique(position, return_inverse=True)
             coef = np.array([np.bincount(which, line, len(position)) for line in coef], dtype=np.float64)
         return position, coef
 
-    def in_play(self, margin: float) -> Mask:
+    def unsettled(self, margin: float) -> Mask:
         """The free variables, and those within `margin` of their offset's limits."""
         stays = np.empty(len(self.beta), bool)
         for (most_up, most_down), start, stop in zip(
-            self.strongest, self.group_bounds[:-1], self.group_bounds[1:], strict=True
+            self.largest, self.group_bounds[:-1], self.group_bounds[1:], strict=True
         ):
-            up, down = self.pulls[:, start:stop]
+            up, down = self.violations[:, start:stop]
             stays[start:stop] = (up >= min(-margin - most_down, most_up)) | (down >= min(-margin - most_up, most_down))
         return stays
 
@@ -217,13 +227,13 @@ class ActiveSet:
         row_stays = np.zeros(len(self._places), bool)
         row_stays[self.position[keep]] = True
         places = np.flatnonzero(row_stays)
-        self._departures.append(_Departure(self._places[~row_stays], self.variables[keep], self.beta[keep]))
+        self._shrunk.append(_ShrunkRows(self._places[~row_stays], self.variables[keep], self.beta[keep]))
         if self._view is not None:
             self._view.keep(places)
         self.position = (np.cumsum(row_stays) - 1)[self.position[keep]]
         self._places, self.scores = self._places[places], self.scores.take(places, axis=1)
         self.variables, self.beta, self.target = self.variables[keep], self.beta[keep], self.target[keep]
-        self.lower, self.upper, self.pulls = self.lower[keep], self.upper[keep], self.pulls.take(keep, axis=1)
+        self.lower, self.upper, self.violations = self.lower[keep], self.upper[keep], self.violations.take(keep, axis=1)
         self.group_bounds = keep.searchsorted(self.group_bounds)
 
     def _write_back(self) -> None:
@@ -238,13 +248,13 @@ class ActiveSet:
         self._write_back()
         self._view = None
         rows, position = self._problem.rows, self._problem.position
-        for departure in self._departures:
-            stayers = departure.stayers
-            moved, coef = self.changes(position[stayers], departure.beta, self._all_beta[stayers])
-            change = np.zeros((len(coef), len(departure.places)))
-            self._gram.add(rows[departure.places], rows[moved], coef, change, self._team)
-            self._all_scores[:, departure.places] += change
-        self._departures.clear()
+        for shrunk in self._shrunk:
+            kept_variables = shrunk.kept_variables
+            moved, coef = self.changes(position[kept_variables], shrunk.beta, self._all_beta[kept_variables])
+            change = np.zeros((len(coef), len(shrunk.places)))
+            self._gram.add(rows[shrunk.places], rows[moved], coef, change, self._threads)
+            self._all_scores[:, shrunk.places] += change
+        self._shrunk.clear()
         self._activate_all()
 
 
@@ -261,14 +271,14 @@ KEPT_SHARE = 0.5
 # If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
 FEW_MOVED = 0.35
 # Neighbourhoods begin once the free variables are this many times a working set.
-CROWDED = 1.25
+NEIGHBOURHOODS_FROM = 1.25
 # One round in this many still takes the worst violators, which do better where rows hardly touch each other.
 CYCLE = 4
 # This share of a neighbourhood goes to the worst violators anywhere, which tie its offset to the others'.
 FAR_SHARE = 0.2
 
 
-class Chooser:
+class WorkingSetSelector:
     def __init__(self, active: ActiveSet, is_first_descent: bool) -> None:
         self._active = active
         self._kept: Indices = np.empty(0, np.intp)
@@ -293,24 +303,26 @@ class Chooser:
 
     def _neighbourhood(self) -> Indices | None:
         active, count = self._active, int((1 - FAR_SHARE) * self._size)
-        if self._size < self._full_size or active.count_free() < CROWDED * self._size:
+        if self._size < self._full_size or active.count_free() < NEIGHBOURHOODS_FROM * self._size:
             return None
-        violations = active.violations()
-        candidates = np.flatnonzero(violations >= 0)
-        nearness = active.nearness(candidates, violations.argmax())
-        return None if nearness is None else candidates[nearness > np.partition(nearness, -count)[-count]]
+        violations_at_middle = active.violations_at_middle()
+        candidates = np.flatnonzero(violations_at_middle >= 0)
+        closeness = active.closeness(candidates, violations_at_middle.argmax())
+        return None if closeness is None else candidates[closeness > np.partition(closeness, -count)[-count]]
 
-    def learn(self, moved_share: float, free: Indices) -> None:
+    def record_round(self, moved_share: float, free: Indices) -> None:
         """Take note of a round: the share of its variables that moved, and those that ended free."""
         if not self.is_local:
-            self._spread_out(moved_share)
+            self._widen_stride(moved_share)
         self._carry_over(free)
 
-    def _spread_out(self, moved_share: float) -> None:
+    def _widen_stride(self, moved_share: float) -> None:
         """While many rows violate their conditions, the worst are alike, and moving a few of them settles the rest."""
         stride = 2 * self._stride if moved_share < FEW_MOVED else self._stride
         if stride > 1:
-            self._stride = min(stride, max(1, int(np.count_nonzero(self._active.violations() > 0)) // self._size))
+            self._stride = min(
+                stride, max(1, int(np.count_nonzero(self._active.violations_at_middle() > 0)) // self._size)
+            )
 
     def _carry_over(self, free: Indices) -> None:
         """Keep the free variables for the next round, which damps zigzagging between working sets."""
@@ -329,7 +341,7 @@ class Chooser:
 
 
 # Up to this many active variables are one working set.
-WHOLE = 1536
+LARGEST_SUBPROBLEM = 1536
 # A round ends at this share of its gap. It goes further in a neighbourhood, whose work lasts, and on few variables,
 # where a round costs mostly Python.
 REDUCTION, SMALL_REDUCTION, FEW_VARIABLES = 0.15, 0.03, 5000
@@ -339,19 +351,19 @@ SHRINK_BELOW = 0.8
 # All variables come back once at this gap, so that a wrongly shrunk one is found before the slow end.
 CHECKPOINT = 0.1
 # SMO must crawl for this many rounds before Newton steps, which cost more, are tried.
-CRAWLS_BEFORE_NEWTON = 6
+EXHAUSTED_BEFORE_NEWTON = 6
 
 
 @dataclass
-class Tally:
+class SolverStats:
     """What a solve has done so far, across its descents."""
 
     dual: float = 0.0
     steps: int = 0
     rounds: int = 0
-    crawls: int = 0  # rises with each round that used up its SMO steps, and falls with each other
+    exhausted_rounds: int = 0  # rises with each round that used up its SMO steps, and falls with each other
     # The sum of every move times its row's length, which bounds the rounding in the scores.
-    traffic: float = 0.0
+    total_movement: float = 0.0
     met_negative_curvature: bool = False
 
 
@@ -367,24 +379,24 @@ class _StallDetector:
         return self._idle > self._patience or self._rounds_left < 0 or not np.isfinite(dual)
 
 
-class Descent:
-    def __init__(self, active: ActiveSet, settings: Settings, reporter: Reporter, tally: Tally) -> None:
-        self._active, self._settings, self._reporter, self._tally = active, settings, reporter, tally
-        self._chooser = Chooser(active, not tally.rounds)
+class Decomposition:
+    def __init__(self, active: ActiveSet, settings: SolverSettings, reporter: Reporter, stats: SolverStats) -> None:
+        self._active, self._settings, self._reporter, self._stats = active, settings, reporter, stats
+        self._selector = WorkingSetSelector(active, not stats.rounds)
         self._whole_kernel: Array | None = None
-        is_small = WHOLE < len(active.beta) <= FEW_VARIABLES
+        is_small = LARGEST_SUBPROBLEM < len(active.beta) <= FEW_VARIABLES
         self._reduction = SMALL_REDUCTION if is_small else REDUCTION
-        self._next_shrink, self._next_slide, self._slide_pause = 0, 0, 1
+        self._next_shrink, self._next_projection, self._projection_pause = 0, 0, 1
 
-    def run(self, goal: Callable[[], float]) -> str:
+    def run(self, goal: Callable[[], float]) -> Status:
         """Descend until the gap meets `goal()`. On return all variables are active and up to date."""
-        active, tally = self._active, self._tally
+        active, stats = self._active, self._stats
         gap, checkpoint, detector = active.measure(), CHECKPOINT, _StallDetector(len(active.beta))
         while True:
             least = goal()
             if gap <= max(least, checkpoint):
                 if active.is_whole and gap <= least:
-                    return "converged"
+                    return Status.OPTIMAL
                 gap, checkpoint = self._restore(), 0.0
                 continue
             status = self._reason_to_stop()
@@ -392,60 +404,62 @@ class Descent:
                 self._shrink()
                 has_moved = self._round(least)
                 gap = active.measure()
-                self._reporter.report(tally.steps, max(gap, 0.0), self._objectives)
-                if gap > least and (not has_moved or detector.has_stalled(gap, tally.dual)):
-                    status = "stalled"
+                self._reporter.report(stats.steps, max(gap, 0.0), self._objectives)
+                if gap > least and (not has_moved or detector.has_stalled(gap, stats.dual)):
+                    status = Status.STALLED
             if status is not None:
                 self._restore()
                 return status
 
     def _steps_left(self) -> int:
-        return sys.maxsize if self._settings.max_iter < 0 else self._settings.max_iter - self._tally.steps
+        return sys.maxsize if self._settings.max_iter < 0 else self._settings.max_iter - self._stats.steps
 
-    def _reason_to_stop(self) -> str | None:
-        self._active.view.team.check()
+    def _reason_to_stop(self) -> Status | None:
+        self._active.view.threads.check()
         if self._steps_left() <= 0:
-            return "max_iter"
-        if self._tally.crawls >= CRAWLS_BEFORE_NEWTON and self._active.view.gram.dtype == np.float32:
-            return "stalled"  # Newton steps need float64
-        return self._reporter.watch.reason_to_stop()
+            return Status.MAX_ITER
+        if self._stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON and self._active.view.gram.dtype == np.float32:
+            return Status.STALLED  # Newton steps need float64
+        return self._reporter.monitor.reason_to_stop()
 
     def _restore(self) -> float:
         if not self._active.is_whole:
             self._whole_kernel, self._next_shrink = None, 0
-            self._chooser.before_restoring()
+            self._selector.before_restoring()
             self._active.restore()
         return self._active.measure()
 
     def _shrink(self) -> None:
-        active, rounds = self._active, self._tally.rounds
-        if not self._settings.shrinking or len(active.beta) <= WHOLE or rounds < self._next_shrink:
+        active, rounds = self._active, self._stats.rounds
+        if not self._settings.shrinking or len(active.beta) <= LARGEST_SUBPROBLEM or rounds < self._next_shrink:
             return
         self._next_shrink = rounds + ROUNDS_BETWEEN_SHRINKS
-        stays = active.in_play(SHRINK_MARGIN)
+        stays = active.unsettled(SHRINK_MARGIN)
         if np.count_nonzero(stays) > SHRINK_BELOW * len(stays):
             return
         if active.view.shrinking_pays(active.count_free()):
-            self._chooser.before_shrinking(stays)
+            self._selector.before_shrinking(stays)
             active.shrink(stays)
 
     def _round(self, least: float) -> bool:
         """Solve one working set and update the scores. Return whether any multiplier moved."""
-        active, tally, chooser = self._active, self._tally, self._chooser
-        covers_all = len(active.beta) <= WHOLE
-        chosen = np.arange(len(active.beta)) if covers_all else chooser.choose(tally.rounds)
+        active, stats, selector = self._active, self._stats, self._selector
+        covers_all = len(active.beta) <= LARGEST_SUBPROBLEM
+        chosen = np.arange(len(active.beta)) if covers_all else selector.choose(stats.rounds)
         places, group, old = active.position[chosen], active.groups_of(chosen), active.beta[chosen]
         kernel = active.view.block(places) if self._whole_kernel is None else self._whole_kernel
         self._whole_kernel = kernel if covers_all else None
         # Centred residuals keep their digits in float32.
         residual = active.target[chosen] - active.scores[0, places] - active.middles()[group]
         lower, upper = active.lower[chosen], active.upper[chosen]
-        block = Block(kernel, residual, old.copy(), lower, upper, group, len(active.strongest))
+        block = Subproblem(kernel, residual, old.copy(), lower, upper, group, len(active.largest))
         # A part of the variables must overshoot the goal, or the others would keep undoing it.
         goal = least * (1 - 1e-6 if covers_all else 0.5)
         # A small problem is solved in one go, unless a callback wants to see the stages.
-        if not (covers_all and active.is_whole) or self._reporter.watch.has_callback:
-            goal = max(goal, (SMALL_REDUCTION if chooser.is_local and not covers_all else self._reduction) * active.gap)
+        if not (covers_all and active.is_whole) or self._reporter.monitor.has_callback:
+            goal = max(
+                goal, (SMALL_REDUCTION if selector.is_local and not covers_all else self._reduction) * active.gap
+            )
         self._solve(block, old, goal)
 
         new = active.beta[chosen] = block.beta
@@ -453,41 +467,41 @@ class Descent:
         before = active.scores[0, moved]
         active.view.add(moved, coef, active.scores)
         halfway = 0.5 * (before + active.scores[0, moved])
-        tally.dual += float(active.target[chosen] @ (new - old) - coef[0] @ halfway)
-        tally.traffic += float(np.abs(coef[0]) @ active.view.gram.lengths[active.view.rows[moved]])
-        tally.rounds += 1
-        was_partial = not covers_all and chooser.has_passed_over_some
+        stats.dual += float(active.target[chosen] @ (new - old) - coef[0] @ halfway)
+        stats.total_movement += float(np.abs(coef[0]) @ active.view.gram.lengths[active.view.rows[moved]])
+        stats.rounds += 1
+        was_partial = not covers_all and selector.has_passed_over_some
         if not covers_all:
-            chooser.learn(len(moved) / len(chosen), chosen[(new > lower) & (new < upper)])
+            selector.record_round(len(moved) / len(chosen), chosen[(new > lower) & (new < upper)])
         return was_partial or bool((new != old).any())
 
-    def _solve(self, block: Block, start: Array, goal: float) -> None:
-        tally = self._tally
+    def _solve(self, block: Subproblem, start: Array, goal: float) -> None:
+        stats = self._stats
         # Once Newton steps are at hand, SMO only prepares the way for them.
-        budget = block.smo_budget() // (4 if tally.crawls >= CRAWLS_BEFORE_NEWTON else 1)
+        budget = block.smo_budget() // (4 if stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON else 1)
         steps, is_indefinite = block.smo(goal, min(budget, self._steps_left()))
-        tally.steps += steps
-        tally.met_negative_curvature |= is_indefinite
-        tally.crawls = tally.crawls + 1 if steps == budget else max(0, tally.crawls - 1)
-        if steps == budget and tally.crawls >= CRAWLS_BEFORE_NEWTON and block.kernel.dtype == np.float64:
+        stats.steps += steps
+        stats.met_negative_curvature |= is_indefinite
+        stats.exhausted_rounds = stats.exhausted_rounds + 1 if steps == budget else max(0, stats.exhausted_rounds - 1)
+        if steps == budget and stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON and block.kernel.dtype == np.float64:
             block.catch_up(start)
-            if not self._slide(block, goal):
-                tally.steps += block.newton(goal, min(budget, self._steps_left()))
+            if not self._try_projected_newton(block, goal):
+                stats.steps += block.newton(goal, min(budget, self._steps_left()))
 
-    def _slide(self, block: Block, goal: float) -> bool:
+    def _try_projected_newton(self, block: Subproblem, goal: float) -> bool:
         """Say whether slides met the goal. Each time that they fall short, they are tried half as often."""
-        if self._tally.rounds < self._next_slide:
+        if self._stats.rounds < self._next_projection:
             return False
-        steps, is_solved = block.slides(goal, self._steps_left())
-        self._tally.steps += steps
+        steps, is_solved = block.projected_newton(goal, self._steps_left())
+        self._stats.steps += steps
         if steps:
-            self._slide_pause = 1 if is_solved else 2 * self._slide_pause
-            self._next_slide = self._tally.rounds + self._slide_pause
+            self._projection_pause = 1 if is_solved else 2 * self._projection_pause
+            self._next_projection = self._stats.rounds + self._projection_pause
         return is_solved
 
     def _objectives(self) -> tuple[float, float]:
         """The primal, supposing that the shrunk variables still meet their conditions, and the dual."""
-        active, dual = self._active, self._tally.dual
+        active, dual = self._active, self._stats.dual
         offsets = np.repeat(active.middles(), np.diff(active.group_bounds))
         excess = active.target - active.scores[0, active.position] - offsets
         return primal_objective(dual, active.target, active.beta, active.lower, active.upper, excess), dual

@@ -9,14 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import EPSILON, Floats
+from .._core.certificate import Status
 from .._core.monitor import Reporter
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.base import NOT_FINITE, Gram
 from ..qp._clarabel import run_clarabel
 from ..qp._program import Program
 from .certificate import has_negative_curvature
 from .problems import DualProblem
-from .solution import Settings, Solution
+from .solution import Solution, SolverSettings
 
 MOST_VARIABLES = 2000
 _MOST_CORRECTIONS = 200
@@ -30,9 +31,11 @@ def require_small(size: int) -> None:
         )
 
 
-def solve_textbook(problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team) -> Solution:
+def solve_as_general_qp(
+    problem: DualProblem, gram: Gram, settings: SolverSettings, reporter: Reporter, threads: ThreadGroup
+) -> Solution:
     require_small(len(problem.target))
-    kernel = gram.block(problem.rows, team)[:, : len(problem.rows)]
+    kernel = gram.block(problem.rows, threads)[:, : len(problem.rows)]
     if not np.isfinite(kernel).all():
         raise ValueError(NOT_FINITE)
     if has_negative_curvature(kernel):
@@ -42,12 +45,12 @@ def solve_textbook(problem: DualProblem, gram: Gram, settings: Settings, reporte
     for line, group in zip(sums, problem.groups, strict=True):
         line[group] = 1.0
 
-    def reason_to_stop(steps: int) -> str | None:
-        return "max_iter" if 0 <= settings.max_iter <= steps else reporter.watch.reason_to_stop()
+    def reason_to_stop(steps: int) -> Status | None:
+        return Status.MAX_ITER if 0 <= settings.max_iter <= steps else reporter.monitor.reason_to_stop()
 
     guess, steps = _interior_point(problem, hessian, sums, lambda steps: reason_to_stop(steps) is not None)
     if guess is None:
-        return Solution(problem.start, np.zeros(len(problem.rows)), "stalled", steps, False)
+        return Solution(problem.start, np.zeros(len(problem.rows)), Status.STALLED, steps, False)
     beta = problem.nearest_feasible(guess)
     for _ in range(_MOST_CORRECTIONS):
         if reason_to_stop(steps) or not _correct(problem, hessian, sums, beta):
@@ -55,11 +58,13 @@ def solve_textbook(problem: DualProblem, gram: Gram, settings: Settings, reporte
     scores = kernel @ problem.row_coefficients(beta)
     gap = problem.kkt_gap(beta, scores)
     # When rounding alone could take the gap past tol, a small gap proves nothing.
-    is_converged = gap + _noise(hessian, beta) <= settings.tol
-    return Solution(beta, scores, "converged" if is_converged else reason_to_stop(steps) or "stalled", steps, False)
+    is_converged = gap + _value_rounding(hessian, beta) <= settings.tol
+    return Solution(
+        beta, scores, Status.OPTIMAL if is_converged else reason_to_stop(steps) or Status.STALLED, steps, False
+    )
 
 
-def _noise(hessian: Floats, beta: Floats) -> float:
+def _value_rounding(hessian: Floats, beta: Floats) -> float:
     """The typical rounding error of a KKT gap."""
     return 2 * EPSILON * (float(np.linalg.norm(hessian * beta, axis=1).max()) + 1)
 
@@ -105,7 +110,7 @@ def _correct(problem: DualProblem, hessian: Floats, sums: Floats, beta: Floats) 
     residual = problem.target - hessian @ beta
     excess = residual - problem.offsets(beta, residual) @ sums
     violation = np.where(np.where(excess > 0, beta < problem.upper, beta > problem.lower), np.abs(excess), 0.0)
-    if violation.max() <= max(1e-12, 10 * _noise(hessian, beta)):
+    if violation.max() <= max(1e-12, 10 * _value_rounding(hessian, beta)):
         return False
     moving = (beta > problem.lower) & (beta < problem.upper)
     if violation[moving].max(initial=0.0) < 1e-3 * violation.max():

@@ -16,9 +16,9 @@ from .smo import SNAP
 
 
 @helper
-def _direction(R: Floats, free: Indices, count: int, group: Indices, pull: Floats, normals: Floats) -> None:
-    """Replace `pull` by the Newton step that keeps each group's sum."""
-    solve_transposed(R, count, pull)
+def _direction(R: Floats, free: Indices, count: int, group: Indices, violation: Floats, normals: Floats) -> None:
+    """Replace `violation` by the Newton step that keeps each group's sum."""
+    solve_transposed(R, count, violation)
     for g in range(len(normals)):
         normal = normals[g]
         for k in range(count):
@@ -26,18 +26,18 @@ def _direction(R: Floats, free: Indices, count: int, group: Indices, pull: Float
         solve_transposed(R, count, normal)
         for earlier in range(g):
             _project_out(normal, normals[earlier], count)
-        _project_out(pull, normal, count)
+        _project_out(violation, normal, count)
     for k in range(count - 1, -1, -1):
-        pull[k] = (pull[k] - dot(R[k], pull, k + 1, count)) / R[k, k]
+        violation[k] = (violation[k] - dot(R[k], violation, k + 1, count)) / R[k, k]
     for g in range(len(normals)):  # remove what rounding left of each sum
         total, largest = 0.0, -1
         for k in range(count):
             if group[free[k]] == g:
-                total += pull[k]
-                if largest < 0 or abs(pull[k]) > abs(pull[largest]):
+                total += violation[k]
+                if largest < 0 or abs(violation[k]) > abs(violation[largest]):
                     largest = k
         if largest >= 0:
-            pull[largest] -= total
+            violation[largest] -= total
 
 
 @helper
@@ -48,7 +48,7 @@ def _project_out(x: Floats, normal: Floats, count: int) -> None:
 
 
 @helper
-def _survey(
+def _measure_violations(
     residual: Floats, beta: Floats, lower: Floats, upper: Floats, group: Indices, is_free: Floats, offsets: Floats
 ) -> tuple[float, float, int, float]:
     """Set the offsets. Return the KKT gap, the free residuals' spread, and the worst bound variable."""
@@ -101,7 +101,7 @@ def newton_steps(
             is_free[k], count = 1, count + 1
     has_arrived = False  # at the minimum over the free variables
     while steps < most_steps and work < most_work:
-        gap, spread, worst, violation = _survey(residual, beta, lower, upper, group, is_free, offsets)
+        gap, spread, worst, violation = _measure_violations(residual, beta, lower, upper, group, is_free, offsets)
         if gap <= goal:
             break
         steps, work = steps + 1, work + (3.0 * count + size) * (count + 40)

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Floats
+from .._core.certificate import Status
 from .._core.monitor import Reporter
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.base import Gram
 from .problems import DualProblem
-from .solution import Settings, Solution
+from .solution import Solution, SolverSettings
 from .solver import solve
 
 _MOST_STAGES = 40
@@ -41,7 +42,12 @@ class _StageReporter(Reporter):
 
 
 def solve_to_margin(
-    problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
+    problem: DualProblem,
+    gram: Gram,
+    settings: SolverSettings,
+    reporter: Reporter,
+    threads: ThreadGroup,
+    guess: Floats | None,
 ) -> Solution:
     """Aim at a KKT gap of tol * min(1, margin). Where float64 cannot reach that, tol * margin will do."""
     unit, steps, is_concave, has_stalled = 1.0, 0, False, False
@@ -49,20 +55,22 @@ def solve_to_margin(
     last_step = most_steps
     for index in range(_MOST_STAGES):
         limits = replace(settings, max_iter=max(0, last_step - steps))
-        listener = _StageReporter(reporter.watch, reporter.classes, reporter.is_silent, steps, unit)
-        stage = solve(problem.scaled(1 / unit), gram, limits, listener, team, None if guess is None else guess / unit)
+        listener = _StageReporter(reporter.monitor, reporter.classes, reporter.is_silent, steps, unit)
+        stage = solve(
+            problem.scaled(1 / unit), gram, limits, listener, threads, None if guess is None else guess / unit
+        )
         steps, is_concave = steps + stage.steps, is_concave or stage.met_negative_curvature
         beta, scores, rounding = stage.beta * unit, stage.scores * unit, stage.rounding * unit
         solution = Solution(beta, scores, stage.status, steps, is_concave, rounding=rounding)
         guess, residual = solution.beta, problem.residuals(solution.scores)
         margin = problem.unit(problem.offsets(guess, residual))
-        if stage.status == "converged" and index > 0 and _has_vanished(problem, gram, solution, margin):
+        if stage.status == Status.OPTIMAL and index > 0 and _has_vanished(problem, gram, solution, margin):
             break
-        if stage.status == "converged" and margin < unit:
+        if stage.status == Status.OPTIMAL and margin < unit:
             unit = _power_of_two_below(max(0.9 * margin, _STEEPEST_FALL * unit))
-        elif stage.status == "stalled" and 4 * unit < margin < np.inf and not has_stalled:
+        elif stage.status == Status.STALLED and 4 * unit < margin < np.inf and not has_stalled:
             unit, has_stalled = _power_of_two_below(0.9 * margin), True
-        elif stage.status == "max_iter" and steps < most_steps:
+        elif stage.status == Status.MAX_ITER and steps < most_steps:
             if margin <= problem.kkt_gap(guess, solution.scores):
                 break
             last_step = most_steps
@@ -70,7 +78,7 @@ def solve_to_margin(
             return solution
         if index == 0:
             last_step = min(most_steps, 2 * steps + _PATIENCE + _PATIENCE_PER_ROW * len(problem.rows))
-    return replace(solution, status="stalled")
+    return replace(solution, status=Status.STALLED)
 
 
 def _has_vanished(problem: DualProblem, gram: Gram, solution: Solution, margin: float) -> bool:

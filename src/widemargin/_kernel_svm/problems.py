@@ -151,7 +151,7 @@ def c_classification(rows: Indices, signs: Floats, penalties: Floats) -> DualPro
     )
 
 
-class MarginProblem(DualProblem):
+class NuClassification(DualProblem):
     """nu-classification. The positive and the negative class are a group each, with offsets b - r and b + r.
 
     The model is divided by the margin r, which makes it the C form's model for C = 1 / r.
@@ -176,7 +176,7 @@ def nu_classification(rows: Indices, signs: Floats, nu: float, weights: Floats) 
     positive, negative = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
     ups, downs = weights[positive], weights[negative]
     half = float(min(0.5 * nu * weights.sum(), ups.sum(), downs.sum()))
-    return MarginProblem(
+    return NuClassification(
         rows=rows,
         position=np.concatenate([positive, negative]),
         target=np.zeros(len(rows)),
@@ -207,7 +207,7 @@ def epsilon_regression(rows: Indices, y: Floats, epsilon: float, penalties: Floa
     )
 
 
-class TubeProblem(DualProblem):
+class NuRegression(DualProblem):
     """nu-regression. The up and the down variables are a group each, with offsets b + epsilon and b - epsilon."""
 
     def variables(self, coef: Floats) -> Floats:
@@ -245,7 +245,7 @@ def nu_regression(rows: Indices, y: Floats, nu: float, penalties: Floats) -> Dua
     fixed = epsilon_regression(rows, y, 0.0, penalties)
     half = fill_in_order(penalties, 0.5 * nu * float(penalties.sum()))
     bounds, start = len(rows) * np.arange(3), np.concatenate([half, -half])
-    return TubeProblem(rows, fixed.position, fixed.target, fixed.lower, fixed.upper, bounds, start)
+    return NuRegression(rows, fixed.position, fixed.target, fixed.lower, fixed.upper, bounds, start)
 
 
 # The one-class SVM as the one dual.
@@ -255,7 +255,7 @@ def nu_regression(rows: Indices, y: Floats, nu: float, penalties: Floats) -> Dua
 # has the dual with target zero and 0 <= beta <= weights, summing to nu * sum(weights). Its offset is -rho.
 
 
-class SupportProblem(DualProblem):
+class OneClassProblem(DualProblem):
     def offsets(self, beta: Floats, residual: Floats) -> Floats:
         """The boundary lies at the lowest score among rows below their bound, so only bound rows are outside it.
 
@@ -267,7 +267,7 @@ class SupportProblem(DualProblem):
 
 def one_class(rows: Indices, nu: float, weights: Floats) -> DualProblem:
     count = len(rows)
-    return SupportProblem(
+    return OneClassProblem(
         rows=rows,
         position=np.arange(count),
         target=np.zeros(count),

@@ -14,7 +14,9 @@ _RIDGE = 1e-10
 _MOST_HELD = 512
 
 
-def slide(system: Floats, pull: Floats, beta: Floats, lower: Floats, upper: Floats, group: Indices) -> Floats:
+def projected_newton_step(
+    system: Floats, violation: Floats, beta: Floats, lower: Floats, upper: Floats, group: Indices
+) -> Floats:
     """Return a point of the box that keeps each group's sum, and is nearly least on its face. `system` is overwritten.
 
     It is `beta` if the system is indefinite.
@@ -30,7 +32,7 @@ def slide(system: Floats, pull: Floats, beta: Floats, lower: Floats, upper: Floa
 
     # The inverse under the constraints so far is the first one less held' held.
     held, count = np.empty((_MOST_HELD, len(beta))), 0
-    step, point, moves = times_inverse(pull), beta.copy(), np.ones(len(beta), bool)
+    step, point, moves = times_inverse(violation), beta.copy(), np.ones(len(beta), bool)
 
     def hold(column: Floats, curvature: float, excess: float) -> None:
         nonlocal count, step

@@ -62,8 +62,8 @@ def _find_partner(
     code: Code, residual: Memory, block: Memory, diagonal: Memory, i: Value, barrier: Memory, side: Value
 ) -> tuple[Value, Value]:
     """Return the best variable to lower against i, and the gap between i and the lowest that may fall."""
-    is_rough = block.element == FLOAT32
-    least = code.constant(_BITS, -(2**31)) if is_rough else code.constant(FLOAT64, -np.inf)
+    is_float32 = block.element == FLOAT32
+    least = code.constant(_BITS, -(2**31)) if is_float32 else code.constant(FLOAT64, -np.inf)
     lanes, search = code.lanes(block.element), _ArgMax(code, block, least)
     row, may_fall = block.row(i), barrier.row(side)
     high, own = residual[i].spread(lanes), diagonal[i].spread(lanes)
@@ -72,12 +72,12 @@ def _find_partner(
     with code.loop(0, residual.shape[0], lanes) as k:
         slope = (high - (residual.load(k, lanes) + may_fall.load(k, lanes))).at_least(0.0)
         curvature = row.load(k, lanes).times_plus(-2.0, own + diagonal.load(k, lanes)).at_least(flattest)
-        search.offer(_rough_gain(slope, curvature) if is_rough else slope * slope / curvature)
+        search.offer(_approximate_gain(slope, curvature) if is_float32 else slope * slope / curvature)
         widest.value = slope.at_least(widest.value)
     return search.result()[0], widest.value.folded(Value.at_least).to(FLOAT64)
 
 
-def _rough_gain(slope: Value, curvature: Value) -> Value:
+def _approximate_gain(slope: Value, curvature: Value) -> Value:
     """Rises with slope^2 / curvature, to within a fifth and with no division: a float's bits are nearly its log."""
     return slope.reinterpreted(_BITS) - (curvature.reinterpreted(_BITS) >> 1)
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from .._core.arrays import Floats
+from .._core.certificate import Status
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolverSettings:
     tol: float
     max_iter: int  # in SMO steps; -1 for no limit
     shrinking: bool
@@ -18,8 +19,7 @@ class Solution:
     beta: Floats
     # K beta for each row: in float64, but for rows that an error bound shows to be clear of the margin.
     scores: Floats
-    # "converged", or why not: "max_iter", "max_time", "callback" or "stalled".
-    status: str
+    status: Status
     steps: int
     met_negative_curvature: bool
     # A linear kernel's w and intercept, where they are better than those that beta gives.

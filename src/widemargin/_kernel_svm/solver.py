@@ -7,36 +7,42 @@ reach the margin is recomputed in float64, and the descent goes on in float64 if
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
-from .._core.monitor import Reporter, Watch
-from .._core.threads import Team, out_of_turn
-from .._gram.base import Gram, RoughGram
-from .._gram.linear import LinearGram
+from .._core.certificate import Status
+from .._core.monitor import Monitor, Reporter
+from .._core.threads import ThreadGroup, out_of_turn
+from .._gram.base import Float32Gram, Gram
 from .certificate import rounding_noise, summing_noise, widest_passing_gap
-from .decomposition import ActiveSet, Descent, Tally
+from .decomposition import ActiveSet, Decomposition, SolverStats
 from .problems import DualProblem
-from .solution import Settings, Solution
-from .subproblem import Block
+from .solution import Solution, SolverSettings
+from .subproblem import Subproblem
 
 MOST_AT_ONCE = 768
 # The share of tol to aim at, which leaves room for rounding.
 _AIM = 0.9996
 
 
-def may_solve_at_once(gram: Gram, watch: Watch) -> bool:
+def may_solve_at_once(gram: Gram, monitor: Monitor) -> bool:
     """A callback wants to see the stages, and a user's kernel may be too dear to compute twice."""
-    return (gram.is_compiled or isinstance(gram, LinearGram)) and not watch.has_callback
+    return gram.is_cheap and not monitor.has_callback
 
 
 def solve_at_once(
-    problem: DualProblem, part: slice, group: Indices, beta: Floats, gram: Gram, settings: Settings, team: Team
+    problem: DualProblem,
+    part: slice,
+    group: Indices,
+    beta: Floats,
+    gram: Gram,
+    settings: SolverSettings,
+    threads: ThreadGroup,
 ) -> tuple[Floats, int, bool]:
     """Move beta[part], whose `group`s count from 0. Return its scores, the steps, and whether K seemed indefinite."""
     beta, residual = beta[part], problem.target[part]
-    kernel = gram.block(problem.rows[problem.position[part]], team)
+    kernel = gram.block(problem.rows[problem.position[part]], threads)
     values = kernel[:, : len(beta)]
     if np.count_nonzero(beta):
         residual = residual - np.einsum("j,ji->i", beta, values)
-    block = Block(kernel, residual, beta, problem.lower[part], problem.upper[part], group, int(group[-1]) + 1)
+    block = Subproblem(kernel, residual, beta, problem.lower[part], problem.upper[part], group, int(group[-1]) + 1)
     budget = block.smo_budget()
     found = block.smo(_AIM * settings.tol, settings.max_iter if 0 <= settings.max_iter < budget else budget)
     return out_of_turn(np.einsum, "j,ji->i", beta, values), *found
@@ -48,84 +54,101 @@ _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
-_HOPELESS = 0.1
+_LARGEST_USEFUL_ROUNDING = 0.1
 # The share of tol that the quick kernel values may take up by their rounding.
-_MOST_BLUR = 0.1
+_MOST_EXPANSION_ROUNDING = 0.1
 # The same for plain sums. Beyond it, scores are recomputed with careful ones.
-_MOST_PILED = 0.02
+_MOST_SUM_ROUNDING = 0.02
 _ONE_PROBLEM = np.zeros(1, np.intp)
 
 
 def solve(
-    problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None = None
+    problem: DualProblem,
+    gram: Gram,
+    settings: SolverSettings,
+    reporter: Reporter,
+    threads: ThreadGroup,
+    guess: Floats | None = None,
 ) -> Solution:
-    return _Solve(problem, gram, settings, reporter, team, guess).run()
+    return _Solve(problem, gram, settings, reporter, threads, guess).run()
 
 
 class _Solve:
     def __init__(
-        self, problem: DualProblem, gram: Gram, settings: Settings, reporter: Reporter, team: Team, guess: Floats | None
+        self,
+        problem: DualProblem,
+        gram: Gram,
+        settings: SolverSettings,
+        reporter: Reporter,
+        threads: ThreadGroup,
+        guess: Floats | None,
     ) -> None:
-        self.problem, self.gram, self.settings, self.reporter, self.team = (problem, gram, settings, reporter, team)
+        self.problem, self.gram, self.settings, self.reporter, self.threads = (
+            problem,
+            gram,
+            settings,
+            reporter,
+            threads,
+        )
         self.beta = problem.start.copy() if guess is None else problem.nearest_feasible(guess)
         self.scores = np.zeros(len(problem.rows))
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.largest_target = float(np.abs(problem.target).max())
-        self.tally = Tally()
+        self.stats = SolverStats()
 
     def run(self) -> Solution:
         is_small = len(self.beta) <= MOST_AT_ONCE
-        is_solved = is_small and may_solve_at_once(self.gram, self.reporter.watch) and self._solve_at_once()
+        is_solved = is_small and may_solve_at_once(self.gram, self.reporter.monitor) and self._solve_at_once()
         # On a small problem, float32 would not repay its finish.
-        status = "converged" if is_solved else self._descend(None if is_small else self._rough())
-        steps, is_concave = self.tally.steps, self.tally.met_negative_curvature
-        return Solution(self.beta, self.scores, status, steps, is_concave, rounding=self._doubt())
+        status = Status.OPTIMAL if is_solved else self._decompose(None if is_small else self._in_float32())
+        steps, is_concave = self.stats.steps, self.stats.met_negative_curvature
+        return Solution(self.beta, self.scores, status, steps, is_concave, rounding=self._rounding())
 
     def _solve_at_once(self) -> bool:
-        if self.reporter.watch.reason_to_stop():
+        if self.reporter.monitor.reason_to_stop():
             return False
-        problem, tally = self.problem, self.tally
+        problem, stats = self.problem, self.stats
         group = problem.group_bounds[1:].searchsorted(np.arange(len(self.beta)), side="right")
-        self.scores[problem.position], tally.steps, tally.met_negative_curvature = solve_at_once(
-            problem, slice(None), group, self.beta, self.gram, self.settings, self.team
+        self.scores[problem.position], stats.steps, stats.met_negative_curvature = solve_at_once(
+            problem, slice(None), group, self.beta, self.gram, self.settings, self.threads
         )
         gap = self._gap()
-        self.reporter.draw(tally.steps, max(gap, 0.0))
-        return gap <= widest_passing_gap(self._noise() + self._piled(), self.settings.tol)
+        self.reporter.draw(stats.steps, max(gap, 0.0))
+        return gap <= widest_passing_gap(self._value_rounding() + self._sum_rounding(), self.settings.tol)
 
-    def _descend(self, rough: RoughGram | None) -> str:
-        if rough is not None:
-            status = self._descend_roughly(rough)
-            status = "converged" if status == "stalled" else status  # float64 may yet get further
+    def _decompose(self, in_float32: Float32Gram | None) -> Status:
+        if in_float32 is not None:
+            status = self._solve_in_float32(in_float32)
+            status = Status.OPTIMAL if status == Status.STALLED else status  # float64 may yet get further
             self._finish()
         else:
             if self.beta.any():
                 self._recompute(np.arange(len(self.scores)))
-            status = "converged"
+            status = Status.OPTIMAL
         for _ in range(_MOST_FINISHES):
-            if status != "converged":
+            if status != Status.OPTIMAL:
                 break
-            status = self._descend_exactly()
-            if status in ("converged", "stalled") and self._sharpen():
-                status = "converged"
+            status = self._solve_in_float64()
+            if status in (Status.OPTIMAL, Status.STALLED) and self._turn_to_direct_distances():
+                status = Status.OPTIMAL
             elif not self._finish():
                 break
         return self._checked(status)
 
-    def _checked(self, status: str) -> str:
+    def _checked(self, status: Status) -> Status:
         """When rounding alone could take the gap past tol, a small gap proves nothing, even in a stopped fit."""
-        tol, is_stopped = self.settings.tol, status not in ("converged", "stalled")
+        tol, is_stopped = self.settings.tol, status not in (Status.OPTIMAL, Status.STALLED)
         if is_stopped and self._gap() <= tol:
-            self._sharpen()
+            self._turn_to_direct_distances()
         gap = self._gap()
-        if gap + self._doubt() <= tol:
-            return status if is_stopped else "converged"
-        return status if is_stopped and not gap <= tol else "stalled"
+        if gap + self._rounding() <= tol:
+            return status if is_stopped else Status.OPTIMAL
+        return status if is_stopped and not gap <= tol else Status.STALLED
 
-    def _rough(self) -> RoughGram | None:
+    def _in_float32(self) -> Float32Gram | None:
         size = max(self.largest_target, float(np.abs(self.beta).max()))
-        return self.gram.rough() if size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1 else None
+        return self.gram.in_float32() if size < _FLOAT32_RANGE and self.settings.tol * _FLOAT32_RANGE > 1 else None
 
     def _dual(self, scores: Floats) -> float:
         return float((self.beta * (self.problem.target - 0.5 * scores[self.problem.position])).sum())
@@ -137,60 +160,67 @@ class _Solve:
         """A row's two variables count by their sum, which is all that its kernel values are multiplied by."""
         return self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
 
-    def _noise(self, is_rough: bool = False) -> float:
+    def _value_rounding(self, is_float32: bool = False) -> float:
         coef = self._coefficients()
         # A float32 descent has error bounds of its own, and needs only to know when its sums lose the gap.
-        coef, epsilon = (coef, _FLOAT32_EPSILON) if is_rough else (coef * self.roundings, EPSILON)
+        coef, epsilon = (coef, _FLOAT32_EPSILON) if is_float32 else (coef * self.roundings, EPSILON)
         # Residuals are formed in float64 at either precision.
         return float(
             rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM, self.largest_target * EPSILON / epsilon)[0]
         )
 
-    def _piled(self) -> float:
+    def _sum_rounding(self) -> float:
         return float(summing_noise(self._coefficients(), self.lengths, _ONE_PROBLEM)[0])
 
-    def _doubt(self) -> float:
+    def _rounding(self) -> float:
         """How far rounding may move the gap, once the scores are finished."""
-        return self._noise() + min(self._piled(), _MOST_PILED * self.settings.tol)
+        return self._value_rounding() + min(self._sum_rounding(), _MOST_SUM_ROUNDING * self.settings.tol)
 
-    def _sharpen(self) -> bool:
+    def _turn_to_direct_distances(self) -> bool:
         """Turn to kernel values that round less, if the quick ones would blur the gap. Say whether it did."""
-        if self._noise() <= _MOST_BLUR * self.settings.tol or (sharper := self.gram.sharper()) is None:
+        if (
+            self._value_rounding() <= _MOST_EXPANSION_ROUNDING * self.settings.tol
+            or (by_direct_distances := self.gram.by_direct_distances()) is None
+        ):
             return False
-        self.gram, self.roundings = sharper, sharper.roundings[self.problem.rows]
+        self.gram, self.roundings = by_direct_distances, by_direct_distances.roundings[self.problem.rows]
         self._recompute(np.arange(len(self.scores)))
         return True
 
     def _goal(self) -> float:
         """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
-        noise = self._doubt()
-        if noise > _HOPELESS and not self.problem.is_boxed:
+        noise = self._rounding()
+        if noise > _LARGEST_USEFUL_ROUNDING and not self.problem.is_boxed:
             return np.inf  # multipliers without a limit would go on growing, on rounding alone
         return max(widest_passing_gap(noise, self.settings.tol), noise / 30)
 
-    def _descend_roughly(self, rough: RoughGram) -> str:
+    def _solve_in_float32(self, in_float32: Float32Gram) -> Status:
         rows, tol, first = self.problem.rows, self.settings.tol, float(np.abs(self.beta).sum())
         scores = np.zeros((2, len(rows)))
-        active = ActiveSet(self.problem, self.beta, scores, rough, self.settings.cache_bytes, self.team)
+        active = ActiveSet(self.problem, self.beta, scores, in_float32, self.settings.cache_bytes, self.threads)
         moved, coef = active.changes(self.problem.position, np.zeros_like(self.beta), self.beta)
         if len(moved):
             active.view.add(moved, coef, scores)
-        self.tally.dual = self._dual(scores[0])
+        self.stats.dual = self._dual(scores[0])
 
         def goal() -> float:
             # Aim a little inside tol, so that the finish often has nothing left to do.
-            return max(0.9 * tol, self._noise(is_rough=True))
+            return max(0.9 * tol, self._value_rounding(is_float32=True))
 
-        status = Descent(active, self.settings, self.reporter, self.tally).run(goal)
+        status = Decomposition(active, self.settings, self.reporter, self.stats).run(goal)
         self.scores = scores[0].copy()
-        self.errors = rough.error_bounds(rows, scores[1], first + float(np.abs(self.beta).sum()) + self.tally.traffic)
+        self.errors = in_float32.error_bounds(
+            rows, scores[1], first + float(np.abs(self.beta).sum()) + self.stats.total_movement
+        )
         return status
 
-    def _descend_exactly(self) -> str:
-        self.tally.traffic, self.tally.dual = 0.0, self._dual(self.scores)
-        active = ActiveSet(self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.team)
-        status = Descent(active, self.settings, self.reporter, self.tally).run(self._goal)
-        drift = 8 * EPSILON * self.tally.traffic
+    def _solve_in_float64(self) -> Status:
+        self.stats.total_movement, self.stats.dual = 0.0, self._dual(self.scores)
+        active = ActiveSet(
+            self.problem, self.beta, self.scores[None], self.gram, self.settings.cache_bytes, self.threads
+        )
+        status = Decomposition(active, self.settings, self.reporter, self.stats).run(self._goal)
+        drift = 8 * EPSILON * self.stats.total_movement
         if drift * self.lengths.max() > _NEGLIGIBLE * self.settings.tol:
             self.errors += drift * self.lengths
         return status
@@ -217,8 +247,8 @@ class _Solve:
     def _recompute(self, places: Indices) -> None:
         rows, coef = self.problem.rows, self.problem.row_coefficients(self.beta)
         support, fresh = coef.nonzero()[0], np.zeros((1, len(places)))
-        if self._piled() > _MOST_PILED * self.settings.tol:
-            fresh[0] = self.gram.careful_scores(rows[places], rows[support], coef[support], self.team)
+        if self._sum_rounding() > _MOST_SUM_ROUNDING * self.settings.tol:
+            fresh[0] = self.gram.compensated_scores(rows[places], rows[support], coef[support], self.threads)
         else:
-            self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.team)
+            self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.threads)
         self.scores[places], self.errors[places] = fresh[0], 0.0

@@ -8,18 +8,18 @@ from .._core.arrays import Array, Floats, Indices
 from .._core.threads import one_blas_thread, out_of_turn
 from .._gram.base import aligned
 from .newton import newton_steps
-from .projected_newton import slide
+from .projected_newton import projected_newton_step
 from .smo import solve_block
 
 _STEPS_PER_VARIABLE = 20
 # In multiply-adds: a few tenths of a second, so that Ctrl-C is answered.
 _NEWTON_WORK = 6e8
-_FEWEST_TO_SLIDE = 128
-_MOST_SLIDES = 3
+_FEWEST_FOR_PROJECTION = 128
+_MOST_PROJECTIONS = 3
 
 
 @dataclass
-class Block:
+class Subproblem:
     """A working set. `beta` changes in place. SMO leaves `residual` behind, and the Newton steps need it up to date."""
 
     kernel: Array
@@ -44,10 +44,10 @@ class Block:
         """Bring `residual` up to date, after SMO has moved `beta` from `start`."""
         self.residual = self.residual - self._times_kernel(self.beta - start)
 
-    def slides(self, goal: float, most_steps: int) -> tuple[int, bool]:
+    def projected_newton(self, goal: float, most_steps: int) -> tuple[int, bool]:
         """Return the steps taken, and whether they met the goal."""
         steps = 0
-        while steps < min(_MOST_SLIDES, most_steps) and self._slide():
+        while steps < min(_MOST_PROJECTIONS, most_steps) and self._try_projected_newton():
             steps += 1
             if self._gap() <= goal:
                 return steps, True
@@ -72,21 +72,21 @@ class Block:
         floors = np.where(members & (self.beta < self.upper), residual, -np.inf).max(axis=1)
         return float((floors - np.where(members & (self.beta > self.lower), residual, np.inf).min(axis=1)).max())
 
-    def _slide(self) -> bool:
+    def _try_projected_newton(self) -> bool:
         """Move the free variables and the violators, if they are many and that gains."""
         residual, may_rise, may_fall = self.residual, self.beta < self.upper, self.beta > self.lower
         free = may_rise & may_fall
         counts = np.bincount(self.group, free, self.group_count)
-        if counts.sum() < _FEWEST_TO_SLIDE:
+        if counts.sum() < _FEWEST_FOR_PROJECTION:
             return False
-        pull = residual - (np.bincount(self.group, residual * free) / np.maximum(counts, 1))[self.group]
-        chosen = np.flatnonzero((free | np.where(pull > 0, may_rise, may_fall)) & (counts[self.group] > 0))
+        violation = residual - (np.bincount(self.group, residual * free) / np.maximum(counts, 1))[self.group]
+        chosen = np.flatnonzero((free | np.where(violation > 0, may_rise, may_fall)) & (counts[self.group] > 0))
         system, point = self.kernel.take(chosen, axis=0).take(chosen, axis=1), self.beta.copy()
         with one_blas_thread():
-            parts = (whole[chosen] for whole in (pull, self.beta, self.lower, self.upper, self.group))
-            point[chosen] = out_of_turn(slide, system, *parts)
+            parts = (whole[chosen] for whole in (violation, self.beta, self.lower, self.upper, self.group))
+            point[chosen] = out_of_turn(projected_newton_step, system, *parts)
         change = self._times_kernel(point - self.beta)
-        if not ((point - self.beta) * (pull - 0.5 * change)).sum() > 0:
+        if not ((point - self.beta) * (violation - 0.5 * change)).sum() > 0:
             return False
         self.beta[:] = point
         residual -= change

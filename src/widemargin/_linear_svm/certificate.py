@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats
-from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec, Status
 from .problem import LinearProblem
 
 
@@ -17,12 +17,12 @@ def gap_rounding(mass: float, surplus: float, score_size: float, row_rounding: f
     return (4 * EPSILON * mass + abs(surplus)) * score_size + 0.5 * (mass * row_rounding) * (mass * row_rounding)
 
 
-def judge_gap(primal: float, dual: float, violation: float, is_feasible: bool, claim: Claim) -> Certificate:
-    is_close = primal - dual + claim.rounding <= claim.tol * primal < np.inf
-    status = "infeasible" if not is_feasible else "optimal" if is_close else claim.otherwise
+def judge_gap(primal: float, dual: float, violation: float, is_feasible: bool, spec: CertificateSpec) -> Certificate:
+    is_close = primal - dual + spec.rounding <= spec.tol * primal < np.inf
+    status = Status.INFEASIBLE if not is_feasible else Status.OPTIMAL if is_close else spec.otherwise
     # Weak duality holds exactly; rounding alone can put the dual a hair above.
     dual = min(dual, primal) if dual <= primal * (1 + 1e-12) else dual
-    return Certificate(status, primal, dual, violation, claim.tol, claim.problem, claim.classes)
+    return Certificate(status, primal, dual, violation, spec.tol, spec.problem, spec.classes)
 
 
 def balanced(problem: LinearProblem, beta: Floats) -> Floats:
@@ -51,7 +51,7 @@ def objectives(
 
 
 def judge_linear(
-    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, pull: Floats, claim: Claim
+    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, pull: Floats, spec: CertificateSpec
 ) -> Certificate:
     """With a free intercept, `pull` may be taken about any centre."""
     primal, dual = objectives(problem, w, b, scores, beta, pull)
@@ -62,7 +62,7 @@ def judge_linear(
         abs(float(beta.sum())) if problem.reach == np.inf else 0.0,
     )
     is_feasible = not missed > FEASIBLE_WITHIN * float(np.abs(beta).sum()) and (b == 0 or problem.reach > 0)
-    return judge_gap(primal, dual, violation, is_feasible, claim)
+    return judge_gap(primal, dual, violation, is_feasible, spec)
 
 
 # Judge a model and a dual point of the problem in `_linear_svm.problem`, with an L1 penalty for the squared one.
@@ -91,7 +91,7 @@ def l1_objectives(
 
 
 def judge_l1(
-    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, pull: Floats, claim: Claim
+    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, pull: Floats, spec: CertificateSpec
 ) -> Certificate:
     """With a free intercept, `pull` may be taken about any centre."""
     shares = problem.shares(beta)
@@ -100,4 +100,4 @@ def judge_l1(
     wrong_sign = float(np.abs(beta - problem.coefficients(shares)).max())
     missed = max(wrong_sign, abs(float(beta.sum()))) if problem.reach == np.inf else wrong_sign
     is_feasible = missed <= FEASIBLE_WITHIN * float(np.abs(beta).sum()) and bool(problem.reach or not b)
-    return judge_gap(*l1_objectives(problem, w, b, scores, beta, pull), violation, is_feasible, claim)
+    return judge_gap(*l1_objectives(problem, w, b, scores, beta, pull), violation, is_feasible, spec)

@@ -14,8 +14,9 @@ import numpy as np
 from .._compiled.algebra import add_row, dot_row
 from .._compiled.jit import compiled
 from .._core.arrays import Array, Floats, Indices
+from .._core.certificate import Status
 from .._core.monitor import Reporter
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.design import MatrixDesign
 from .certificate import balanced, objectives
 from .problem import LinearProblem
@@ -31,7 +32,7 @@ def descend_coordinates(
     goal: LinearGoal,
     most_visits: float,
     reporter: Reporter,
-    team: Team,
+    threads: ThreadGroup,
     guess: LinearSolution | None,
 ) -> LinearSolution:
     """Ends as "stalled" once it has visited `most_visits` shares, or looks like needing more.
@@ -44,23 +45,23 @@ def descend_coordinates(
     if guess is not None:
         shares[:] = np.minimum(problem.shares(guess.beta), problem.cap)
         beta = problem.coefficients(shares)
-        weights[0, :-1] = design.combine(np.flatnonzero(beta), beta[beta != 0], team)
+        weights[0, :-1] = design.combine(np.flatnonzero(beta), beta[beta != 0], threads)
         weights[0, -1] = guess.b + guess.w @ design.centre if is_free else reach * beta.sum()
     terms = (problem.signs, problem.targets, problem.penalties, problem.softness, problem.cap, reach)
     random, everyone = np.random.default_rng(0), np.arange(shares.size)
     order, clearance, visits, passes, aim, rest = everyone, np.inf, 0, 0, goal.violation / 4, weights[0, -1]
     least, last_halved, next_look = np.inf, 0, _FIRST_LOOK
-    measure = partial(_objectives, problem, design, shares, weights[0], team)
+    measure = partial(_objectives, problem, design, shares, weights[0], threads)
     while True:
-        team.check()
-        if status := "max_iter" if 0 <= goal.max_iter <= passes else reporter.watch.reason_to_stop():
+        threads.check()
+        if status := Status.MAX_ITER if 0 <= goal.max_iter <= passes else reporter.monitor.reason_to_stop():
             break
         is_crawling = visits > min(most_visits, last_halved + most_visits / 8)
         if is_crawling or passes >= next_look:
             # By now the rows' last violations are slow to go, and are not worth it once the gap is met.
             (primal, dual), next_look = measure(), 1.3 * next_look
-            status = "converged" if primal - dual <= goal.gap * primal < np.inf else "stalled"
-            if is_crawling or status == "converged":
+            status = Status.OPTIMAL if primal - dual <= goal.gap * primal < np.inf else Status.STALLED
+            if is_crawling or status == Status.OPTIMAL:
                 break
         order, visits = random.permutation(order), visits + min(len(order) + 100, shares.size)
         passes = -(-visits // shares.size)  # a pass over the shrunk shares counts for its part
@@ -78,7 +79,7 @@ def descend_coordinates(
         if len(order) == len(everyone):
             primal, dual = measure()
             if primal - dual <= goal.gap * primal < np.inf:
-                status = "converged"
+                status = Status.OPTIMAL
                 break
             aim /= 3
         order, clearance, least = everyone, worst, np.inf
@@ -87,11 +88,11 @@ def descend_coordinates(
 
 
 def _objectives(
-    problem: LinearProblem, design: MatrixDesign, shares: Floats, weights: Floats, team: Team
+    problem: LinearProblem, design: MatrixDesign, shares: Floats, weights: Floats, threads: ThreadGroup
 ) -> tuple[float, float]:
     beta = balanced(problem, problem.coefficients(shares))
-    scores, support = design.scores(weights[:-1], team) + weights[-1], np.flatnonzero(beta)
-    return objectives(problem, weights[:-1], weights[-1], scores, beta, design.combine(support, beta[support], team))
+    scores, support = design.scores(weights[:-1], threads) + weights[-1], np.flatnonzero(beta)
+    return objectives(problem, weights[:-1], weights[-1], scores, beta, design.combine(support, beta[support], threads))
 
 
 @compiled

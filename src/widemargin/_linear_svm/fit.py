@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Array, Floats, Matrix
-from .._core.certificate import Certificate, Claim, combine
-from .._core.monitor import Reporter, Watch
-from .._core.threads import Team, one_blas_thread
+from .._core.certificate import Certificate, CertificateSpec, Status, combine
+from .._core.monitor import Monitor, Reporter
+from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import MatrixDesign
 from .._gram.layout import arrange
@@ -22,10 +22,10 @@ _FEWEST_ENTRIES_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True)
-class LinearJob:
+class LinearFitContext:
     goal: LinearGoal
-    watch: Watch
-    team: Team
+    monitor: Monitor
+    threads: ThreadGroup
     description: str
     reporter: type[Reporter] = Reporter
 
@@ -39,7 +39,7 @@ class Planes:
     beta: Floats  # [decision, row]
 
     def guess(self, decision: int, rows: Array) -> LinearSolution:
-        return LinearSolution(self.w[decision], float(self.b[decision]), self.beta[decision, rows], "stalled", 0)
+        return LinearSolution(self.w[decision], float(self.b[decision]), self.beta[decision, rows], Status.STALLED, 0)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class LinearFit:
 
 
 def train_decisions(
-    job: LinearJob, tasks: Sequence[Task], X: Matrix, y: Array, weights: Floats, previous: Planes | None
+    context: LinearFitContext, tasks: Sequence[Task], X: Matrix, y: Array, weights: Floats, previous: Planes | None
 ) -> LinearFit:
     """`y` holds labels or targets. Rows of weight zero take no part."""
     rows = np.flatnonzero(weights)
@@ -63,29 +63,29 @@ def train_decisions(
     shared, beta = MatrixDesign(X), np.zeros((len(tasks), len(weights)))
     y, weights = y[rows], weights[rows]
 
-    def train(decision: int, team: Team) -> tuple[LinearSolution, Certificate, Harm | None]:
+    def train(decision: int, threads: ThreadGroup) -> tuple[LinearSolution, Certificate, Harm | None]:
         task, design, own = tasks[decision], shared, rows
         with np.errstate(all="ignore"):
             problem = task.problem(y, weights)
             if not problem.penalties.all():
                 kept = np.flatnonzero(problem.penalties)
                 problem, design, own = task.problem(y[kept], weights[kept]), MatrixDesign(X[kept]), rows[kept]
-            solver = MatrixSolver(design, task.objective.penalty, team)
+            solver = MatrixSolver(design, task.objective.penalty, threads)
             guess = None if previous is None else previous.guess(decision, own)
-            found = solver.solve(problem, job.goal, job.reporter(job.watch, task.classes), guess)
+            found = solver.solve(problem, context.goal, context.reporter(context.monitor, task.classes), guess)
             scores = solver.scores(found)
-            claim = Claim(job.description, job.goal.gap, False, task.classes)
-            certificate = solver.judge(problem, found, scores, claim)
-            harm = intercept_harm(solver, problem, found, scores, certificate, job.watch)
+            spec = CertificateSpec(context.description, context.goal.gap, False, task.classes)
+            certificate = solver.judge(problem, found, scores, spec)
+            harm = intercept_harm(solver, problem, found, scores, certificate, context.monitor)
         beta[decision, own] = found.beta
         return replace(found, beta=beta[decision]), certificate, harm
 
     with one_blas_thread():
         at_once = len(tasks) if shared.entries >= _FEWEST_ENTRIES_FOR_THREADS else 1
-        solutions, certificates, harms = zip(*job.team.map(train, range(len(tasks)), at_once), strict=True)
+        solutions, certificates, harms = zip(*context.threads.map(train, range(len(tasks)), at_once), strict=True)
         harm = next(filter(None, harms), None)
         if harm is not None and isinstance(tasks[0], Separation):
-            score = MatrixSolver(shared, tasks[0].objective.penalty, job.team).scores
+            score = MatrixSolver(shared, tasks[0].objective.penalty, context.threads).scores
             mended = [found if own is None else own.rival for found, own in zip(solutions, harms, strict=True)]
             scores, mended_scores = (np.array([score(found) for found in model]) for model in (solutions, mended))
             counted = tasks[0].problem(y, weights).penalties if len(tasks) == 1 else weights

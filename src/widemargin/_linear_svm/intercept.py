@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Array, Floats
-from .._core.certificate import Certificate, Claim
-from .._core.monitor import Reporter, Watch
+from .._core.certificate import Certificate, CertificateSpec
+from .._core.monitor import Monitor, Reporter
 from .certificate import balanced
 from .problem import LinearProblem
 from .solution import LinearGoal, LinearSolution
@@ -40,22 +40,22 @@ def intercept_harm(
     found: LinearSolution,
     scores: Floats,
     certificate: Certificate,
-    watch: Watch,
+    monitor: Monitor,
 ) -> Harm | None:
     if not (0 < problem.reach < np.inf and certificate.optimal):
         return None
     if len(problem.signs) == 1 and not may_err_too_much(scores[None], problem.signs[0] > 0, problem.penalties):
         return None
-    free, claim = replace(problem, reach=np.inf), Claim(certificate.problem, ROUGHLY.gap, False)
+    free, spec = replace(problem, reach=np.inf), CertificateSpec(certificate.problem, ROUGHLY.gap, False)
     enough = least_harm(_constant_loss(problem), certificate)
     start = replace(found, beta=balanced(free, found.beta), steps=0)
-    before = solver.judge(free, start, scores, claim)
+    before = solver.judge(free, start, scores, spec)
     if before.gap <= enough:
         return None
-    rival = _solve_roughly(solver, free, start, Reporter(watch, is_silent=True))
+    rival = _solve_roughly(solver, free, start, Reporter(monitor, is_silent=True))
     rival_scores = solver.scores(rival)
     loss, rival_loss = (problem.total_loss(problem.shortfalls(line)) for line in (scores, rival_scores))
-    gain = min(loss - rival_loss, before.primal - solver.judge(free, rival, rival_scores, claim).primal)
+    gain = min(loss - rival_loss, before.primal - solver.judge(free, rival, rival_scores, spec).primal)
     return Harm(loss, rival_loss, rival) if gain > enough else None
 
 

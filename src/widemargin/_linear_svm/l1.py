@@ -15,8 +15,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix, recentred, squared_lengths
+from .._core.certificate import Status
 from .._core.monitor import Reporter
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.design import SCATTER_COST, MatrixDesign
 from .._gram.layout import flat_rows
 from .certificate import balanced, l1_objectives, overshoot
@@ -39,7 +40,7 @@ def solve_l1(
     design: MatrixDesign,
     goal: LinearGoal,
     reporter: Reporter,
-    team: Team,
+    threads: ThreadGroup,
     guess: LinearSolution | None = None,
 ) -> LinearSolution:
     """The problem is a classification with the squared loss. Call it with BLAS held to one thread."""
@@ -47,7 +48,7 @@ def solve_l1(
     weights = np.zeros(len(design.centre) + 1)
     if guess is not None:
         weights = np.append(guess.w, guess.b + guess.w @ design.centre if problem.reach else 0.0)
-    solver = _ProximalNewton(problem, design, weights, team)
+    solver = _ProximalNewton(problem, design, weights, threads)
     status, steps = solver.run(goal, reporter)
     w, (beta, pull) = solver.weights[:-1], solver.dual_point()
     b = float(solver.weights[-1] - w @ design.centre)
@@ -62,20 +63,20 @@ def design_for(reach: float, design: MatrixDesign) -> MatrixDesign:
 
 
 class _ProximalNewton:
-    def __init__(self, problem: LinearProblem, design: MatrixDesign, weights: Floats, team: Team) -> None:
+    def __init__(self, problem: LinearProblem, design: MatrixDesign, weights: Floats, threads: ThreadGroup) -> None:
         """The last of the `weights` is the intercept."""
-        self.problem, self.design, self.weights, self.team = problem, design, weights, team
+        self.problem, self.design, self.weights, self.threads = problem, design, weights, threads
         self.prices = np.append(np.ones(len(weights) - 1), problem.reach**-0.5 if problem.reach else np.inf)
         # Updated by each step and never recomputed, so that they keep their digits as they vanish.
         self.shortfalls = problem.shortfalls(self._scores(weights))
         self._survey()
 
-    def run(self, goal: LinearGoal, reporter: Reporter) -> tuple[str, int]:
+    def run(self, goal: LinearGoal, reporter: Reporter) -> tuple[Status, int]:
         level, last_fall = max(1.0, self._overshoot() / _FIRST_FALL), 0
         least_error, least_primal, idle, was_close = np.inf, np.inf, 0, False
         for steps in range(1, _MOST_STEPS + 1):
-            self.team.check()
-            if reason := "max_iter" if 0 <= goal.max_iter < steps else reporter.watch.reason_to_stop():
+            self.threads.check()
+            if reason := Status.MAX_ITER if 0 <= goal.max_iter < steps else reporter.monitor.reason_to_stop():
                 return reason, steps - 1
             length = self._step(level)
             primal, dual = objectives = self._objectives()
@@ -84,7 +85,7 @@ class _ProximalNewton:
             error = max((primal - dual) / primal / goal.gap, violation / goal.violation)
             # A step that was cut short leaves a remnant of each weight that it was taking to zero.
             if error <= 1 and (length == 1 or was_close):
-                return "converged", steps
+                return Status.OPTIMAL, steps
             was_close = error <= 1
             if level > 1:
                 if self._overshoot() <= _SETTLED * level or not length or steps - last_fall >= _MOST_STEPS_PER_LEVEL:
@@ -93,7 +94,7 @@ class _ProximalNewton:
                 least_error, least_primal, idle = min(error, least_error), min(primal, least_primal), 0
             elif (idle := idle + 1) > _PATIENCE:
                 break
-        return "stalled", steps
+        return Status.STALLED, steps
 
     def _overshoot(self) -> float:
         return overshoot(self.problem, self.beta, self.pull[:-1])
@@ -101,7 +102,9 @@ class _ProximalNewton:
     def dual_point(self) -> tuple[Floats, Floats]:
         """Beta and X' beta, before they are shrunk."""
         beta = balanced(self.problem, self.beta)
-        return beta, self.pull[:-1] if beta is self.beta else self.design.combine(self.rows, beta[self.rows], self.team)
+        return beta, self.pull[:-1] if beta is self.beta else self.design.combine(
+            self.rows, beta[self.rows], self.threads
+        )
 
     def _objectives(self) -> tuple[float, float]:
         problem = self.problem
@@ -109,12 +112,12 @@ class _ProximalNewton:
         return l1_objectives(problem, self.weights[:-1], float(self.weights[-1]), scores, *self.dual_point())
 
     def _scores(self, weights: Floats) -> Floats:
-        return self.design.scores(weights[:-1], self.team) + weights[-1]
+        return self.design.scores(weights[:-1], self.threads) + weights[-1]
 
     def _survey(self) -> None:
         self.shares = np.maximum(self.shortfalls, 0.0) / self.problem.softness
         self.beta, self.rows = self.problem.coefficients(self.shares), np.flatnonzero(self.shares[0] > 0)
-        self.pull = np.append(self.design.combine(self.rows, self.beta[self.rows], self.team), self.beta.sum())
+        self.pull = np.append(self.design.combine(self.rows, self.beta[self.rows], self.threads), self.beta.sum())
 
     def _step(self, level: float) -> float:
         """Returns the share of the model's step that was taken."""
@@ -172,7 +175,7 @@ class _ProximalNewton:
             design, rows, columns = MatrixDesign(block, may_centre=False), np.arange(len(rows)), np.arange(size)
         hessian = np.zeros((size, size))
         if len(rows):
-            hessian += design.outer(rows, weights, self.team)[np.ix_(columns, columns)]
+            hessian += design.outer(rows, weights, self.threads)[np.ix_(columns, columns)]
         np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), _FLATTEST))
         most_steps = int(min(10 * size + 20, _MOST_WORK / size**2))
         goal, swept = 1e-3 * min(worst, float(prices.max())), x - start

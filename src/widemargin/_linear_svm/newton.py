@@ -15,6 +15,7 @@ from functools import partial
 import numpy as np
 
 from .._core.arrays import Floats
+from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .line_search import best_length
 from .problem import LinearProblem
@@ -50,7 +51,7 @@ class Outline:
 class Descent:
     w: Floats
     b: float
-    status: str
+    status: Status
     steps: int
 
 
@@ -115,17 +116,21 @@ class _Newton:
             self.width *= self.width > self.problem.softness
             survey = self.shards.run(Shard.survey, 0.0, self.width, True)
         b = self.centred_b - float(self.w @ self.centre) if self.problem.reach else 0.0
-        return Descent(self.w, b, status or "stalled", self.steps)
+        return Descent(self.w, b, status or Status.STALLED, self.steps)
 
-    def _settle(self, survey: Survey) -> tuple[Survey, str | None]:
+    def _settle(self, survey: Survey) -> tuple[Survey, Status | None]:
         """Take Newton steps until the anchors should move. Returns a status if the solve is over."""
         for _ in range(_MOST_STEPS_PER_ANCHOR):
-            if reason := "max_iter" if 0 <= self.goal.max_iter <= self.steps else self.reporter.watch.reason_to_stop():
+            if (
+                reason := Status.MAX_ITER
+                if 0 <= self.goal.max_iter <= self.steps
+                else self.reporter.monitor.reason_to_stop()
+            ):
                 return survey, reason
             step, b_step, slope = self._direction(survey.pull)
             length = self._line_search(step, b_step, slope) if slope < 0 else 0.0
             if not np.isfinite(length * slope):
-                return survey, "stalled"
+                return survey, Status.STALLED
             self.w, self.b = self.w + length * step[:-1], self.b + length * b_step
             self.centred_b += length * float(step[-1])
             self.steps += 1
@@ -137,7 +142,7 @@ class _Newton:
                     continue
                 survey = replace(survey, pull=self.shards.run(Shard.refresh))
                 if self._is_done(survey):
-                    return survey, "converged"
+                    return survey, Status.OPTIMAL
             # A step that was cut short met corners that its system did not know of, so it promises nothing.
             is_settled = length > 0.5 and -slope * max(length, 1.0) <= _SETTLED * self.width * survey.distance
             # Once only the intercept's equality is unmet, new anchors would just unsettle it.

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Array, Floats, Indices, Samples, as_float64, bytes_of, join_rows, spans, take_rows
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.design import Design
 from .._gram.layout import as_sparse, variance
 from .problem import Task
@@ -34,23 +34,23 @@ class Part:
             mixed ^= mixed >> np.uint64(31)
         return np.where(self.weights > 0, mixed * 2.0**-64, 2.0)
 
-    def lowest_lots(self, team: Team, seed: int, count: int) -> list[float]:
+    def lowest_lots(self, threads: ThreadGroup, seed: int, count: int) -> list[float]:
         lots = self.lots(seed)
         return np.sort(lots[lots <= 1])[:count].tolist()
 
-    def draw(self, team: Team, seed: int, highest_lot: float) -> "Drawn":
+    def draw(self, threads: ThreadGroup, seed: int, highest_lot: float) -> "Drawn":
         rows = np.flatnonzero(self.lots(seed) <= highest_lot)
         return Drawn(take_rows(self.X, rows), self.first_row + rows)
 
-    def sample(self, team: Team, seed: int, share: float) -> "Part":
+    def sample(self, threads: ThreadGroup, seed: int, share: float) -> "Part":
         rows = np.flatnonzero(self.lots(seed) < share)
         return Part(take_rows(self.X, rows), self.y[rows], self.weights[rows], 0)
 
-    def start(self, team: Team, task: Task) -> tuple[Shard, float]:
+    def start(self, threads: ThreadGroup, task: Task) -> tuple[Shard, float]:
         assert self.design is not None
         return Shard.start(self.design, task.problem(self.y, self.weights)), 0.0
 
-    def label_totals(self, team: Team) -> list[tuple[Array, Floats]]:
+    def label_totals(self, threads: ThreadGroup) -> list[tuple[Array, Floats]]:
         try:
             labels, places = np.unique(self.y, return_inverse=True)
         except TypeError:
@@ -59,12 +59,12 @@ class Part:
             raise ValueError(f"y has over {_MOST_CLASSES} distinct labels. For a continuous target, use a regression.")
         return [(labels, np.bincount(places, self.weights).astype(np.float64))]
 
-    def numbered(self, team: Team, classes: Array) -> "Part":
+    def numbered(self, threads: ThreadGroup, classes: Array) -> "Part":
         """With labels as places among the classes. A row of any other label loses its weight."""
         places = np.minimum(classes.searchsorted(self.y), len(classes) - 1)
         return replace(self, y=places, weights=self.weights * (classes[places] == self.y))
 
-    def cell_moments(self, team: Team) -> "Moments":
+    def cell_moments(self, threads: ThreadGroup) -> "Moments":
         total = Moments(0.0, 0.0, 0.0)
         for rows in spans(len(self.y), 2**22 // min(self.X.shape[1], 2**12)):
             block, weights = as_float64(self.X[rows]), self.weights[rows]
@@ -76,7 +76,7 @@ class Part:
     def __sizeof__(self) -> int:
         return bytes_of(self.X) + 2 * self.weights.nbytes
 
-    def totals(self, team: Team) -> Floats:
+    def totals(self, threads: ThreadGroup) -> Floats:
         """The count and weight of the rows that have any, and the sum and squares of their y."""
         y = self.y[self.weights > 0].astype(np.float64)
         return np.array([len(y), self.weights.sum(), y.sum(), y @ y])

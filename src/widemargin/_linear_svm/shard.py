@@ -14,7 +14,7 @@ import numpy as np
 
 from .._compiled.jit import compiled
 from .._core.arrays import Floats
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.design import Design, MatrixDesign
 from .newton_system import MOST_FACTORISED, ByRows, Summed
 from .problem import LinearProblem
@@ -131,12 +131,12 @@ class Shard:
     def __sizeof__(self) -> int:
         return 5 * self.shares.nbytes + 4 * self.beta.nbytes + (self.summed[0].nbytes if self.summed else 0)
 
-    def aim(self, team: Team, step: Floats) -> tuple["Shard", Floats]:
+    def aim(self, threads: ThreadGroup, step: Floats) -> tuple["Shard", Floats]:
         """Take a direction in the weights and the centred intercept, and `probe` it at full length."""
-        aimed = replace(self, motion=self.design.scores(step[:-1], team) + step[-1])
-        return aimed, aimed.probe(team, 1.0)
+        aimed = replace(self, motion=self.design.scores(step[:-1], threads) + step[-1])
+        return aimed, aimed.probe(threads, 1.0)
 
-    def probe(self, team: Team, length: float) -> Floats:
+    def probe(self, threads: ThreadGroup, length: float) -> Floats:
         problem = self.problem
         smoothing = (self.anchors, self.width, problem.softness, problem.cap)
         found = slope_along(
@@ -144,7 +144,7 @@ class Shard:
         )
         return np.array(found)
 
-    def survey(self, team: Team, length: float, width: float, reanchor: bool) -> tuple["Shard", Survey]:
+    def survey(self, threads: ThreadGroup, length: float, width: float, reanchor: bool) -> tuple["Shard", Survey]:
         """Move `length` along the direction, perhaps anchor the shares where they were, and let them respond."""
         problem, anchors = self.problem, self.shares if reanchor else self.anchors
         shortfalls = self.shortfalls + length * (-problem.signs * self.motion) if length else self.shortfalls
@@ -153,45 +153,45 @@ class Shard:
         sums = respond(*terms, shortfalls, anchors, width, problem.softness, problem.cap, shares, beta, curved)
         changed = np.flatnonzero(beta != self.beta)
         if len(changed) < np.count_nonzero(beta != 0):
-            pull = self.pull + self._pull_of(changed, beta[changed] - self.beta[changed], team)
+            pull = self.pull + self._pull_of(changed, beta[changed] - self.beta[changed], threads)
         else:
-            pull = self._whole_pull(beta, team)
+            pull = self._whole_pull(beta, threads)
         worst = float(shortfalls.max(initial=-np.inf)) if problem.loss == "hard" else 0.0
         state = (shortfalls, anchors, shares, width, self.motion, beta, pull, curved, self.summed)
         return Shard(self.design, problem, *state), Survey(pull, *(*sums, worst))
 
-    def refresh(self, team: Team) -> tuple["Shard", Floats]:
+    def refresh(self, threads: ThreadGroup) -> tuple["Shard", Floats]:
         """Sum the pull anew, without the rounding that earlier steps left in it."""
-        pull = self._whole_pull(self.beta, team)
+        pull = self._whole_pull(self.beta, threads)
         return replace(self, pull=pull), pull
 
-    def masses(self, team: Team) -> Floats:
+    def masses(self, threads: ThreadGroup) -> Floats:
         """The sum of the positive coefficients, and the size of that of the negative ones."""
         return np.array([self.beta[self.beta > 0].sum(), -self.beta[self.beta < 0].sum()])
 
-    def shrink(self, team: Team, positive: float, negative: float) -> tuple["Shard", float]:
+    def shrink(self, threads: ThreadGroup, positive: float, negative: float) -> tuple["Shard", float]:
         """Multiply the coefficients of each sign by a factor. Only `audit` may follow."""
         return replace(self, beta=self.beta * np.where(self.beta > 0, positive, negative)), 0.0
 
-    def coefficients(self, team: Team) -> list[Floats]:
+    def coefficients(self, threads: ThreadGroup) -> list[Floats]:
         return [self.beta]
 
-    def audit(self, team: Team, plane: Floats) -> Survey:
+    def audit(self, threads: ThreadGroup, plane: Floats) -> Survey:
         """Fresh sums for a plane and the coefficients. Its `farthest` is the largest violation of a row's condition."""
         problem = self.problem
-        shortfalls = problem.shortfalls(self.design.scores(plane[:-1], team) + plane[-1])
+        shortfalls = problem.shortfalls(self.design.scores(plane[:-1], threads) + plane[-1])
         shares = problem.shares(self.beta)
         sums = (problem.total_loss(shortfalls), problem.reward(shares), float(np.abs(self.beta).sum()))
-        return Survey(self._whole_pull(self.beta, team), *sums, 0.0, problem.violation(shortfalls, shares), 0.0)
+        return Survey(self._whole_pull(self.beta, threads), *sums, 0.0, problem.violation(shortfalls, shares), 0.0)
 
-    def _whole_pull(self, beta: Floats, team: Team) -> Floats:
+    def _whole_pull(self, beta: Floats, threads: ThreadGroup) -> Floats:
         support = np.flatnonzero(beta != 0)
-        return self._pull_of(support, beta[support], team)
+        return self._pull_of(support, beta[support], threads)
 
-    def _pull_of(self, rows: Any, coef: Floats, team: Team) -> Floats:
-        return np.append(self.design.combine(rows, coef, team), coef.sum())
+    def _pull_of(self, rows: Any, coef: Floats, threads: ThreadGroup) -> Floats:
+        return np.append(self.design.combine(rows, coef, threads), coef.sum())
 
-    def curvature(self, team: Team, is_whole: bool) -> tuple["Shard", Summed | ByRows]:
+    def curvature(self, threads: ThreadGroup, is_whole: bool) -> tuple["Shard", Summed | ByRows]:
         design, curved = self.design, self.curved
         rows, width = np.flatnonzero(curved > 0), len(design.centre)
         if (
@@ -208,10 +208,10 @@ class Shard:
             traffic += float(np.abs(change).sum())
             if len(changed) < len(rows) and traffic < _MOST_TRAFFIC * curved.sum():
                 matrix = matrix.copy()
-                design.add_outer(changed, change, matrix, team)
+                design.add_outer(changed, change, matrix, threads)
                 return replace(self, summed=(matrix, curved, traffic)), Summed(matrix)
         matrix = np.zeros((width + 1, width + 1))
-        design.add_outer(rows, curved[rows], matrix, team)
+        design.add_outer(rows, curved[rows], matrix, threads)
         return replace(self, summed=(matrix, curved, float(curved.sum()))), Summed(matrix)
 
 
@@ -240,7 +240,7 @@ class Shards(Protocol):
 @dataclass
 class LocalShards:
     pieces: list[Any]
-    team: Team
+    threads: ThreadGroup
     is_local: bool = True
 
     @property
@@ -248,14 +248,14 @@ class LocalShards:
         return len(self.pieces)
 
     def _each(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
-        self.team.check()
-        return [function(piece, self.team, *arguments) for piece in self.pieces]
+        self.threads.check()
+        return [function(piece, self.threads, *arguments) for piece in self.pieces]
 
     def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
         return reduce(add, self._each(question, arguments))
 
     def derive(self, make: Callable[..., Any], *arguments: Any) -> "LocalShards":
-        return LocalShards(self._each(make, arguments), self.team)
+        return LocalShards(self._each(make, arguments), self.threads)
 
     def run(self, step: Callable[..., tuple[Any, Any]], *arguments: Any) -> Any:
         self.pieces, answers = map(list, zip(*self._each(step, arguments), strict=True))

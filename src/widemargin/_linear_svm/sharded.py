@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, recentred, squared_lengths
-from .._core.certificate import FEASIBLE_WITHIN, Certificate, Claim, combine
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec, Status, combine
 from .._core.monitor import Reporter
-from .._core.threads import Team, one_blas_thread
+from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import FARTHEST, MatrixDesign
 from .._gram.layout import arrange
 from .certificate import gap_rounding, judge_gap
-from .fit import LinearFit, LinearJob, Planes
+from .fit import LinearFit, LinearFitContext, Planes
 from .newton import Descent, Outline, descend, objectives
 from .parts import Part
 from .problem import LinearProblem, Regression, Task
 from .shard import Shard, Shards
 from .solution import LinearGoal
-from .solver import claim_for
+from .solver import spec_for
 
 # Each step sends the square of this many numbers from every worker.
 MOST_COLUMNS, _MOST_QUICK_COLUMNS = 8192, 2048
@@ -53,7 +53,7 @@ def solve_sharded(
     return descend(shards, outline, goal, reporter, start), shards
 
 
-def judge_sharded(rows: Rows, task: Task, found: Descent, shards: Shards, claim: Claim) -> Certificate:
+def judge_sharded(rows: Rows, task: Task, found: Descent, shards: Shards, spec: CertificateSpec) -> Certificate:
     """From fresh scores and sums. A dual point that was stopped short of its equality is first shrunk onto it."""
     problem = _without_rows(task)
     up, down = shards.ask(Shard.masses).tolist()
@@ -66,7 +66,7 @@ def judge_sharded(rows: Rows, task: Task, found: Descent, shards: Shards, claim:
     row_rounding = EPSILON * rows.mean_squared_length**0.5 + rows.feature_rounding
     rounding = gap_rounding(survey.mass, surplus, 1 + abs(centred_b), row_rounding)
     rounding += survey.mass * rows.feature_rounding * float(np.linalg.norm(found.w))
-    return judge_gap(primal, dual, survey.farthest, True, claim_for(claim, found.status, rounding))
+    return judge_gap(primal, dual, survey.farthest, True, spec_for(spec, found.status, rounding))
 
 
 def _without_rows(task: Task) -> LinearProblem:
@@ -74,7 +74,7 @@ def _without_rows(task: Task) -> LinearProblem:
 
 
 def train_in_parts(
-    job: LinearJob, tasks: Sequence[Task], parts: Shards, columns: int, start: Planes | None
+    context: LinearFitContext, tasks: Sequence[Task], parts: Shards, columns: int, start: Planes | None
 ) -> LinearFit:
     """A linear model on the parts' own columns."""
     if columns > MOST_COLUMNS:
@@ -99,11 +99,13 @@ def train_in_parts(
         planes, certificates = [], []
         for k, task in enumerate(tasks):
             guess = (
-                None if start is None else Descent(start.w[k], float(start.b[k]) * (task.objective.reach > 0), "", 0)
+                None
+                if start is None
+                else Descent(start.w[k], float(start.b[k]) * (task.objective.reach > 0), Status.STALLED, 0)
             )
-            found, shards = solve_sharded(rows, task, job.goal, Reporter(job.watch, task.classes), guess)
-            claim = Claim(job.description, job.goal.gap, False, task.classes)
-            certificates.append(judge_sharded(rows, task, found, shards, claim))
+            found, shards = solve_sharded(rows, task, context.goal, Reporter(context.monitor, task.classes), guess)
+            spec = CertificateSpec(context.description, context.goal.gap, False, task.classes)
+            certificates.append(judge_sharded(rows, task, found, shards, spec))
             planes.append(found)
     w, b = np.array([found.w for found in planes]), np.array([found.b for found in planes])
     return LinearFit(
@@ -111,12 +113,12 @@ def train_in_parts(
     )
 
 
-def _column_sums(part: Part, team: Team) -> Floats:
+def _column_sums(part: Part, threads: ThreadGroup) -> Floats:
     X = part.X
     return np.array([np.full(X.shape[1], X.shape[0]), np.ravel(X.sum(axis=0)), squared_lengths(X.T)])
 
 
-def _with_design(part: Part, team: Team, centre: Floats) -> Part:
+def _with_design(part: Part, threads: ThreadGroup, centre: Floats) -> Part:
     return replace(
         part, design=MatrixDesign(arrange(recentred(part.X, centre) if centre.any() else part.X), may_centre=False)
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._core.arrays import Floats
+from .._core.certificate import Status
 
 
 @dataclass(frozen=True)
@@ -17,5 +18,5 @@ class LinearSolution:
     w: Floats
     b: float
     beta: Floats  # a feasible dual point
-    status: str  # as in `Solution`
+    status: Status  # as in `Solution`
     steps: int

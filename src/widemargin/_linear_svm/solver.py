@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats
-from .._core.certificate import Certificate, Claim
+from .._core.certificate import Certificate, CertificateSpec, Status
 from .._core.monitor import Reporter
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.design import SCATTER_COST, MatrixDesign
 from .certificate import balanced, gap_rounding, judge_l1, judge_linear
 from .coordinate_descent import descend_coordinates
@@ -28,7 +28,7 @@ def solve_linear(
     design: MatrixDesign,
     goal: LinearGoal,
     reporter: Reporter,
-    team: Team,
+    threads: ThreadGroup,
     guess: LinearSolution | None = None,
 ) -> LinearSolution:
     """Call it with BLAS held to one thread."""
@@ -38,19 +38,21 @@ def solve_linear(
     )
     b = (floor + ceiling) / 2 if problem.reach == np.inf and np.isfinite(floor + ceiling) else 0.0
     if floor <= b <= ceiling:  # nothing to pay, and no gap could be small beside an objective of zero
-        return LinearSolution(np.zeros(len(design.centre)), float(b), np.zeros(len(problem.penalties)), "converged", 0)
+        return LinearSolution(
+            np.zeros(len(design.centre)), float(b), np.zeros(len(problem.penalties)), Status.OPTIMAL, 0
+        )
     passes = _passes_per_newton_step(design)
     if passes > 4 and (problem.reach == np.inf or not design.centre.any()):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
         most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
-        guess = descend_coordinates(problem, design, goal, most_visits, reporter, team, guess)
-        if guess.status != "stalled":
+        guess = descend_coordinates(problem, design, goal, most_visits, reporter, threads, guess)
+        if guess.status != Status.STALLED:
             return replace(guess, beta=balanced(problem, guess.beta))
     shard, start = Shard.start(design, problem), None
     if guess is not None:
         shard = replace(shard, shares=np.minimum(problem.shares(guess.beta), problem.cap))
         start = Descent(guess.w, guess.b if problem.reach else 0.0, guess.status, guess.steps)
-    shards = LocalShards([shard], team)
+    shards = LocalShards([shard], threads)
     found = descend(shards, outline(problem, design), goal, reporter, start)
     # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. A hair more clears them.
     stretch = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.softness)
@@ -76,29 +78,31 @@ def _passes_per_newton_step(design: MatrixDesign) -> float:
 class MatrixSolver:
     design: MatrixDesign
     penalty: str
-    team: Team
+    threads: ThreadGroup
 
     def solve(
         self, problem: LinearProblem, goal: LinearGoal, reporter: Reporter, guess: LinearSolution | None
     ) -> LinearSolution:
         solve = solve_l1 if self.penalty == "l1" else solve_linear
-        return solve(problem, self.design, goal, reporter, self.team, guess)
+        return solve(problem, self.design, goal, reporter, self.threads, guess)
 
     def scores(self, found: LinearSolution) -> Floats:
-        return self.design.scores(found.w, self.team) + (found.b + float(found.w @ self.design.centre))
+        return self.design.scores(found.w, self.threads) + (found.b + float(found.w @ self.design.centre))
 
-    def judge(self, problem: LinearProblem, found: LinearSolution, scores: Floats, claim: Claim) -> Certificate:
+    def judge(
+        self, problem: LinearProblem, found: LinearSolution, scores: Floats, spec: CertificateSpec
+    ) -> Certificate:
         support = np.flatnonzero(found.beta)
-        pull = self.design.combine(support, found.beta[support], self.team)
+        pull = self.design.combine(support, found.beta[support], self.threads)
         if problem.reach < np.inf:
             pull += found.beta.sum() * self.design.centre
         judge = judge_l1 if self.penalty == "l1" else judge_linear
         surplus = float(found.beta.sum()) if problem.reach == np.inf else 0.0
         row_rounding = 0.0 if self.penalty == "l1" else EPSILON * self.design.mean_squared_length**0.5
         rounding = gap_rounding(float(np.abs(found.beta).sum()), surplus, float(np.abs(scores).max()), row_rounding)
-        return judge(problem, found.w, found.b, scores, found.beta, pull, claim_for(claim, found.status, rounding))
+        return judge(problem, found.w, found.b, scores, found.beta, pull, spec_for(spec, found.status, rounding))
 
 
-def claim_for(claim: Claim, status: str, rounding: float = 0.0) -> Claim:
+def spec_for(spec: CertificateSpec, status: Status, rounding: float = 0.0) -> CertificateSpec:
     """A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding."""
-    return replace(claim, otherwise="stalled" if status == "converged" else status, rounding=rounding)
+    return replace(spec, otherwise=Status.STALLED if status == Status.OPTIMAL else status, rounding=rounding)

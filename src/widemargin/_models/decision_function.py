@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from .._core.arrays import EPSILON, Floats, Indices, Samples, count_rows, spans, take_rows
 from .._core.labels import class_pairs
-from .._core.threads import Team, cached_property
+from .._core.threads import ThreadGroup, cached_property
 from .._gram.blockwise import add_block, blocks, values_per_block
 from .._gram.layout import arrange
 from .._gram.linear import linear_scores, weight_vector
@@ -26,7 +26,7 @@ _FEWEST_VECTORS_FOR_FLOAT32 = 1000
 # Float32 is used if it stays within this share of tol on a spread of the support vectors themselves.
 _PROBE_ROWS, _PROBE_ERROR = 256, 0.04
 # An RBF kernel sums direct differences if expanding them would round one term by this share of tol.
-_MOST_BLUR = 0.01
+_MOST_EXPANSION_ROUNDING = 0.01
 # Estimates leave too many signs open if their usual error is more than this share of the margin, which is 1.
 _MOST_ESTIMATE_ERROR = 0.3
 
@@ -50,9 +50,9 @@ class Expansion:
     def height(self) -> int:
         return (len(self.bounds) - 1) * len(self.coef)
 
-    def sums(self, X: Samples, team: Team) -> Floats:
+    def sums(self, X: Samples, threads: ThreadGroup) -> Floats:
         if self._tiled is not None:
-            return self._tiled_sums(X, *self._tiled, team)
+            return self._tiled_sums(X, *self._tiled, threads)
         out = np.zeros((len(self.bounds) - 1, len(self.coef), count_rows(X)))
         for sums, start, stop in zip(out, self.bounds[:-1], self.bounds[1:], strict=True):
             for down, across in blocks(count_rows(X), stop - start, values_per_block(self.cache_bytes)):
@@ -67,9 +67,9 @@ class Expansion:
             return X[:, self.support[chosen]]
         return checked_values(self.kernel, X, take_rows(self.vectors, chosen))
 
-    def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, team: Team) -> Floats:
+    def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, threads: ThreadGroup) -> Floats:
         out = np.zeros((self.height, X.shape[0]))
-        tiling.add(tiling.operand(X), np.arange(X.shape[0]), columns, self.bounds, self.coef, out, team)
+        tiling.add(tiling.operand(X), np.arange(X.shape[0]), columns, self.bounds, self.coef, out, threads)
         return out
 
     @cached_property
@@ -78,17 +78,19 @@ class Expansion:
         tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) and count else None
         if tiled is None:
             return None
-        blur = EPSILON * np.abs(self.coef * TiledGram(*tiled).roundings).max()
-        if type(self.kernel) is RBF and 0 < _MOST_BLUR * self.tol < blur:
+        expansion_rounding = EPSILON * np.abs(self.coef * TiledGram(*tiled).roundings).max()
+        if type(self.kernel) is RBF and 0 < _MOST_EXPANSION_ROUNDING * self.tol < expansion_rounding:
             tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
         tiling, operand = tiled
         exact = tiling.columns(operand, np.arange(count), np.float64)
         if not self.tol or not self._suits_float32(tiling, operand):
             return tiling, exact
-        rough = tiling.columns(operand, np.arange(count), np.float32)
+        in_float32 = tiling.columns(operand, np.arange(count), np.float32)
         probe = self._probe()
-        errors = self._tiled_sums(probe, tiling, rough, Team(1)) - self._tiled_sums(probe, tiling, exact, Team(1))
-        return tiling, rough if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
+        errors = self._tiled_sums(probe, tiling, in_float32, ThreadGroup(1)) - self._tiled_sums(
+            probe, tiling, exact, ThreadGroup(1)
+        )
+        return tiling, in_float32 if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
 
     @cached_property
     def estimates(self) -> Estimates | None:
@@ -100,12 +102,12 @@ class Expansion:
         if not self._suits_float32(tiling, operand):
             return None
         estimates = Estimates(tiling, operand, self.bounds, self.coef)
-        errors = estimates(self._probe(), Team(1))[1]
+        errors = estimates(self._probe(), ThreadGroup(1))[1]
         return estimates if 2 * np.median(errors.max(axis=0)) <= _MOST_ESTIMATE_ERROR else None
 
     def _suits_float32(self, tiling: Tiling, operand: Operand) -> bool:
         is_large, is_in_range = len(self.support) >= _FEWEST_VECTORS_FOR_FLOAT32, 1e-20 < np.abs(self.coef).max() < 1e20
-        return is_large and is_in_range and TiledGram(tiling, operand).rough() is not None
+        return is_large and is_in_range and TiledGram(tiling, operand).in_float32() is not None
 
     def _probe(self) -> Samples:
         return self.vectors[np.linspace(0, len(self.support) - 1, _PROBE_ROWS).astype(np.intp)]
@@ -124,7 +126,7 @@ _FEWEST_ROWS_TO_ESTIMATE = 256
 
 
 @dataclass(frozen=True)
-class Machine:
+class DecisionFunction:
     """With one segment, a decision per line of coefficients; with a segment per class, a decision per pair."""
 
     expansion: Expansion
@@ -135,21 +137,21 @@ class Machine:
     def is_linear(self) -> bool:
         return type(self.expansion.kernel) is Linear
 
-    def sums(self, X: Samples, team: Team) -> Floats:
+    def sums(self, X: Samples, threads: ThreadGroup) -> Floats:
         """sums[decision, row]"""
         if self.is_linear:
             return linear_scores(X, self.weights)
-        return self._by_decision(self.expansion.sums(X, team))
+        return self._by_decision(self.expansion.sums(X, threads))
 
-    def sums_for_voting(self, X: Samples, intercepts: Floats, team: Team) -> Floats:
+    def sums_for_voting(self, X: Samples, intercepts: Floats, threads: ThreadGroup) -> Floats:
         """A classifier's sums, just precise enough that each row's vote elects the same class as with `sums`."""
         if self.is_linear or count_rows(X) < _FEWEST_ROWS_TO_ESTIMATE or self.expansion.estimates is None:
-            return self.sums(X, team)
-        halves, errors = self.expansion.estimates(X, team)
+            return self.sums(X, threads)
+        halves, errors = self.expansion.estimates(X, threads)
         sums = self._by_decision(halves)
         doubtful = np.flatnonzero(~has_clear_winner(sums + intercepts, errors))
         if len(doubtful):
-            sums[:, doubtful] = self.sums(take_rows(X, doubtful), team)
+            sums[:, doubtful] = self.sums(take_rows(X, doubtful), threads)
         return sums
 
     def _by_decision(self, sums: Floats) -> Floats:

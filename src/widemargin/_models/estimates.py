@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.tiled import ERROR_OF_SUMS, ERROR_OF_TINY_VALUES, Operand, Tiling, float32_errors
 
 # Covers the rounding of the bound itself, and of the float64 sums that the estimates stand in for.
@@ -16,13 +16,13 @@ class Estimates:
         self._longest = float(vectors.lengths.max())
         self._columns = tiling.columns(vectors, np.arange(len(vectors.lengths)), np.float32)
 
-    def __call__(self, X: Matrix, team: Team) -> tuple[Floats, Floats]:
+    def __call__(self, X: Matrix, threads: ThreadGroup) -> tuple[Floats, Floats]:
         """The sums, laid out as an expansion's, and errors[segment, row], which holds for each of its outputs."""
         operand, rows = self._tiling.operand(X), np.arange(X.shape[0])
         # One more line of coefficients, above all the others in size, gives the mass that errors are shares of.
         coef = np.vstack([self._coef, np.abs(self._coef).max(axis=0)])
         out = np.zeros((len(self._bounds) - 1, len(coef), len(rows)))
-        self._tiling.add(operand, rows, self._columns, self._bounds, coef, out.reshape(-1, len(rows)), team)
+        self._tiling.add(operand, rows, self._columns, self._bounds, coef, out.reshape(-1, len(rows)), threads)
         with np.errstate(over="ignore", invalid="ignore"):
             relative = float32_errors(self._tiling, operand, rows, self._longest) + ERROR_OF_SUMS
             errors = np.where(relative < 1, _SLACK * relative * out[:, -1], np.inf)

@@ -68,7 +68,7 @@ def one_against_rest(scores: Floats, classes: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Terms:
+class DualCoefficients:
     """Support vectors and their coefficients, in the layout that `_models.pairs` describes."""
 
     support: Indices

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Mask, spans
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.active import activate
 from .._gram.base import Gram
 from .problem import Clock, Lesson, Running
@@ -30,14 +30,14 @@ class DualPerceptron:
         queue: Indices,
         budget: int | None,
         cache_bytes: float,
-        team: Team,
+        threads: ThreadGroup,
     ) -> None:
         """`gram` includes the bias. `queue` is the rows that have votes already, oldest first."""
         self.lesson, self.clock, self.votes, self.running, self.queue = lesson, clock, votes, (votes,), queue
         self.forgets, self._budget = budget is not None, budget or sys.maxsize
-        self._gram, self._team, self._all = gram, team, np.arange(len(lesson.labels))
+        self._gram, self._threads, self._all = gram, threads, np.arange(len(lesson.labels))
         self.longest = gram.lengths.max()
-        self._view = activate(gram, self._all, cache_bytes, team)
+        self._view = activate(gram, self._all, cache_bytes, threads)
         excess = max(0, len(queue) - self._budget)  # the budget was lowered since the last batch
         votes.last[:, queue[:excess]] = votes.late[:, queue[:excess]] = 0.0
         self.queue = queue[excess:]
@@ -45,13 +45,13 @@ class DualPerceptron:
         is_whole = not len(queue) and len(self._all) <= min(
             MOST_ROWS_IN_ONE_BLOCK, max(_BLOCK, (cache_bytes / 8) ** 0.5)
         )
-        self._whole_block = gram.block(self._all, team) if is_whole else None
+        self._whole_block = gram.block(self._all, threads) if is_whole else None
 
     def _scores_of(self, votes: Floats) -> Floats:
         """The scores of the rows that are presented. Those of the others are never read."""
         rows, voters = np.flatnonzero(self.lesson.rates), np.flatnonzero(votes.any(axis=0))
         scores, sums = np.zeros(votes.shape), np.zeros((len(votes), len(rows)))
-        self._gram.add(rows, voters, votes[:, voters], sums, self._team)
+        self._gram.add(rows, voters, votes[:, voters], sums, self._threads)
         scores[:, rows] = sums
         return scores
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Indices, Samples, join_rows, take_rows
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
 from .._gram.layout import arrange
@@ -36,7 +36,7 @@ def train_kernel(
     before: KernelStream | None,
     budget: int | None,
     cache_bytes: float,
-    team: Team,
+    threads: ThreadGroup,
 ) -> tuple[KernelStream, Record, Trace | None]:
     """`before` is left unchanged. The record covers the new rows."""
     decisions, new_rows, nobody = len(lesson.positives), len(lesson.labels), np.empty(0, np.intp)
@@ -50,7 +50,7 @@ def train_kernel(
     votes = Running(*(np.hstack([part, np.zeros((decisions, new_rows))]) for part in before.votes.parts))
     clock = Clock(before.clock.steps.copy(), before.clock.traffic.copy())
     gram = AugmentedGram(build_gram(kernel, arrange(X) if is_builtin(kernel) else X, cache_bytes, False), lesson.bias)
-    learner = DualPerceptron(gram, lesson, votes, clock, before.queue, budget, cache_bytes, team)
+    learner = DualPerceptron(gram, lesson, votes, clock, before.queue, budget, cache_bytes, threads)
     start_votes = votes.last.copy()
     record = run_passes(learner, plan)
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
 from .._gram.layout import arrange
@@ -77,7 +77,13 @@ class LinearResult:
 
 
 def train_linear(
-    X: Matrix, lesson: Lesson, plan: Plan, form: str, before: LinearStream | None, cache_bytes: float, team: Team
+    X: Matrix,
+    lesson: Lesson,
+    plan: Plan,
+    form: str,
+    before: LinearStream | None,
+    cache_bytes: float,
+    threads: ThreadGroup,
 ) -> LinearResult:
     """Only the primal form can go on from `before`, which is left unchanged."""
     decisions, rows = len(lesson.positives), X.shape[0]
@@ -89,7 +95,7 @@ def train_linear(
 
     def in_dual_form(votes: Running) -> Learner:
         gram, nobody = _gram(X, lesson.bias, cache_bytes), np.empty(0, np.intp)
-        return DualPerceptron(gram, lesson, votes, clock, nobody, None, cache_bytes, team)
+        return DualPerceptron(gram, lesson, votes, clock, nobody, None, cache_bytes, threads)
 
     def next_learner(mistakes: list[Indices]) -> Learner:
         nonlocal learner
@@ -100,7 +106,7 @@ def train_linear(
     if form == "dual" or dual_pays(price, [], plan.most_passes):
         learner = in_dual_form(Running.zeros(decisions, rows))
     else:
-        learner = PrimalPerceptron(X, lesson, weights, clock, team)
+        learner = PrimalPerceptron(X, lesson, weights, clock, threads)
     record = run_passes(learner, plan, next_learner)
     form = "dual" if isinstance(learner, DualPerceptron) else "primal"
     if form == "dual":

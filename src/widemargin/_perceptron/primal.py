@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Mask, Matrix, spans, squared_lengths
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.layout import flat_rows
 from .problem import Clock, Lesson, Running
 from .steps import primal_steps
@@ -15,8 +15,8 @@ _WORK_PER_THREAD, _WORK_PER_STRETCH = 10**6, 2 * 10**8
 class PrimalPerceptron:
     forgets = False
 
-    def __init__(self, X: Matrix, lesson: Lesson, weights: Running, clock: Clock, team: Team) -> None:
-        self.lesson, self.clock, self.weights, self._team = lesson, clock, weights, team
+    def __init__(self, X: Matrix, lesson: Lesson, weights: Running, clock: Clock, threads: ThreadGroup) -> None:
+        self.lesson, self.clock, self.weights, self._threads = lesson, clock, weights, threads
         self._rows = flat_rows(X)
         with np.errstate(over="ignore"):
             self._lengths = np.sqrt(squared_lengths(X) + lesson.bias)
@@ -39,13 +39,13 @@ class PrimalPerceptron:
 
     def _present(self, order: Indices, decisions: Indices, weights: Floats, is_learning: bool) -> Mask:
         lesson, row_work = self.lesson, self._row_work * len(decisions)
-        threads = max(1, min(self._team.size, len(decisions), row_work * len(order) // _WORK_PER_THREAD))
+        at_once = max(1, min(self._threads.size, len(decisions), row_work * len(order) // _WORK_PER_THREAD))
 
-        def present(group: Indices, team: Team) -> Mask:
+        def present(group: Indices, threads: ThreadGroup) -> Mask:
             # A copy, since threads that write to one cache line slow each other.
             pieces, traffic = [], self.clock.traffic.copy()
             for part in spans(len(order), _WORK_PER_STRETCH // row_work):
-                team.check()
+                threads.check()
                 pieces.append(np.zeros((len(weights), part.stop - part.start), bool))
                 primal_steps(
                     *self._rows, lesson.bias, self._lengths, lesson.labels, lesson.rates, order[part],
@@ -56,5 +56,5 @@ class PrimalPerceptron:
             return np.hstack(pieces)
 
         # Each thread takes a group of decisions, so that it reads a row once for all of them.
-        groups = np.array_split(decisions, threads) if threads > 1 else [decisions]
-        return np.logical_or.reduce(self._team.map(present, groups, threads))
+        groups = np.array_split(decisions, at_once) if at_once > 1 else [decisions]
+        return np.logical_or.reduce(self._threads.map(present, groups, at_once))

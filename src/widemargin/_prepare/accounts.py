@@ -24,7 +24,7 @@ def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
     explanations = explain(model.estimator, model.transform(frame), top)
     predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
     has_rows, accounts = not has_l1_penalty(estimator), []
-    columns = _Columns(model) if estimator._machine.is_linear else None
+    columns = _Columns(model) if estimator._decision.is_linear else None
     for each, prediction in zip(explanations, predictions, strict=True):
         favoured, rival = (label_of(model, side) for side in each.classes or (None, None))
         # A user expects the votes for the predicted class to be the positive ones.
@@ -60,9 +60,9 @@ def _sides(model: PreparedModel, explanation: Any) -> list[str | None]:
     favoured, rival = explanation.classes
     if rival is not None:
         return [label_of(model, label) for label in explanation.labels]
-    machine = innermost(model.estimator)._machine
-    places, coef = machine.terms(explanation.decision)
-    own = machine.expansion.support[places[coef > 0]]
+    decision_function = innermost(model.estimator)._decision
+    places, coef = decision_function.terms(explanation.decision)
+    own = decision_function.expansion.support[places[coef > 0]]
     return [label_of(model, favoured) if is_own else None for is_own in np.isin(explanation.rows, own)]
 
 

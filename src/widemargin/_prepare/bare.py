@@ -37,7 +37,7 @@ class BareModel(PreparedModel):
     def of(cls, model: Any, columns: Sequence[str] | None = None, target_name: str | None = None) -> Self:
         """`columns` name the features, in order, where the estimator does not."""
         estimator = innermost(model)
-        expansion = estimator._machine.expansion
+        expansion = estimator._decision.expansion
         if isinstance(expansion.kernel, Precomputed):
             raise ValueError("This model has a precomputed kernel, so it takes no table. Use it from Python.")
         numbered = [f"column {k + 1}" for k in range(estimator.n_features_in_)]
@@ -64,7 +64,7 @@ class BareModel(PreparedModel):
 
     def locate(self, frame: Any, y: Array | None, lines: Any) -> Indices | None:
         """All that there is to go by is the rows that the estimator keeps."""
-        expansion = innermost(self.estimator)._machine.expansion
+        expansion = innermost(self.estimator)._decision.expansion
         if sp.issparse(frame) or not 0 < len(self.rows) <= len(frame):
             return None
         found = super().transform(frame.iloc[expansion.support])

@@ -22,7 +22,7 @@ def row_influence(estimator: Any) -> tuple[Indices, Floats]:
 
     A vote is what `explain` calls a contribution. Ranking by multiplier alone would tie every row that is at C.
     """
-    expansion = estimator._machine.expansion
+    expansion = estimator._decision.expansion
     count = len(expansion.support)
     if has_l1_penalty(estimator) or not count:
         return np.empty(0, np.intp), np.empty(0)
@@ -37,7 +37,7 @@ def row_classes(estimator: Any, rows: Indices) -> list[Any]:
     """The class of each of these voting rows, which its coefficients give away. None for landmarks, or no classes."""
     if not hasattr(estimator, "classes_") or hasattr(estimator, "landmarks_"):
         return [None] * len(rows)
-    expansion = estimator._machine.expansion
+    expansion = estimator._decision.expansion
     place = {row: k for k, row in enumerate(expansion.support.tolist())}
     places = np.array([place[row] for row in rows.tolist()], np.intp)
     if len(expansion.bounds) > 2:
@@ -52,12 +52,12 @@ def row_classes(estimator: Any, rows: Indices) -> list[Any]:
 
 def column_influence(model: PreparedModel) -> list[dict[str, Any]]:
     """For a linear model, each column's share of the standard deviations of the columns' parts; largest first."""
-    machine = innermost(model.estimator)._machine
-    if not machine.is_linear or len(machine.expansion.support) < 2:
+    decision_function = innermost(model.estimator)._decision
+    if not decision_function.is_linear or len(decision_function.expansion.support) < 2:
         return []
     names, columns = np.unique(np.array(model.feature_columns, object), return_inverse=True)
-    sample, spreads = sp.csr_array(_spread(machine.expansion.vectors)), np.zeros(len(names))
-    for weights in machine.weights:
+    sample, spreads = sp.csr_array(_spread(decision_function.expansion.vectors)), np.zeros(len(names))
+    for weights in decision_function.weights:
         parts = sample @ sp.csr_array((weights, (np.arange(len(columns)), columns)), (len(columns), len(names)))
         spreads += np.sqrt(np.maximum((parts * parts).mean(axis=0) - parts.mean(axis=0) ** 2, 0.0))
     order = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]

@@ -5,26 +5,20 @@ every fold, and one kernel matrix serves them all.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, Samples
-from .._core.labels import Labelled, row_weights
-from .._core.threads import Team, cached_property
+from .._core.labels import ClassLabels, row_weights
+from .._core.threads import cached_property
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._estimators.validation import labelled
-from .._kernel_svm.fit import Item, Job, Result
-from .._models.pairs import Terms, sum_places
-
-
-class FoldJob(Job):
-    def map(self, task: Callable[[Item, Team], Result], items: Sequence[Item], sizes: Sequence[int]) -> list[Result]:
-        """One problem at a time, since the folds have already divided the threads and the cache."""
-        return [task(item, self.team) for item in items]
+from .._kernel_svm.fit import FitContext
+from .._models.pairs import DualCoefficients, sum_places
 
 
 class _KnowsHeldOut:
@@ -58,7 +52,7 @@ class Fold(ABC):
         return row_weights(self._all_weights * np.bincount(self._train, minlength=len(self._y)), len(self._y))
 
     @abstractmethod
-    def _learn(self, model: Any, job: Job, start: Terms | None) -> None: ...
+    def _learn(self, model: Any, context: FitContext, start: DualCoefficients | None) -> None: ...
 
     @abstractmethod
     def _box_weights(self) -> Floats:
@@ -69,11 +63,11 @@ class Fold(ABC):
     def default_score(y: Array, predicted: Array, weights: Floats) -> float:
         """What the estimator's `score` gives, without its checks of the input."""
 
-    def fit(self, job: Job, parameters: dict[str, float], previous: Any) -> Any:
+    def fit(self, context: FitContext, parameters: dict[str, float], previous: Any) -> Any:
         """A new model, started from this fold's `previous` one at a smaller C."""
         model, start = copy(self._blank), None
         if previous is not None:
-            terms, C = previous._machine.expansion, parameters["C"]
+            terms, C = previous._decision.expansion, parameters["C"]
             is_bound = np.abs(terms.coef) >= (1 - 1e-12) * previous.C * self._box_weights()[terms.support]
             # A limit that nothing reaches can rise without changing the optimum, and the two scores must then tie.
             # Calibration has folds of its own, whose multipliers may reach it.
@@ -81,20 +75,20 @@ class Fold(ABC):
                 return copy(previous).set_params(C=C)
             # Multipliers at their limit tend to stay there as it rises, while the free ones barely move.
             growth = C / previous.C if np.isfinite(C) else 1.0
-            start = Terms(terms.support, np.where(is_bound, growth * terms.coef, terms.coef), terms.bounds)
+            start = DualCoefficients(terms.support, np.where(is_bound, growth * terms.coef, terms.coef), terms.bounds)
         vars(model).update(parameters)
-        self._learn(model, job, start)
+        self._learn(model, context, start)
         return model
 
-    def held_out_scores(self, model: Any, job: Job) -> Floats:
+    def held_out_scores(self, model: Any, context: FitContext) -> Floats:
         """scores[decision, held-out row], from the kernel matrix that the model was trained on."""
-        machine, intercepts = model._machine, model.intercept_[:, None]
-        if machine.is_linear:
-            return machine.sums(self._X[self.test], job.team) + intercepts
-        terms = machine.expansion
+        decision_function, intercepts = model._decision, model.intercept_[:, None]
+        if decision_function.is_linear:
+            return decision_function.sums(self._X[self.test], context.threads) + intercepts
+        terms = decision_function.expansion
         sums = np.zeros((len(terms.bounds) - 1, len(terms.coef), len(self.test)))
         for out, start, stop in zip(sums, terms.bounds[:-1], terms.bounds[1:], strict=True):
-            job.gram.add(self.test, terms.support[start:stop], terms.coef[:, start:stop], out, job.team)
+            context.gram.add(self.test, terms.support[start:stop], terms.coef[:, start:stop], out, context.threads)
         if len(sums) == 1:
             return sums[0] + intercepts
         first, second = sum_places(len(sums))
@@ -104,12 +98,12 @@ class Fold(ABC):
 
 class ClassifierFold(Fold):
     @cached_property
-    def _labelled(self) -> tuple[Labelled, Array, Array]:
+    def _labelled(self) -> tuple[ClassLabels, Array, Array]:
         return labelled(self._blank, self._y, len(self._y), self._sample_weights)
 
-    def _learn(self, model: Any, job: Job, start: Terms | None) -> None:
+    def _learn(self, model: Any, context: FitContext, start: DualCoefficients | None) -> None:
         data, _, model.class_weight_ = self._labelled
-        model._train(job, self._X, data, start)
+        model._train(context, self._X, data, start)
 
     def _box_weights(self) -> Floats:
         return self._labelled[0].weights
@@ -120,8 +114,8 @@ class ClassifierFold(Fold):
 
 
 class RegressorFold(Fold):
-    def _learn(self, model: Any, job: Job, start: Terms | None) -> None:
-        model._train(job, self._X, self._y, self._sample_weights, start)
+    def _learn(self, model: Any, context: FitContext, start: DualCoefficients | None) -> None:
+        model._train(context, self._X, self._y, self._sample_weights, start)
 
     def _box_weights(self) -> Floats:
         return self._sample_weights

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from .._core.arrays import Array, Floats
 from .._core.threads import out_of_turn
-from .._kernel_svm.fit import Job
+from .._kernel_svm.fit import FitContext
 from .folds import Fold
 
 # Nothing says that a user's scorer may be called from two threads.
@@ -43,14 +43,14 @@ class Judge:
         bare.ignored_weights = self.ignored_weights
         return bare
 
-    def on(self, fold: Fold) -> Callable[[Any, Job], float]:
+    def on(self, fold: Fold) -> Callable[[Any, FitContext], float]:
         weights = np.ones(len(fold.test)) if self._weights is None else self._weights[fold.test]
         X, y = [_safe_indexing(part, fold.test) for part in self._given] or (fold.test, self._y[fold.test])
 
-        def score(model: Any, job: Job) -> float:
+        def score(model: Any, context: FitContext) -> float:
             if not weights.any():
                 raise ValueError("The fold holds out no row that has any weight.")
-            model._held_out = X, fold.held_out_scores(model, job)
+            model._held_out = X, fold.held_out_scores(model, context)
             if self._scorer is None:
                 return fold.default_score(y, model.predict(X), weights)
             value = out_of_turn(self._call_alone, model, X, y, weights)

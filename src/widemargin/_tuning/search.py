@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._cluster.together import in_memory
 from .._core.arrays import Array, Floats, Indices, count_rows
 from .._core.labels import row_weights
-from .._core.monitor import Watch
+from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
 from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
 from .._estimators.validation import CALLABLE, NONE, Rule, number
@@ -114,7 +114,7 @@ class KernelSearch(KernelModel):
         return self
 
     def _search(self, blank: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Sweep, Judge]:
-        watch = Watch(self.max_time, None, None)
+        monitor = Monitor(self.max_time, None, None)
         require_one_process(self, X)
         rows = kernel_rows(blank, self.kernel, X, reset=True)
         count = count_rows(rows)
@@ -138,7 +138,7 @@ class KernelSearch(KernelModel):
         if is_on_a_cluster():
             run_spread(sweep, blank, kernel, arranged, problem_rows)
         else:
-            sweep.run(blank, kernel, arranged, problem_rows, watch)
+            sweep.run(blank, kernel, arranged, problem_rows, monitor)
         return sweep, judge
 
     @property

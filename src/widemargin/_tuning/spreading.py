@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 
 from .._core.arrays import Samples
-from .._core.monitor import Watch, seconds_compiling
+from .._core.monitor import Monitor, seconds_compiling
 from ..kernels._choice import FittedKernel
 from .sweep import Sweep
 
@@ -42,7 +42,7 @@ def _time_left(deadline: float) -> float:
 
 
 def _run(part: Sweep, blank: Any, kernel: FittedKernel, arranged: Samples, rows: int, deadline: float | None) -> Sweep:
-    watch = Watch(None if deadline is None else _time_left(deadline), None, None)
+    monitor = Monitor(None if deadline is None else _time_left(deadline), None, None)
     # The worker's own threads already run tasks side by side.
-    part.run(copy(blank).set_params(n_jobs=1), kernel, arranged, rows, watch)
+    part.run(copy(blank).set_params(n_jobs=1), kernel, arranged, rows, monitor)
     return part.without_rows()

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Samples
-from .._core.monitor import Watch
+from .._core.certificate import Status
+from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
-from .._core.threads import Team
+from .._core.threads import ThreadGroup
 from .._gram.stored import SharedStore, matrices_that_fit
-from .._kernel_svm.fit import Job
+from .._kernel_svm.fit import FitContext
 from ..kernels._choice import FittedKernel
-from .folds import Fold, FoldJob
+from .folds import Fold
 from .scoring import Judge
 
 
@@ -48,11 +49,13 @@ class Sweep:
         self.failures |= {(line, column, int(splits[k])): cause for (line, _, k), cause in part.failures.items()}
         self.judge.ignored_weights |= part.judge.ignored_weights
 
-    def run(self, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int, watch: Watch) -> None:
+    def run(self, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int, monitor: Monitor) -> None:
         """`problem_rows` is the size of the largest problem that a model solves."""
         with self.drawn():
-            for jobs in self._rounds(blank, kernel, arranged, watch):
-                paths = [(job, column, split) for column, job in jobs.items() for split in range(len(self._folds))]
+            for jobs in self._rounds(blank, kernel, arranged, monitor):
+                paths = [
+                    (context, column, split) for column, context in jobs.items() for split in range(len(self._folds))
+                ]
                 paths[0][0].map(self._follow, paths, [problem_rows] * len(paths))
 
     @contextmanager
@@ -60,40 +63,44 @@ class Sweep:
         outcome = "interrupted"
         try:
             yield
-            outcome = "done" if self.is_done.all() else "max_time"
+            outcome = "done" if self.is_done.all() else Status.MAX_TIME
         finally:
             if self._bar is not None:
                 self._bar.close(outcome, float(self.is_done.mean()))
 
-    def _rounds(self, blank: Any, kernel: FittedKernel, arranged: Samples, watch: Watch) -> Iterator[dict[int, Job]]:
+    def _rounds(
+        self, blank: Any, kernel: FittedKernel, arranged: Samples, monitor: Monitor
+    ) -> Iterator[dict[int, FitContext]]:
         """Jobs that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
         kernels = [replace(kernel, gamma=float(gamma)) for gamma in self._gammas] or [kernel]
-        jobs = ((column, blank._job(kernels[column], arranged, watch)) for column in self.order)
-        column, job = next(jobs)
-        room = matrices_that_fit(job.gram, job.settings.cache_bytes)
+        jobs = ((column, blank._context(kernels[column], arranged, monitor)) for column in self.order)
+        column, context = next(jobs)
+        room = matrices_that_fit(context.gram, context.settings.cache_bytes)
         if not room:
-            yield {column: job, **dict(jobs)}
+            yield {column: context, **dict(jobs)}
             return
-        store = SharedStore(arranged, room > 1 and len(kernels) > 1, job.team)
-        while job is not None and not watch.reason_to_stop():
-            yield {column: replace(job, gram=store.load(job.kernel, job.gram))}
-            column, job = next(jobs, (0, None))
+        store = SharedStore(arranged, room > 1 and len(kernels) > 1, context.threads)
+        while context is not None and not monitor.reason_to_stop():
+            yield {column: replace(context, gram=store.load(context.kernel, context.gram))}
+            column, context = next(jobs, (0, None))
 
-    def _follow(self, path: tuple[Job, int, int], team: Team) -> None:
+    def _follow(self, path: tuple[FitContext, int, int], threads: ThreadGroup) -> None:
         shared, column, split = path
-        job, fold, model = FoldJob(**{**vars(shared), "team": team}), self._folds[split], None
+        context, fold, model = replace(shared, threads=threads, is_sequential=True), self._folds[split], None
         score, gamma = self.judge.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
         for line in np.argsort(self._Cs).tolist():
-            if job.watch.reason_to_stop():
+            if context.monitor.reason_to_stop():
                 return
             cell, started = (line, column, split), time.perf_counter()
             try:
-                model = fold.fit(job, {"C": float(self._Cs[line]), **gamma}, model)
+                model = fold.fit(context, {"C": float(self._Cs[line]), **gamma}, model)
                 self.fit_times[cell] = time.perf_counter() - started
-                if job.watch.reason_to_stop():  # an unfinished model's score would be no measure of its parameters
+                if (
+                    context.monitor.reason_to_stop()
+                ):  # an unfinished model's score would be no measure of its parameters
                     return
                 self.is_unsolved[cell] = model.fit_status_
-                self.scores[cell] = score(model, job)
+                self.scores[cell] = score(model, context)
                 self.score_times[cell] = time.perf_counter() - started - self.fit_times[cell]
             except ValueError as error:
                 self.failures[cell] = str(error)

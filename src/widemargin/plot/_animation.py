@@ -106,7 +106,7 @@ def _signs(scene: Scene, trace: Trace, places: Indices) -> Floats:
 def _scorer(scene: Scene, grid: Grid, signs: Floats) -> Callable[[State], Floats]:
     """A function from a state to its scores on the grid."""
     points, rows = (scene.estimator._new_rows(part) for part in (scene.transform(grid.rows), scene.inputs))
-    kernel = scene.estimator._machine.expansion.kernel
+    kernel = scene.estimator._decision.expansion.kernel
 
     def score(state: State) -> Floats:
         if state.w is not None:

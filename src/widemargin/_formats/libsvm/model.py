@@ -12,9 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.arrays import MEGABYTE, Floats, Indices, Matrix, spans, squared_lengths
-from ..._core.threads import Team, cached_property, thread_count
+from ..._core.threads import ThreadGroup, cached_property, thread_count
 from ..._gram.layout import arrange
-from ..._models.decision_function import Expansion, Machine
+from ..._models.decision_function import DecisionFunction, Expansion
 from ..._models.pairs import count_votes, probabilities
 from ..._tables.libsvm_text import Rows, select, spell, used_indices
 from ...kernels import Linear, Polynomial
@@ -67,7 +67,7 @@ class LibsvmModel:
     def scores(self, rows: Rows, name: str) -> Iterator[Floats]:
         """The decisions, a batch at a time: a line for each binary problem, and a column for each row."""
         X, classes = self._inputs(rows, name), len(self.labels)
-        is_sparse = sp.issparse(self._machine.expansion.vectors)
+        is_sparse = sp.issparse(self._decision.expansion.vectors)
         size = _BATCH_NUMBERS // (1 + classes**2 + (min(X.shape[1], 2**12) if is_sparse else X.shape[1]))
         for part in spans(X.shape[0], size):
             with np.errstate(over="ignore", invalid="ignore"):
@@ -80,7 +80,7 @@ class LibsvmModel:
     def _sums(self, X: Matrix) -> Floats:
         if not self.vectors.shape[0]:
             return np.zeros((len(self.rho), X.shape[0]))
-        return self._machine.sums(X, Team(thread_count(None)))
+        return self._decision.sums(X, ThreadGroup(thread_count(None)))
 
     def _answer(self, scores: Floats, with_probabilities: bool) -> Floats:
         if self.svm_type in REGRESSORS:
@@ -116,7 +116,7 @@ class LibsvmModel:
         return sp.hstack([select(features, self._indices), sp.csr_array(lengths[:, None])], format="csr")
 
     @cached_property
-    def _machine(self) -> Machine:
+    def _decision(self) -> DecisionFunction:
         given = {"degree": 0, "gamma": 0.0, "coef0": 0.0} | self.parameters
         name = KERNELS[self.kernel_type][0]
         kernel = choose_kernel(name, int(given["degree"]), given["coef0"], lambda: given["gamma"])
@@ -127,7 +127,9 @@ class LibsvmModel:
         if kernel == Linear() and len(self.rho) * len(self._indices) > _MOST_WEIGHTS:
             kernel = Polynomial(1, 1.0)  # the same values, without a dense w for each pair
         bounds = np.concatenate([[0], np.cumsum(self.counts)])
-        return Machine(Expansion(kernel, vectors, support, np.ascontiguousarray(self.coef), bounds, 0.0, 32 * MEGABYTE))
+        return DecisionFunction(
+            Expansion(kernel, vectors, support, np.ascontiguousarray(self.coef), bounds, 0.0, 32 * MEGABYTE)
+        )
 
 
 def serial_numbers(rows: Rows, name: str) -> Indices:

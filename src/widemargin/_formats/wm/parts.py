@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.certificate import STATUSES, Certificate
-from ..._estimators.low_rank import landmark_machine
-from ..._models.decision_function import Expansion, Machine
+from ..._core.certificate import Certificate, Status
+from ..._estimators.low_rank import landmark_decision_function
+from ..._models.decision_function import DecisionFunction, Expansion
 from ...kernels import Linear
 from ...kernels._choice import Precomputed, is_builtin
 from .fields import (
@@ -49,7 +49,7 @@ TRAINING_SHAPE = Part({"shape_fit_": _training_shape})
 
 _NUMBER = instance(float, int)
 _VERDICT = {
-    "status": one_of(*STATUSES),
+    "status": lambda value, sizes: Status(one_of(*Status)(value, sizes)),
     "primal": _NUMBER,
     "dual": _NUMBER,
     "kkt_violation": _NUMBER,
@@ -117,10 +117,10 @@ def kernel_samples(axis: str) -> Field:
 
 
 def _take_kernel(model: Any) -> dict[str, Any]:
-    machine = model._machine
-    expansion = machine.expansion
+    decision_function = model._decision
+    expansion = decision_function.expansion
     limits = {"prediction_tol": float(expansion.tol), "prediction_cache_bytes": float(expansion.cache_bytes)}
-    return {"kernel": expansion.kernel, **limits, "weights": machine.given_weights}
+    return {"kernel": expansion.kernel, **limits, "weights": decision_function.given_weights}
 
 
 def _restore_kernel(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
@@ -132,7 +132,7 @@ def _restore_kernel(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     require(bounds[-1] == len(support), f"n_support_ adds up to {bounds[-1]}, for {len(support)} support vectors")
     limits = (extras["prediction_tol"], extras["prediction_cache_bytes"])
     expansion = Expansion(extras["kernel"], model.support_vectors_, support, coef, bounds, *limits)
-    model._machine = Machine(expansion, extras["weights"])
+    model._decision = DecisionFunction(expansion, extras["weights"])
 
 
 def kernel_expansion(index_type: Any, groups: str | int | None = None) -> Part:
@@ -154,12 +154,12 @@ def kernel_expansion(index_type: Any, groups: str | int | None = None) -> Part:
 
 
 def _take_landmarks(model: Any) -> dict[str, Any]:
-    expansion = model._machine.expansion
+    expansion = model._decision.expansion
     return {"kernel": expansion.kernel, "prediction_cache_bytes": float(expansion.cache_bytes)}
 
 
 def _restore_landmarks(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
-    model._machine = landmark_machine(model, extras["kernel"], extras["prediction_cache_bytes"])
+    model._decision = landmark_decision_function(model, extras["kernel"], extras["prediction_cache_bytes"])
 
 
 LANDMARKS = Part(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._core.arrays import Floats
-from ..._core.certificate import FEASIBLE_WITHIN, Certificate, Claim
+from ..._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec
 from ..certificate import judge_gap
 from .problem import CrammerSingerProblem
 
@@ -35,7 +35,13 @@ def crammer_singer_objectives(
 
 
 def judge_crammer_singer(
-    problem: CrammerSingerProblem, w: Floats, b: Floats, scores: Floats, beta: Floats, pull: Floats, claim: Claim
+    problem: CrammerSingerProblem,
+    w: Floats,
+    b: Floats,
+    scores: Floats,
+    beta: Floats,
+    pull: Floats,
+    spec: CertificateSpec,
 ) -> Certificate:
     """`w` and `pull` are [class, feature]; `scores` and `beta` are [row, class].
 
@@ -50,4 +56,4 @@ def judge_crammer_singer(
         _imbalance(beta) if problem.reach == np.inf else 0.0,
     )
     is_feasible = missed <= FEASIBLE_WITHIN * float(np.abs(beta).sum()) and bool(problem.reach or not b.any())
-    return judge_gap(*crammer_singer_objectives(problem, w, b, scores, beta, pull), violation, is_feasible, claim)
+    return judge_gap(*crammer_singer_objectives(problem, w, b, scores, beta, pull), violation, is_feasible, spec)

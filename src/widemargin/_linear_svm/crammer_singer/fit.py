@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.arrays import Floats, Indices, Matrix
-from ..._core.certificate import Certificate, Claim
-from ..._core.labels import Labelled
+from ..._core.certificate import Certificate, CertificateSpec, Status
+from ..._core.labels import ClassLabels
 from ..._core.monitor import Reporter
 from ..._core.threads import one_blas_thread
 from ..._gram.design import MatrixDesign
 from ..._gram.layout import arrange
-from ..fit import LinearFit, LinearJob, Planes, train_decisions
+from ..fit import LinearFit, LinearFitContext, Planes, train_decisions
 from ..intercept import ROUGHLY, Harm, adds_mistakes, least_harm, may_err_too_much
 from ..problem import Objective, one_against_rest
-from ..solver import claim_for
+from ..solver import spec_for
 from .certificate import balanced_classes, judge_crammer_singer
 from .problem import CrammerSingerProblem
 from .solver import MulticlassSolution, solve_crammer_singer
@@ -31,12 +31,14 @@ class _HalvingReporter(Reporter):
 
 
 def train_jointly(
-    job: LinearJob, C: float, reach: float, X: Matrix, data: Labelled, previous: Planes | None
+    context: LinearFitContext, C: float, reach: float, X: Matrix, data: ClassLabels, previous: Planes | None
 ) -> LinearFit:
     if len(data.classes) == 2:
         # The difference of the two planes is the hinge-loss model at twice the price, and has twice the objective.
         tasks = one_against_rest(Objective(2 * C, "linear", reach), data.classes, np.ones(2))
-        fit = train_decisions(replace(job, reporter=_HalvingReporter), tasks, X, data.labels, data.weights, previous)
+        fit = train_decisions(
+            replace(context, reporter=_HalvingReporter), tasks, X, data.labels, data.weights, previous
+        )
         doubled = fit.certificate
         return replace(fit, certificate=replace(doubled, primal=doubled.primal / 2, dual=doubled.dual / 2))
     rows = np.flatnonzero(data.weights)
@@ -44,9 +46,9 @@ def train_jointly(
     problem = CrammerSingerProblem(data.labels[rows], len(data.classes), C * data.weights[rows], reach)
     with one_blas_thread(), np.errstate(all="ignore"):
         guess = None if previous is None else _guess(problem, previous, rows)
-        found = solve_crammer_singer(problem, design, job.goal, Reporter(job.watch), job.team, guess)
-        judged = _judge(job, design, problem, found)
-        harm = _intercept_harm(job, design, problem, found, judged)
+        found = solve_crammer_singer(problem, design, context.goal, Reporter(context.monitor), context.threads, guess)
+        judged = _judge(context, design, problem, found)
+        harm = _intercept_harm(context, design, problem, found, judged)
     beta = np.zeros((len(data.classes), X.shape[0]))
     beta[:, rows] = found.beta.T
     return LinearFit(Planes(found.w, found.b, beta), found.steps, judged.certificate, harm)
@@ -57,7 +59,7 @@ def _guess(problem: CrammerSingerProblem, previous: Planes, rows: Indices) -> Mu
     beta = np.minimum(np.ascontiguousarray(previous.beta[:, rows].T), 0.0)
     beta[problem.own] = 0.0
     beta[problem.own] = -beta.sum(axis=1)
-    return MulticlassSolution(previous.w, previous.b, beta, "stalled", 0)
+    return MulticlassSolution(previous.w, previous.b, beta, Status.STALLED, 0)
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,23 @@ class _Judged:
     certificate: Certificate
 
 
-def _judge(job: LinearJob, design: MatrixDesign, problem: CrammerSingerProblem, found: MulticlassSolution) -> _Judged:
+def _judge(
+    context: LinearFitContext, design: MatrixDesign, problem: CrammerSingerProblem, found: MulticlassSolution
+) -> _Judged:
     scores, pull = design.X @ found.w.T + (found.b + found.w @ design.centre), found.beta.T @ design.X
     if problem.reach < np.inf:
         pull += np.outer(found.beta.sum(axis=0), design.centre)
-    claim = claim_for(Claim(job.description, job.goal.gap, False), found.status)
-    certificate = judge_crammer_singer(problem, found.w, found.b, scores, found.beta, pull, claim)
+    spec = spec_for(CertificateSpec(context.description, context.goal.gap, False), found.status)
+    certificate = judge_crammer_singer(problem, found.w, found.b, scores, found.beta, pull, spec)
     return _Judged(scores, float(problem.penalties @ problem.shortfalls(scores).max(axis=1)), certificate)
 
 
 def _intercept_harm(
-    job: LinearJob, design: MatrixDesign, problem: CrammerSingerProblem, found: MulticlassSolution, judged: _Judged
+    context: LinearFitContext,
+    design: MatrixDesign,
+    problem: CrammerSingerProblem,
+    found: MulticlassSolution,
+    judged: _Judged,
 ) -> Harm | None:
     """The test that `intercept` describes, for the joint problem."""
     labels, penalties = problem.labels, problem.penalties
@@ -87,11 +95,11 @@ def _intercept_harm(
         return None
     free, totals = replace(problem, reach=np.inf), np.bincount(labels, penalties)
     enough = least_harm(min(totals.sum(), 2 * (totals.sum() - totals.max())), judged.certificate)
-    before = _judge(job, design, free, replace(found, beta=balanced_classes(free, found.beta))).certificate
+    before = _judge(context, design, free, replace(found, beta=balanced_classes(free, found.beta))).certificate
     if before.gap <= enough:
         return None
-    rival = solve_crammer_singer(free, design, ROUGHLY, Reporter(job.watch, is_silent=True), job.team)
-    after = _judge(job, design, free, rival)
+    rival = solve_crammer_singer(free, design, ROUGHLY, Reporter(context.monitor, is_silent=True), context.threads)
+    after = _judge(context, design, free, rival)
     gain = min(judged.loss - after.loss, before.primal - after.certificate.primal)
     is_spoilt = gain > enough and adds_mistakes(judged.scores.T, after.scores.T, labels, penalties)
     return Harm(judged.loss, after.loss) if is_spoilt else None

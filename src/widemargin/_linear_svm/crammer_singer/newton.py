@@ -10,8 +10,9 @@ It ends when the relative duality gap, and each row's violation of its condition
 import numpy as np
 
 from ..._core.arrays import Floats
+from ..._core.certificate import Status
 from ..._core.monitor import Reporter
-from ..._core.threads import Team
+from ..._core.threads import ThreadGroup
 from ..._gram.design import MatrixDesign
 from ..line_search import best_length
 from ..solution import LinearGoal
@@ -28,10 +29,15 @@ _MOST_ANCHORS, _MOST_STEPS_PER_ANCHOR, _PATIENCE = 100, 200, 8
 
 class MulticlassNewton:
     def __init__(
-        self, problem: CrammerSingerProblem, design: MatrixDesign, transfers: Floats, weights: Floats, team: Team
+        self,
+        problem: CrammerSingerProblem,
+        design: MatrixDesign,
+        transfers: Floats,
+        weights: Floats,
+        threads: ThreadGroup,
     ) -> None:
         """The last column of `weights` is the intercepts."""
-        self.problem, self.design, self.team = problem, design, team
+        self.problem, self.design, self.threads = problem, design, threads
         self.anchors = self.transfers = transfers
         self.weights = self.model = weights
         self.costs = np.append(np.ones(len(design.centre)), 1 / problem.reach if problem.reach else 0.0)
@@ -42,12 +48,12 @@ class MulticlassNewton:
         self._spare = np.zeros(transfers.shape)
         self._move(np.zeros(transfers.shape), 0.0)
 
-    def run(self, goal: LinearGoal, reporter: Reporter, steps: int) -> tuple[str, int]:
+    def run(self, goal: LinearGoal, reporter: Reporter, steps: int) -> tuple[Status, int]:
         least, idle = np.inf, 0
         for _ in range(_MOST_ANCHORS):
             for taken in range(1, _MOST_STEPS_PER_ANCHOR + 1):  # noqa: B007
-                self.team.check()
-                if reason := "max_iter" if 0 <= goal.max_iter <= steps else reporter.watch.reason_to_stop():
+                self.threads.check()
+                if reason := Status.MAX_ITER if 0 <= goal.max_iter <= steps else reporter.monitor.reason_to_stop():
                     return reason, steps
                 length, slope = self._step()
                 primal, dual = objectives = self._objectives(goal.gap)
@@ -56,7 +62,7 @@ class MulticlassNewton:
                 reporter.report(steps, violation, lambda: objectives)  # noqa: B023
                 error = max((primal - dual) / primal / goal.gap, violation / goal.violation)
                 if error <= 1:
-                    return "converged", steps
+                    return Status.OPTIMAL, steps
                 energy = self.width * float(np.einsum("i,ik,ik->", self.problem.penalties, drift, drift))
                 # A step that was cut short met corners that its system did not know of, so it promises nothing.
                 is_settled = length > 0.5 and -slope * max(length, 1.0) <= _SETTLED * energy
@@ -66,7 +72,7 @@ class MulticlassNewton:
             if idle > _PATIENCE:
                 break
             self._reanchor(10.0 if taken <= 1 else 4.0 if taken <= 8 else 2.0)
-        return "stalled", steps
+        return Status.STALLED, steps
 
     def _scores(self, weights: Floats) -> Floats:
         scores = np.ascontiguousarray(self.design.X @ weights[:, :-1].T)
@@ -97,7 +103,7 @@ class MulticlassNewton:
             problem.penalties / self.width,
             problem.reach,
             downhill,
-            self.team,
+            self.threads,
         )
         first_slope = -float((downhill * step).sum())
         if not -np.inf < first_slope < 0:

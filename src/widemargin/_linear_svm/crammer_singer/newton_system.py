@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.arrays import Floats, Indices, Mask, Matrix, to_dense
-from ..._core.threads import Team
+from ..._core.threads import ThreadGroup
 from ..._gram.design import MatrixDesign
 from ..newton_system import MOST_FACTORISED, Solver, conjugate_gradients, factorise
 
@@ -18,7 +18,9 @@ _FREE_REACH = 1e3
 _MOST_GRADIENT_WORK = 1e10
 
 
-def solve_tied(design: MatrixDesign, held: Mask, rates: Floats, reach: float, downhill: Floats, team: Team) -> Floats:
+def solve_tied(
+    design: MatrixDesign, held: Mask, rates: Floats, reach: float, downhill: Floats, threads: ThreadGroup
+) -> Floats:
     """`held` is [row, class]; `downhill` and the step are [class, feature], with the intercepts last."""
     if reach == np.inf:
         reach = _FREE_REACH * (design.mean_squared_length + 1 / float(rates.mean()))
@@ -28,17 +30,19 @@ def solve_tied(design: MatrixDesign, held: Mask, rates: Floats, reach: float, do
     if not len(rows):
         return downhill * units**2
     if downhill.size <= min(MOST_FACTORISED, max(256, 2 * ties)):
-        solve = _over_weights(design, rows, held, rates, units, team)
+        solve = _over_weights(design, rows, held, rates, units, threads)
     else:
         X, last = design.X[rows], np.full((len(rows), 1), units[-1])
         X = sp.hstack([X, last], format="csr") if sp.issparse(X) else np.hstack([X, last])
-        solve = _over_ties(X, held, rates) if ties <= MOST_FACTORISED else _iteratively(X, held, rates, team)
+        solve = _over_ties(X, held, rates) if ties <= MOST_FACTORISED else _iteratively(X, held, rates, threads)
     step = solve((downhill * units).ravel()).reshape(downhill.shape) * units
     # Adding one vector to every class changes no shortfall, so only rounding asks for it.
     return step - step.mean(axis=0)
 
 
-def _over_weights(design: MatrixDesign, rows: Indices, held: Mask, rates: Floats, units: Floats, team: Team) -> Solver:
+def _over_weights(
+    design: MatrixDesign, rows: Indices, held: Mask, rates: Floats, units: Floats, threads: ThreadGroup
+) -> Solver:
     classes, size = held.shape[1], len(units)
     system, weights = np.zeros((classes, size, classes, size)), rates / np.einsum("ik->i", held, dtype=np.intp)
     for first in range(classes - 1):
@@ -46,7 +50,7 @@ def _over_weights(design: MatrixDesign, rows: Indices, held: Mask, rates: Floats
         partners = held[holders].T
         for second in first + 1 + np.flatnonzero(partners[first + 1 :].any(axis=1)):
             both = holders[partners[second]]
-            system[first, :, second] = system[second, :, first] = -design.outer(rows[both], weights[both], team)
+            system[first, :, second] = system[second, :, first] = -design.outer(rows[both], weights[both], threads)
     every = np.arange(classes)
     system[every, :, every] = -system.sum(axis=2)
     system *= units[:, None, None] * units
@@ -72,12 +76,12 @@ def _over_ties(X: Matrix, held: Mask, rates: Floats) -> Solver:
     return solve
 
 
-def _iteratively(X: Matrix, held: Mask, rates: Floats, team: Team) -> Solver:
+def _iteratively(X: Matrix, held: Mask, rates: Floats, threads: ThreadGroup) -> Solver:
     counts = held.sum(axis=1, keepdims=True)
     weights = rates[:, None] * held
 
     def multiply(step: Floats) -> Floats:
-        team.check()
+        threads.check()
         scores = X @ step.reshape(held.shape[1], -1).T
         scores -= np.einsum("ik,ik->i", scores, held)[:, None] / counts
         return step + ((weights * scores).T @ X).ravel()

@@ -13,8 +13,9 @@ from functools import partial
 import numpy as np
 
 from ..._core.arrays import Floats
+from ..._core.certificate import Status
 from ..._core.monitor import Reporter
-from ..._core.threads import Team
+from ..._core.threads import ThreadGroup
 from ..._gram.design import MatrixDesign
 from ..l1 import design_for
 from ..problem import linear_classification
@@ -34,7 +35,7 @@ class MulticlassSolution:
     w: Floats  # [class, feature]
     b: Floats
     beta: Floats  # [row, class]: a feasible dual point
-    status: str  # as in `Solution`
+    status: Status  # as in `Solution`
     steps: int  # Newton steps, and visits to rows over the number of rows
 
 
@@ -43,24 +44,24 @@ def solve_crammer_singer(
     design: MatrixDesign,
     goal: LinearGoal,
     reporter: Reporter,
-    team: Team,
+    threads: ThreadGroup,
     guess: MulticlassSolution | None = None,
 ) -> MulticlassSolution:
     """Call it with BLAS held to one thread."""
     if problem.class_count == 2:
-        return _solve_two_classes(problem, design, goal, reporter, team, guess)
+        return _solve_two_classes(problem, design, goal, reporter, threads, guess)
     design = design_for(problem.reach, design)
     # The last column is the intercepts.
     weights = np.zeros((problem.class_count, len(design.centre) + 1))
     if guess is None:
         transfers = np.zeros(problem.floors.shape)
-        status, steps = _descend_rows(problem, design, goal, reporter, team, transfers, weights)
+        status, steps = _descend_rows(problem, design, goal, reporter, threads, transfers, weights)
     else:
-        transfers, status, steps = problem.transfers(guess.beta), "stalled", 0
+        transfers, status, steps = problem.transfers(guess.beta), Status.STALLED, 0
         transfers /= np.maximum(-transfers.min(axis=1, keepdims=True), 1.0)
         weights[:, :-1], weights[:, -1] = guess.w, guess.b + guess.w @ design.centre if problem.reach else 0.0
-    if status == "stalled":
-        newton = MulticlassNewton(problem, design, transfers, weights, team)
+    if status == Status.STALLED:
+        newton = MulticlassNewton(problem, design, transfers, weights, threads)
         status, steps = newton.run(goal, reporter, steps)
         transfers, weights = newton.transfers, newton.model
     w, beta = weights[:, :-1].copy(), balanced_classes(problem, problem.coefficients(transfers))
@@ -81,7 +82,7 @@ def _solve_two_classes(
     design: MatrixDesign,
     goal: LinearGoal,
     reporter: Reporter,
-    team: Team,
+    threads: ThreadGroup,
     guess: MulticlassSolution | None,
 ) -> MulticlassSolution:
     """As the hinge-loss problem in the difference of the two classes' scores."""
@@ -89,7 +90,7 @@ def _solve_two_classes(
     start = None
     if guess is not None:
         start = LinearSolution(2 * guess.w[1], 2 * float(guess.b[1]), 2 * guess.beta[:, 1], guess.status, 0)
-    found = solve_linear(hinge, design, goal, _Halving(**vars(reporter)), team, start)
+    found = solve_linear(hinge, design, goal, _Halving(**vars(reporter)), threads, start)
     halves = np.array([-0.5, 0.5])
     w, b, beta = np.outer(halves, found.w), halves * found.b, np.outer(found.beta, halves)
     return MulticlassSolution(w, b, beta, found.status, found.steps)
@@ -100,10 +101,10 @@ def _descend_rows(
     design: MatrixDesign,
     goal: LinearGoal,
     reporter: Reporter,
-    team: Team,
+    threads: ThreadGroup,
     transfers: Floats,
     weights: Floats,
-) -> tuple[str, int]:
+) -> tuple[Status, int]:
     """Move `transfers` and `weights`, and return the status and the steps. "stalled" means that it crawled."""
     is_free, count = problem.reach == np.inf, len(transfers)
     reach = _SPRING * (design.mean_squared_length or 1.0) if is_free else problem.reach
@@ -115,12 +116,12 @@ def _descend_rows(
         _passes_worth_trying(design, weights.size),
     )
     while True:
-        team.check()
+        threads.check()
         steps = -(-visits // count)
-        if status := "max_iter" if 0 <= goal.max_iter <= steps else reporter.watch.reason_to_stop():
+        if status := Status.MAX_ITER if 0 <= goal.max_iter <= steps else reporter.monitor.reason_to_stop():
             return status, steps
         if steps >= most_steps:
-            return "stalled", steps
+            return Status.STALLED, steps
         order, visits = random.permutation(order), visits + max(len(order), min(count, 100))
         kept, worst = row_pass(*terms, clearance, order, transfers, weights, scratch)
         if is_free:
@@ -136,7 +137,7 @@ def _descend_rows(
             if worst <= goal.violation:
                 primal, dual = measure()
                 if primal - dual <= goal.gap * primal < np.inf:
-                    return "converged", steps + 1
+                    return Status.OPTIMAL, steps + 1
             aim = max(worst / 10, min(0.7 * goal.violation, worst / 3))
         order, clearance = everyone, worst
 

@@ -7,12 +7,12 @@ from functools import reduce
 import numpy as np
 
 from ..._core.arrays import EPSILON, Floats, Indices, as_float64
-from ..._core.certificate import Certificate, Claim, combine
+from ..._core.certificate import Certificate, CertificateSpec, combine
 from ..._core.monitor import Reporter
-from ..._core.threads import Team, one_blas_thread
+from ..._core.threads import ThreadGroup, one_blas_thread
 from ..._gram.base import NOT_FINITE
 from ...kernels._choice import FittedKernel, describe, is_builtin
-from ..fit import LinearJob
+from ..fit import LinearFitContext
 from ..newton import Descent
 from ..parts import Part
 from ..problem import Task
@@ -43,13 +43,19 @@ class LowRankFit:
 
 
 def train_low_rank(
-    job: LinearJob, tasks: Sequence[Task], parts: Shards, kernel: FittedKernel, rank: int, seed: int, cache_bytes: float
+    context: LinearFitContext,
+    tasks: Sequence[Task],
+    parts: Shards,
+    kernel: FittedKernel,
+    rank: int,
+    seed: int,
+    cache_bytes: float,
 ) -> LowRankFit:
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         lots = sorted(parts.ask(Part.lowest_lots, seed, _POOL * rank))[: _POOL * rank]
         pool = parts.ask(Part.draw, seed, lots[-1]).in_order()
         vectors = as_float64(pool.X) if is_builtin(kernel) else pool.X
-        landmarks = choose_landmarks(kernel, vectors, pool.numbers, rank, np.random.default_rng(seed), job.team)
+        landmarks = choose_landmarks(kernel, vectors, pool.numbers, rank, np.random.default_rng(seed), context.threads)
         rank, count = len(landmarks.numbers), parts.ask(Part.totals)[0]
         tested, whole, explained, missed = parts.ask(_test, landmarks, seed + 1, _TESTED_ROWS / count).tolist()
 
@@ -67,17 +73,17 @@ def train_low_rank(
         while shares[0] * count >= _THINNING * max(_FEWEST_ROWS_PER_FEATURE * rank, 1000):
             shares.insert(0, shares[0] / _THINNING)
         *samples, everyone = map(rows, shares)
-        problem = f"{job.description} on a rank-{rank} approximation of {describe(kernel)}"
+        problem = f"{context.description} on a rank-{rank} approximation of {describe(kernel)}"
         planes, certificates, beta = [], [], []
         for task in tasks:
             found: Descent | None = None
             for sample in samples:
                 found = replace(
-                    solve_sharded(sample, task, _ROUGHLY, Reporter(job.watch, is_silent=True), found)[0], steps=0
+                    solve_sharded(sample, task, _ROUGHLY, Reporter(context.monitor, is_silent=True), found)[0], steps=0
                 )
-            found, shards = solve_sharded(everyone, task, job.goal, Reporter(job.watch, task.classes), found)
+            found, shards = solve_sharded(everyone, task, context.goal, Reporter(context.monitor, task.classes), found)
             certificate = judge_sharded(
-                everyone, task, found, shards, Claim(problem, job.goal.gap, False, task.classes)
+                everyone, task, found, shards, CertificateSpec(problem, context.goal.gap, False, task.classes)
             )
             planes.append(found)
             certificates.append(replace(certificate, approximation_error=missed / whole if whole else 0.0))
@@ -91,16 +97,16 @@ def train_low_rank(
     return LowRankFit(landmarks, coef, intercepts, support, dual_coef, steps, combine(certificates))
 
 
-def _with_features(part: Part, team: Team, landmarks: Landmarks, cache_bytes: float) -> Part:
+def _with_features(part: Part, threads: ThreadGroup, landmarks: Landmarks, cache_bytes: float) -> Part:
     return replace(part, design=LowRankDesign(part.X, landmarks, cache_bytes))
 
 
-def _test(part: Part, team: Team, landmarks: Landmarks, seed: int, share: float) -> Floats:
+def _test(part: Part, threads: ThreadGroup, landmarks: Landmarks, seed: int, share: float) -> Floats:
     """Over a sample of rows: their count, and the sums of K(x, x), of its approximation, and of the difference."""
-    drawn = part.draw(team, seed, min(share, 1.0))
+    drawn = part.draw(threads, seed, min(share, 1.0))
     if not len(drawn.numbers):
         return np.zeros(4)
     whole = own_values(landmarks.kernel, drawn.X, drawn.numbers)
-    values = landmarks.values(drawn.X, team)
+    values = landmarks.values(drawn.X, threads)
     explained = np.square(landmarks.features(values, np.empty(values.shape))).sum(axis=1)
     return np.array([len(whole), np.abs(whole).sum(), explained.sum(), np.abs(whole - explained).sum()])

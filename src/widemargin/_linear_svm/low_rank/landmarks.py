@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from ..._core.arrays import Floats, Indices, Samples, as_float64, count_rows, spans, take_rows
-from ..._core.threads import Team, cached_property
+from ..._core.threads import ThreadGroup, cached_property
 from ..._gram.base import NOT_FINITE, aligned, padded_width
 from ..._gram.blockwise import BlockwiseGram
 from ..._gram.layout import arrange
@@ -43,7 +43,7 @@ class Landmarks:
         """Of one kernel value, as in `Gram`."""
         return BlockwiseGram.cost if self._tiled is None else self._tiled[1].cost
 
-    def values(self, X: Samples, team: Team) -> Floats:
+    def values(self, X: Samples, threads: ThreadGroup) -> Floats:
         """K[row of X, landmark]"""
         if isinstance(self.kernel, Precomputed):
             return as_float64(X[:, self.numbers])
@@ -52,17 +52,17 @@ class Landmarks:
         (tiling, own, _), rows, rank = self._tiled, np.arange(X.shape[0]), len(self.numbers)
         store = aligned(len(rows), padded_width(rank), np.float64)
         tiling.fill(
-            own, np.arange(rank), tiling.columns(tiling.operand(as_float64(X)), rows, np.float64), store, rows, team
+            own, np.arange(rank), tiling.columns(tiling.operand(as_float64(X)), rows, np.float64), store, rows, threads
         )
         return store[:, :rank]
 
-    def sums(self, X: Samples, coef: Floats, team: Team) -> Floats:
+    def sums(self, X: Samples, coef: Floats, threads: ThreadGroup) -> Floats:
         """`values` @ coef, without holding the values where the tiles can do it."""
         if self._tiled is None:
-            return self.values(X, team) @ coef
+            return self.values(X, threads) @ coef
         (tiling, _, columns), out = self._tiled, np.zeros((1, X.shape[0]))
         operand, bounds = tiling.operand(as_float64(X)), np.array([0, len(coef)])
-        tiling.add(operand, np.arange(X.shape[0]), columns, bounds, coef[None], out, team)
+        tiling.add(operand, np.arange(X.shape[0]), columns, bounds, coef[None], out, threads)
         return out[0]
 
     def features(self, values: Floats, out: Floats) -> Floats:
@@ -91,7 +91,7 @@ def own_values(kernel: FittedKernel, X: Samples, numbers: Indices) -> Floats:
 
 
 def choose_landmarks(
-    kernel: FittedKernel, pool: Samples, numbers: Indices, rank: int, random: np.random.Generator, team: Team
+    kernel: FittedKernel, pool: Samples, numbers: Indices, rank: int, random: np.random.Generator, threads: ThreadGroup
 ) -> Landmarks:
     """Randomly pivoted Cholesky: draw each landmark in proportion to what the earlier ones leave unexplained of it.
 
@@ -103,12 +103,12 @@ def choose_landmarks(
     rank, left = min(rank, len(numbers)), lengths.copy()
     factor, chosen = np.zeros((len(numbers), rank), order="F"), list[int]()
     while len(chosen) < rank and (chances := np.where(left > _EXPLAINED * np.abs(lengths), left, 0.0)).any():
-        team.check()
+        threads.check()
         known = factor[:, : len(chosen)]
         count = min(_PIVOTS_AT_ONCE, 1 + len(chosen) // 4, rank - len(chosen), int(np.count_nonzero(chances)))
         drawn = random.choice(len(numbers), count, replace=False, p=chances / chances.sum())
         block = (
-            Landmarks(kernel, take_rows(pool, drawn), numbers[drawn], factor).values(pool, team)
+            Landmarks(kernel, take_rows(pool, drawn), numbers[drawn], factor).values(pool, threads)
             - known @ known[drawn].T
         )
         # Rows drawn together may explain each other. Those are put back, and stand little chance from now on.
