@@ -136,7 +136,7 @@ def test_the_manuals_lines_run(run, scheduler):  # noqa: F811
     for folder, name in (("parts", "first"), ("logs", "2026-01")):
         Path(folder).mkdir()
         table.to_parquet(f"{folder}/{name}.parquet")
-    page = (Path(__file__).parents[1] / "docs/scale.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/scale.md").read_text("utf-8")
     for line in re.findall(r"^\$ widemargin (.*)$", page, re.MULTILINE):
         run(re.sub(r"--(workers|scheduler) \S+", scheduler, line.replace("'", "")))
     assert len(pd.read_parquet("predictions.parquet")) == 30

@@ -1,6 +1,6 @@
 """A small model of every kind, and what each is expected to do. As a script, it writes the fixtures that are missing.
 
-    python tests/stored_models.py
+    python tests/support/stored_models.py
 
 A fixture stands for the files that users hold, so one that exists is never written again.
 """
@@ -19,7 +19,7 @@ from widemargin._prepare.model import PreparedModel, Tuning
 from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
 from widemargin._prepare.target import Target
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 # Whole-number arithmetic, since a random generator's stream may change between releases. Fixtures rely on these.
 ROWS = np.arange(36)

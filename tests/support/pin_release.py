@@ -1,6 +1,6 @@
 """Write the fixtures that pin a release. Run it once, with that release's code, when the release is made.
 
-    python tests/pin_release.py
+    python tests/support/pin_release.py
 
 It writes `tests/fixtures/release-VERSION/`, and refuses to if that exists: the files stand for those that users hold.
 The pickles and model files lie in its `files.zip`, and what they did lies beside that as JSON.

@@ -20,7 +20,7 @@ def documents(version):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_format_version_has_fixtures(version):
-    assert {document["version"] for document in documents(version)} == {version}, "run tests/stored_models.py"
+    assert {document["version"] for document in documents(version)} == {version}, "run tests/support/stored_models.py"
 
 
 def test_every_kind_has_a_fixture_in_the_current_version():
