@@ -112,7 +112,7 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Reporter:
-    """One problem's line to the watch."""
+    """Reports one problem's progress to the monitor."""
 
     monitor: Monitor
     classes: tuple[Any, Any] | None = None

@@ -108,7 +108,7 @@ class CertifiedEstimator(Estimator):
 
     @contextmanager
     def _monitoring(self, problems: int) -> Iterator[Monitor]:
-        """The watch for a fit, which must set `certificate_` before it leaves."""
+        """The monitor for a fit, which must set `certificate_` before it leaves."""
         if not self.verbose:
             yield Monitor(self.max_time, self.callback, None)
             return

@@ -1,4 +1,4 @@
-"""What the kernel SVMs share: setting up the solver's job, and the fitted attributes."""
+"""What the kernel SVMs share: setting up the fit's context, and the fitted attributes."""
 
 from typing import Any
 

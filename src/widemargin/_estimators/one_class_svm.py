@@ -108,7 +108,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
                 context = self._context(*fit_kernel(self, X, weights), monitor, may_centre=False)
                 problem = one_class(rows, float(self.nu), weights[rows])
                 solution = context.run(problem, context.threads, self._guess(rows, len(weights)), None)
-                # The machine comes first, because its own rounding decides where the boundary must lie.
+                # The decision function comes first, because its own rounding decides where the boundary must lie.
                 self._adopt_fit(context, X, context.conclude(problem, solution, context.threads, None))
                 self.offset_ = np.array([self._boundary(context, X, problem, solution)])
                 self.intercept_ = -self.offset_

@@ -1,4 +1,4 @@
-"""Judge a point of the dual in `_kernel_svm.problems`, given its scores and offsets."""
+"""The certificate of a point of the dual in `_kernel_svm.problems`, given its scores and offsets."""
 
 import math
 from dataclasses import replace
@@ -61,7 +61,7 @@ def compute_certificate(
 def compute_group_certificates(
     problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, specs: list[CertificateSpec]
 ) -> list[Certificate]:
-    """Judge each group as a problem of its own, with finite bounds and a unit of 1."""
+    """Certify each group as a problem of its own, with finite bounds and a unit of 1."""
     measures, excess = _measure(problem, beta, scores, offsets)
     gaps = np.add.reduceat(_gap_terms(beta, problem.lower, problem.upper, excess), problem.group_bounds[:-1]).tolist()
     duals = [own.linear - 0.5 * own.squared_norm for own in measures]
@@ -128,7 +128,7 @@ def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, u
     """The primal objective, from the dual one and each variable's residual less its offset.
 
     The duality gap is a sum of one term per variable, none negative, and zero where the variable's
-    KKT condition holds. So rows that are clear of the margin add no error, however rough their scores.
+    KKT condition holds. So rows that are clear of the margin add no error, however imprecise their scores.
     """
     if np.isfinite(upper - lower).all():
         return dual + float(_gap_terms(beta, lower, upper, excess).sum())

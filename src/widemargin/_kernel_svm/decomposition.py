@@ -2,7 +2,7 @@
 
 Each round picks a working set of up to 1,536 variables, solves their small problem until its KKT gap
 is a fraction of what it was, and updates every active score from the multipliers that moved. Settled
-variables are shrunk away. The descent ends when the gap over all variables meets its goal, or when
+variables are shrunk away. It ends when the gap over all variables meets its goal, or when
 neither that gap nor the objective has improved for a long time.
 """
 
@@ -38,10 +38,10 @@ def measure_violations(
     violations: Floats,
     largest: Floats,
 ) -> float:
-    """Return the KKT gap, having measured each variable's pull up and down.
+    """Return the KKT gap, having measured each variable's violation in both directions.
 
-    pulls[0] is the residual, pulls[1] its negative, each -inf where a bound forbids that direction.
-    strongest[group, direction] is the largest of them.
+    violations[0] is the residual and violations[1] its negative, each -inf where a bound forbids that direction.
+    largest[group, direction] is the largest of them.
     """
     gap = -np.inf
     for group in range(len(largest)):
@@ -63,7 +63,7 @@ def measure_violations(
 def mark_largest(
     violations: Floats, group_bounds: Indices, skipped: int, stride: int, chosen: Mask, keys: Floats, heap: Indices
 ) -> None:
-    """For each group and direction, add to `chosen` as many of the strongest other pulls as `heap` holds.
+    """For each group and direction, add to `chosen` as many of the largest other violations as `heap` holds.
 
     Only every `stride`-th variable is looked at, after the first `skipped`.
     """
@@ -93,7 +93,7 @@ def _mark(
     keys: Memory,
     heap: Memory,
 ) -> None:
-    """Keep a min-heap of the strongest so far. Most variables fail the first comparison."""
+    """Keep a min-heap of the largest so far. Most variables fail the first comparison."""
     quota, own = heap.shape[0], violations.row(direction)
     with code.loop(0, quota) as place:
         keys[place], heap[place] = code.constant(FLOAT64, -np.inf), place.like(-1)
@@ -112,7 +112,7 @@ def _mark(
         chosen[heap[place]] = place.like(1)
 
 
-# The variables still in play, and the bookkeeping that lets the others sit out.
+# Shrinking.
 #
 # A variable that rests at a bound, well away from the margin, is set aside with a note of the multipliers
 # at that moment. Its score is later brought up to date from the multipliers that have moved since.
@@ -170,7 +170,7 @@ class ActiveSet:
         return self.gap
 
     def choose(self, kept: Indices, size: int, skipped: int, stride: int) -> Indices:
-        """A working set of about `size`: the `kept` variables, and the strongest pulls among [skipped::stride]."""
+        """A working set of about `size`: the `kept` variables and the largest violations among [skipped::stride]."""
         chosen = np.zeros(len(self.beta), bool)
         chosen[kept] = True
         quota = (size - len(kept)) // self.largest.size
@@ -188,7 +188,7 @@ class ActiveSet:
         return np.where(np.isfinite(middles), middles, 0.0)
 
     def violations_at_middle(self) -> Floats:
-        """How hard each variable would move if its offset lay in the middle of its limits. A free one's is >= 0."""
+        """Each variable's violation if its offset lay in the middle of its limits. A free one's is >= 0."""
         offsets = np.repeat(self.middles(), np.diff(self.group_bounds))
         return np.maximum(self.violations[0] - offsets, self.violations[1] + offsets)
 
@@ -258,7 +258,7 @@ class ActiveSet:
         self._activate_all()
 
 
-# Which variables each round solves.
+# Working set selection.
 #
 # Mostly they are the last round's free ones and the worst violators. But with a narrow kernel and many free variables,
 # those lie far apart and each is undone by its neighbours' moves. The worst violator's neighbourhood then does better.
@@ -279,11 +279,11 @@ FAR_SHARE = 0.2
 
 
 class WorkingSetSelector:
-    def __init__(self, active: ActiveSet, is_first_descent: bool) -> None:
+    def __init__(self, active: ActiveSet, is_first_run: bool) -> None:
         self._active = active
         self._kept: Indices = np.empty(0, np.intp)
         self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
-        self._size, self._stride = FIRST_SIZE if is_first_descent else self._full_size, 1
+        self._size, self._stride = FIRST_SIZE if is_first_run else self._full_size, 1
         self._random: np.random.Generator | None = None
         self._wide_rounds = 0
         self.is_local = False
@@ -350,13 +350,13 @@ SHRINK_MARGIN = 0.02
 SHRINK_BELOW = 0.8
 # All variables come back once at this gap, so that a wrongly shrunk one is found before the slow end.
 CHECKPOINT = 0.1
-# SMO must crawl for this many rounds before Newton steps, which cost more, are tried.
+# SMO must exhaust its budget in this many rounds before Newton steps, which cost more, are tried.
 EXHAUSTED_BEFORE_NEWTON = 6
 
 
 @dataclass
 class SolverStats:
-    """What a solve has done so far, across its descents."""
+    """What a solve has done so far, at both precisions."""
 
     dual: float = 0.0
     steps: int = 0
@@ -389,7 +389,7 @@ class Decomposition:
         self._next_shrink, self._next_projection, self._projection_pause = 0, 0, 1
 
     def run(self, goal: Callable[[], float]) -> Status:
-        """Descend until the gap meets `goal()`. On return all variables are active and up to date."""
+        """Take rounds until the gap meets `goal()`. On return all variables are active and up to date."""
         active, stats = self._active, self._stats
         gap, checkpoint, detector = active.measure(), CHECKPOINT, _StallDetector(len(active.beta))
         while True:
@@ -489,7 +489,7 @@ class Decomposition:
                 stats.steps += block.newton(goal, min(budget, self._steps_left()))
 
     def _try_projected_newton(self, block: Subproblem, goal: float) -> bool:
-        """Say whether slides met the goal. Each time that they fall short, they are tried half as often."""
+        """Say whether projected Newton steps met the goal. Each failure halves how often they are tried."""
         if self._stats.rounds < self._next_projection:
             return False
         steps, is_solved = block.projected_newton(goal, self._steps_left())

@@ -1,4 +1,4 @@
-"""Newton steps on the free variables of one working set, for blocks on which SMO crawls.
+"""Newton steps on the free variables of one working set, for blocks on which SMO exhausts its budget.
 
 This is a primal active-set method, so its progress does not depend on the block's conditioning. It keeps
 an upper triangular factor R with R'R = K[free, free] + a constant within each group + a tiny ridge. The

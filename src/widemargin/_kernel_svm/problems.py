@@ -189,8 +189,8 @@ def nu_classification(rows: Indices, signs: Floats, nu: float, weights: Floats) 
 
 # Support vector regression as the one dual.
 #
-# Every row has two variables: one that pulls the model up to it, and one that pulls it down. All the up variables
-# come first. A row's coefficient is their sum.
+# Every row has two variables: a positive one for the tube's upper side, and a negative one for its lower side. All the
+# positive ones come first. A row's coefficient is their sum.
 
 
 def epsilon_regression(rows: Indices, y: Floats, epsilon: float, penalties: Floats) -> DualProblem:
@@ -212,7 +212,7 @@ class NuRegression(DualProblem):
 
     def variables(self, coef: Floats) -> Floats:
         beta, count = super().variables(coef), len(self.rows)
-        # A tube of width zero leaves part of the sums unspent, in twins that cancel.
+        # A tube of width zero leaves part of the sums unspent, in a row's two variables, which cancel.
         unspent = 0.5 * float(np.abs(self.start).sum() - np.abs(beta).sum())
         if unspent > 1e-11 * np.abs(beta).sum():
             order = np.argsort(coef == 0, kind="stable")

@@ -1,7 +1,7 @@
 """Solve the dual in `_kernel_svm.problems` to a KKT gap that holds in float64.
 
 Large problems descend in float32 first. Then comes the *finish*: every score whose error bound could
-reach the margin is recomputed in float64, and the descent goes on in float64 if the gap is still too wide.
+reach the margin is recomputed in float64, and the solver goes on in float64 if the gap is still too wide.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ _AIM = 0.9996
 
 
 def may_solve_at_once(gram: Gram, monitor: Monitor) -> bool:
-    """A callback wants to see the stages, and a user's kernel may be too dear to compute twice."""
+    """A callback wants to see the stages, and a user's kernel may be too costly to compute twice."""
     return gram.is_cheap and not monitor.has_callback
 
 
@@ -57,7 +57,7 @@ _MOST_FINISHES = 8
 _LARGEST_USEFUL_ROUNDING = 0.1
 # The share of tol that the quick kernel values may take up by their rounding.
 _MOST_EXPANSION_ROUNDING = 0.1
-# The same for plain sums. Beyond it, scores are recomputed with careful ones.
+# The same for plain sums. Beyond it, scores are recomputed with compensated sums.
 _MOST_SUM_ROUNDING = 0.02
 _ONE_PROBLEM = np.zeros(1, np.intp)
 
@@ -162,7 +162,7 @@ class _Solve:
 
     def _value_rounding(self, is_float32: bool = False) -> float:
         coef = self._coefficients()
-        # A float32 descent has error bounds of its own, and needs only to know when its sums lose the gap.
+        # The float32 stage has error bounds of its own, and needs only to know when its sums lose the gap.
         coef, epsilon = (coef, _FLOAT32_EPSILON) if is_float32 else (coef * self.roundings, EPSILON)
         # Residuals are formed in float64 at either precision.
         return float(
@@ -177,7 +177,7 @@ class _Solve:
         return self._value_rounding() + min(self._sum_rounding(), _MOST_SUM_ROUNDING * self.settings.tol)
 
     def _turn_to_direct_distances(self) -> bool:
-        """Turn to kernel values that round less, if the quick ones would blur the gap. Say whether it did."""
+        """Turn to direct distances, if the rounding of expanded ones would hide the gap. Say whether it did."""
         if (
             self._value_rounding() <= _MOST_EXPANSION_ROUNDING * self.settings.tol
             or (by_direct_distances := self.gram.by_direct_distances()) is None

@@ -1,4 +1,4 @@
-"""Solve one working set's small problem: by SMO, and then by Newton steps if SMO crawls."""
+"""Solve one working set's small problem: by SMO, and then by Newton steps if SMO exhausts its budget."""
 
 from dataclasses import dataclass
 

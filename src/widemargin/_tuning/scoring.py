@@ -29,7 +29,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
 
 
-class Judge:
+class FoldScorer:
     """X and y are the user's own, since a scorer may count on their types. `weights` is None if none were given."""
 
     def __init__(self, scoring: Any, X: Any, y: Any, checked_y: Array, weights: Floats | None) -> None:
@@ -38,8 +38,8 @@ class Judge:
         self._y, self._weights = checked_y, weights
         self.ignored_weights = False
 
-    def without_rows(self) -> "Judge":
-        bare = Judge(None, None, None, self._y[:0], None)
+    def without_rows(self) -> "FoldScorer":
+        bare = FoldScorer(None, None, None, self._y[:0], None)
         bare.ignored_weights = self.ignored_weights
         return bare
 

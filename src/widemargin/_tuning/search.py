@@ -23,7 +23,7 @@ from ..kernels._choice import BUILTIN, is_builtin
 from .folds import Fold
 from .grids import c_grid, gamma_grid, grid_rule
 from .results import best_candidate, complaints, tabulate
-from .scoring import Judge
+from .scoring import FoldScorer
 from .spreading import is_on_a_cluster, run_spread
 from .sweep import Sweep
 
@@ -94,7 +94,7 @@ class KernelSearch(KernelModel):
         """
         with self._fitting():
             shared = {name: value for name, value in self.get_params(deep=False).items() if name not in _SEARCH_ONLY}
-            sweep, judge = self._search(self._fold_model_type(**shared), X, y, sample_weight, groups)
+            sweep, scorer = self._search(self._fold_model_type(**shared), X, y, sample_weight, groups)
             results = self.cv_results_ = tabulate(sweep, self.Cs_, self.gammas_)
             self.best_index_ = best_candidate(results, sweep)
             self.best_params_ = dict(results["params"][self.best_index_])
@@ -107,20 +107,20 @@ class KernelSearch(KernelModel):
                 "own. Leave gammas out, or give a kernel whose gamma is free, such as kernel='rbf'.",
                 stacklevel=2,
             )
-        if judge.ignored_weights:
+        if scorer.ignored_weights:
             warnings.warn("The scoring does not support sample_weight, so the scores are unweighted.", stacklevel=2)
         for message, category in complaints(results, sweep, self.max_time):
             warnings.warn(message, category, stacklevel=2)
         return self
 
-    def _search(self, blank: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Sweep, Judge]:
+    def _search(self, blank: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Sweep, FoldScorer]:
         monitor = Monitor(self.max_time, None, None)
         require_one_process(self, X)
         rows = kernel_rows(blank, self.kernel, X, reset=True)
         count = count_rows(rows)
         weights = row_weights(sample_weight, count)
         target, problem_rows = self._checked_target(y, weights)
-        judge = Judge(self.scoring, X, y, target, None if sample_weight is None else weights)
+        scorer = FoldScorer(self.scoring, X, y, target, None if sample_weight is None else weights)
         splitter = check_cv(self.cv, target, classifier=is_classifier(self))
         folds = [
             self._fold_type(blank, rows, target, weights, _row_numbers(train, count), _row_numbers(test, count))
@@ -134,12 +134,12 @@ class KernelSearch(KernelModel):
         has_gamma = _has_free_gamma(self.kernel)
         self.gammas_ = gamma_grid(self.gammas, kernel, arranged, weights) if has_gamma else np.empty(0)
         self.Cs_ = c_grid(self.Cs, self._c_range(target, weights), None if has_gamma else kernel, arranged, weights)
-        sweep = Sweep(self.Cs_, self.gammas_, folds, judge, ProgressBar(type(self).__name__) if self.verbose else None)
+        sweep = Sweep(self.Cs_, self.gammas_, folds, scorer, ProgressBar(type(self).__name__) if self.verbose else None)
         if is_on_a_cluster():
             run_spread(sweep, blank, kernel, arranged, problem_rows)
         else:
             sweep.run(blank, kernel, arranged, problem_rows, monitor)
-        return sweep, judge
+        return sweep, scorer
 
     @property
     def _best(self) -> Any:

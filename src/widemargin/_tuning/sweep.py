@@ -17,14 +17,16 @@ from .._gram.stored import SharedStore, matrices_that_fit
 from .._kernel_svm.fit import FitContext
 from ..kernels._choice import FittedKernel
 from .folds import Fold
-from .scoring import Judge
+from .scoring import FoldScorer
 
 
 class Sweep:
     """Its arrays are indexed [C, gamma, fold]. A score is NaN where its fit failed or was not reached."""
 
-    def __init__(self, Cs: Floats, gammas: Floats, folds: list[Fold], judge: Judge, bar: ProgressBar | None) -> None:
-        self._Cs, self._gammas, self._folds, self.judge, self._bar = Cs, gammas, folds, judge, bar
+    def __init__(
+        self, Cs: Floats, gammas: Floats, folds: list[Fold], scorer: FoldScorer, bar: ProgressBar | None
+    ) -> None:
+        self._Cs, self._gammas, self._folds, self.scorer, self._bar = Cs, gammas, folds, scorer, bar
         shape = (len(Cs), max(1, len(gammas)), len(folds))
         self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
         self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
@@ -37,17 +39,17 @@ class Sweep:
         return [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
 
     def part(self, column: int, splits: Indices) -> "Sweep":
-        return Sweep(self._Cs, self._gammas[column : column + 1], [self._folds[k] for k in splits], self.judge, None)
+        return Sweep(self._Cs, self._gammas[column : column + 1], [self._folds[k] for k in splits], self.scorer, None)
 
     def without_rows(self) -> "Sweep":
-        self._folds, self.judge = [], self.judge.without_rows()
+        self._folds, self.scorer = [], self.scorer.without_rows()
         return self
 
     def adopt(self, column: int, splits: Indices, part: "Sweep") -> None:
         for name in ("scores", "fit_times", "score_times", "is_done", "is_unsolved"):
             getattr(self, name)[:, column, splits] = getattr(part, name)[:, 0]
         self.failures |= {(line, column, int(splits[k])): cause for (line, _, k), cause in part.failures.items()}
-        self.judge.ignored_weights |= part.judge.ignored_weights
+        self.scorer.ignored_weights |= part.scorer.ignored_weights
 
     def run(self, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int, monitor: Monitor) -> None:
         """`problem_rows` is the size of the largest problem that a model solves."""
@@ -87,7 +89,7 @@ class Sweep:
     def _follow(self, path: tuple[FitContext, int, int], threads: ThreadGroup) -> None:
         shared, column, split = path
         context, fold, model = replace(shared, threads=threads, is_sequential=True), self._folds[split], None
-        score, gamma = self.judge.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
+        score, gamma = self.scorer.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
         for line in np.argsort(self._Cs).tolist():
             if context.monitor.reason_to_stop():
                 return
