@@ -1,14 +1,19 @@
 """Threads, processes, limits, callbacks and interruption."""
 
 import _thread
+import io
 import itertools
 import multiprocessing
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr
 
 import numpy as np
 import pytest
@@ -101,11 +106,26 @@ def test_verbose_draws_on_standard_error(capsys):
     assert out == "" and "100%" in err and err.strip().endswith("optimal")
 
 
+@pytest.fixture
+def hears_ctrl_c():
+    """A test run that is started in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def wait_until_no_thread_works():
+    """If one works on, the test's time limit ends the wait."""
+    while True:
+        used = time.process_time()
+        time.sleep(0.2)
+        if time.process_time() - used < 0.01:
+            return
+
+
 @pytest.mark.parametrize("classes", [2, 6])
-def test_ctrl_c_stops_every_thread_and_leaves_no_model(classes, request):
-    # A test run that is started in the background inherits an ignored SIGINT.
-    before, rounds = signal.signal(signal.SIGINT, signal.default_int_handler), []
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+def test_ctrl_c_stops_every_thread_and_leaves_no_model(classes, hears_ctrl_c):
+    rounds = []
 
     def interrupt_once(progress):
         rounds.append(progress.classes)
@@ -115,7 +135,31 @@ def test_ctrl_c_stops_every_thread_and_leaves_no_model(classes, request):
     model = SVC(callback=interrupt_once, n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*blobs(6000, 8, classes))
+    wait_until_no_thread_works()
     assert len(set(rounds)) <= 4 and not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_a_fit_of_many_small_pairs(n_jobs, hears_ctrl_c):
+    """A callback changes how small pairs are solved, so the progress bar tells that the fit is under way."""
+    ctrl_c = threading.Timer(0.05, _thread.interrupt_main)
+
+    class Screen(io.StringIO):
+        def write(self, text):
+            if not self.tell():
+                ctrl_c.start()
+            return super().write(text)
+
+    model = SVC(C=100, verbose=True, n_jobs=n_jobs)
+    with redirect_stderr(Screen()) as screen, pytest.raises(KeyboardInterrupt):
+        try:
+            model.fit(*blobs(300 * 60, 8, classes=300))
+        finally:
+            ctrl_c.cancel()
+    wait_until_no_thread_works()
+    last_share = re.findall(r"(\d+)%", screen.getvalue())[-1]
+    assert int(last_share) < 50 and not hasattr(model, "n_features_in_")
+    assert model.fit(*blobs(200, classes=5)).certificate_.optimal
 
 
 @pytest.mark.parametrize("classes", [2, 3])

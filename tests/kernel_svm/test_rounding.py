@@ -1,4 +1,4 @@
-"""A fit is optimal only if exact sums agree, however far its own would climb before they cancel."""
+"""A fit is optimal only if exact sums agree, however large its partial sums grow before they cancel."""
 
 import math
 
@@ -28,7 +28,7 @@ def coin_tosses(rows, columns):
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("size", [1, 300, 2000])
-def test_a_careful_sum_is_the_exact_one_rounded(layout, size):
+def test_a_compensated_sum_is_the_exact_one_rounded(layout, size):
     random = np.random.default_rng(size)
     half = random.uniform(size=(1000, 7)) * (random.random((1000, 7)) < 0.8)
     rows, coef = np.vstack([half, half[::-1] * (1 + 1e-9)]), np.repeat([1e6 / 3, -1e6 / 3], 1000)
@@ -36,7 +36,7 @@ def test_a_careful_sum_is_the_exact_one_rounded(layout, size):
     assert compensated_sum(pieces, 7) == pytest.approx(exact_sums(rows.T * coef), rel=1e-15, abs=0)
 
 
-@pytest.mark.parametrize(("rows", "C", "tol"), [(1500, 1e4, 1e-9), (700, 1.0, 2e-13)], ids=["large", "stacked"])
+@pytest.mark.parametrize(("rows", "C", "tol"), [(1500, 1e4, 1e-9), (700, 1.0, 2e-13)], ids=["large", "small"])
 def test_a_wide_kernel_does_not_converge_on_its_own_rounding(rows, C, tol):
     X, y = coin_tosses(rows, 5)
     model = SVC(C=C, gamma=1, tol=tol).fit(X, y)
@@ -54,8 +54,15 @@ def test_nor_does_a_linear_kernel_on_a_long_column():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("tol", [5e-10, 1e-9, 2e-9, 4e-9])
-def test_a_fit_that_is_stopped_on_a_blurred_gap_agrees_with_its_audit(tol):
+def test_a_stopped_fit_is_judged_by_its_exact_gap_and_not_by_its_running_estimate():
     X, y = coin_tosses(600, 1)
-    model = SVC(gamma=8e4, C=100, tol=tol, callback=lambda progress: progress.kkt_violation <= tol).fit(X, y)
-    assert model.certificate_.optimal == certify(model, X, y).optimal
+    outcomes = set()
+    for tol in (2.5e-10, 5e-10, 1e-9, 2e-9, 4e-9, 1e-7):
+        model = SVC(gamma=8e4, C=100, tol=tol, callback=lambda progress, tol=tol: progress.kkt_violation <= tol)
+        certificate = model.fit(X, y).certificate_
+        gap = kkt_gap(model, y, exact_sums(np.exp(-8e4 * np.square(X - model.support_vectors_.T)) * model.dual_coef_))
+        assert certificate.kkt_violation == pytest.approx(gap, abs=0.01 * tol)
+        assert certificate.optimal == certify(model, X, y).optimal == (gap <= tol)
+        outcomes.add(certificate.status)
+    # The callback stops on an estimate within tol, so its status shows that rounding made an estimate too low.
+    assert outcomes == {"callback", "optimal"}
