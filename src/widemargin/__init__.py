@@ -21,7 +21,7 @@ if _TYPE_CHECKING:
     from ._formats.wm.file import load, save
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
-    from ._inspection.explain import explain
+    from ._inspection.explanation import explain
     from ._tuning.svc_cv import SVCCV
     from ._tuning.svr_cv import SVRCV
 
@@ -68,7 +68,7 @@ _HOMES = {
     "KernelPerceptron": "._estimators.kernel_perceptron",
     "certify": "._inspection.certify",
     "diagnose": "._inspection.diagnose",
-    "explain": "._inspection.explain",
+    "explain": "._inspection.explanation",
     "save": "._formats.wm.file",
     "load": "._formats.wm.file",
 }

@@ -17,16 +17,19 @@ _NEW_NAMES = {
     "_gram.expansion.Expansion": "_models.decision_function.Expansion",
     "_estimators.parameters.InvalidParameterError": "_estimators.validation.InvalidParameterError",
     "_estimators.nu_svc.NuSVC": "_estimators.svc.NuSVC",
+    "_inspection.explain.explain": "_inspection.explanation.explain",
     "_io.model_file.load": "_formats.wm.file.load",
     "_io.model_file.save": "_formats.wm.file.save",
     "_problems.perceptron.Clock": "_perceptron.problem.Clock",
     "_problems.perceptron.Running": "_perceptron.problem.Running",
     "_solvers.watch.Progress": "_core.monitor.Progress",
-    "_training.kernel_perceptron.KernelStream": "_perceptron.kernel_fit.KernelStream",
-    "_training.linear_perceptron.LinearStream": "_perceptron.linear_fit.LinearStream",
+    "_training.kernel_perceptron.KernelStream": "_perceptron.fit.KernelStream",
+    "_training.linear_perceptron.LinearStream": "_perceptron.fit.LinearStream",
     "_training.machine.Machine": "_models.decision_function.DecisionFunction",
     "_training.trace.State": "_perceptron.trace.State",
     "_training.trace.Trace": "_perceptron.trace.Trace",
+    "plot._animation.animate": "plot._updates.animate",
+    "qp._check.check": "qp._solve.check",
 }
 _NEW_ATTRIBUTES = {"_machine": "_decision"}
 

@@ -10,7 +10,7 @@ import pytest
 from report_runs import birds, run  # noqa: F401
 
 from widemargin import load
-from widemargin._prepare import fitting, forecast
+from widemargin._prepare import fitting, trial_fits
 from widemargin._tables.reader import read_table
 
 
@@ -123,9 +123,9 @@ def test_workers_of_its_own_tune_an_exact_model(folder):
 
 @pytest.mark.filterwarnings("always:Exact training")
 def test_a_long_exact_fit_is_announced(folder, monkeypatch):
-    monkeypatch.setattr(forecast, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(trial_fits, "FEWEST_ROWS", 100)
     assert "hours" not in folder("train birds.csv --target kind -o m.wm").err
-    monkeypatch.setattr(forecast, "_PASSES", 1e9)
+    monkeypatch.setattr(trial_fits, "_PASSES", 1e9)
     assert folder("train birds.csv --target kind -o m.wm").err.count("--model low-rank") == 1
     assert "hours" not in folder("train birds.csv --target kind --model low-rank -o m.wm").err
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from widemargin import SVC, SVR
-from widemargin._prepare import advising, fitting
+from widemargin._prepare import fitting, trial_fits
 from widemargin._prepare.encoders import WORD, Categories, Dates, Numbers, Words
 from widemargin._prepare.fitting import Examples, Plan, train
 from widemargin._prepare.guessing import guess_role, guess_roles, guess_task
@@ -181,7 +181,7 @@ def test_advice_on_a_large_model_comes_from_a_sample(monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 5)), np.arange(300) % 2
     model = SVC(gamma=100).fit(X, y)
-    assert advising.advise(model, X, y, 0)[0].startswith("gamma=100 is so large")
-    monkeypatch.setattr(advising, "_MOST_WORK", 1)
-    monkeypatch.setattr(advising, "_SAMPLE_ROWS", 100)
-    assert advising.advise(model, X, y, 0)[0].startswith("Judged on a sample of 100 rows: gamma=100")
+    assert trial_fits.advise(model, X, y, 0)[0].startswith("gamma=100 is so large")
+    monkeypatch.setattr(trial_fits, "_MOST_WORK", 1)
+    monkeypatch.setattr(trial_fits, "_SAMPLE_ROWS", 100)
+    assert trial_fits.advise(model, X, y, 0)[0].startswith("Judged on a sample of 100 rows: gamma=100")

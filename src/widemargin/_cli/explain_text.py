@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.text import printable, table
-from .._inspection.families import lacks_dual_point
-from .._inspection.pipelines import innermost
+from .._inspection.families import innermost, lacks_dual_point
 from .._prepare.accounts import Account
 from .._prepare.model import PreparedModel
 

@@ -9,9 +9,9 @@ from .._core.arrays import Floats, Samples, count_rows, to_dense
 from .._core.text import printable
 from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, is_builtin
+from .audit import TrainingData
 from .diagnosis import Diagnosis
 from .families import family, has_l1_penalty, has_squared_loss, is_one_class, is_regression
-from .training_data import TrainingData
 
 _NEARLY_ALL = 0.9
 # Below this many rows, shares of them say little.

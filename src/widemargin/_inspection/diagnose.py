@@ -9,12 +9,11 @@ from .._cluster.together import in_memory
 from .._estimators.perceptron_base import BasePerceptron
 from ..qp._conditions import NAMES, Conditions
 from .advice import advise_svm
-from .audit import audit
+from .audit import Reading
+from .certify import audit
 from .diagnose_perceptron import diagnose_perceptron
 from .diagnosis import KINDS, Diagnosis
-from .families import has_squared_loss, task_of
-from .pipelines import feature_names, unwrap
-from .reading import Reading
+from .families import feature_names, has_squared_loss, task_of, unwrap
 
 
 def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:

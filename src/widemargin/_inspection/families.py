@@ -1,6 +1,10 @@
-"""Which SVM a model is. Ours and scikit-learn's go by the same names."""
+"""Find the model inside a pipeline or a search, and tell which SVM it is. Ours and scikit-learn's share names."""
 
 from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from .._core.arrays import is_dask
 
 KERNEL_SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 LINEAR_SVMS = ("LinearSVC", "LinearSVR")
@@ -45,3 +49,39 @@ def is_ours(model: Any) -> bool:
 def lacks_dual_point(model: Any) -> bool:
     """A dual objective above zero takes multipliers, so a model that has one but none of those has left them behind."""
     return is_ours(model) and hasattr(model, "support_") and not len(model.support_) and model.certificate_.dual > 0
+
+
+def _walk(model: Any) -> tuple[list[Pipeline], Any]:
+    """The steps that the rows pass through, and the model that they reach."""
+    fronts = []
+    while True:
+        if hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        elif isinstance(model, Pipeline):
+            fronts += [model[:-1]] if len(model) > 1 else []
+            model = model[-1]
+        else:
+            return fronts, model
+
+
+def innermost(model: Any) -> Any:
+    return _walk(model)[1]
+
+
+def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
+    X = X.compute() if is_dask(X) else X
+    fronts, model = _walk(model)
+    for front in fronts:
+        X = front.transform(X)
+    return model, X
+
+
+def feature_names(model: Any) -> Any:
+    """The names of the columns that the innermost model sees, or None if nothing names them."""
+    names, (fronts, model) = None, _walk(model)
+    for front in fronts:
+        try:
+            names = front.get_feature_names_out(names)
+        except AttributeError:  # a step that does not name its output
+            names = None
+    return getattr(model, "feature_names_in_", names)

@@ -28,10 +28,8 @@ from .._models.pairs import first_class_sign, pair_terms
 from ..kernels import Linear
 from ..kernels._choice import describe, is_builtin, is_indefinite
 from ..qp._conditions import NAMES, Conditions
+from .audit import AT_BOUND_WITHIN, Features, Reading, TrainingData, kernel_scores, kernel_values
 from .families import family, is_one_class, is_ours, is_regression
-from .plain import Features, kernel_scores, kernel_values
-from .reading import AT_BOUND_WITHIN, Reading
-from .training_data import TrainingData
 
 _NAMES = {"SVC": "C-SVC", "NuSVC": "nu-SVC", "SVR": "epsilon-SVR", "NuSVR": "nu-SVR", "OneClassSVM": "one-class SVM"}
 

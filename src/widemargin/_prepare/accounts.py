@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inspection.explain import explain
-from .._inspection.explanation import Explanation
-from .._inspection.families import has_l1_penalty
-from .._inspection.pipelines import innermost
+from .._inspection.explanation import Explanation, explain
+from .._inspection.families import has_l1_penalty, innermost
 from .model import PreparedModel
 
 Account = dict[str, Any]

@@ -8,8 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Array, Indices, to_dense
-from .._inspection.families import task_of
-from .._inspection.pipelines import innermost
+from .._inspection.families import innermost, task_of
 from ..kernels._choice import Precomputed
 from .encoders import Numbers
 from .model import PreparedModel, Tuning

@@ -13,14 +13,13 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.arrays import Array, Indices, Samples, is_remote, take_rows
 from .._core.threads import cached_property
 from .._estimators.perceptron_base import BasePerceptron
-from .advising import advise
-from .forecast import warn_if_long
 from .model import PreparedModel, Tuning
 from .preparation import ColumnPreparation, MatrixPreparation
 from .scoring import assess
 from .searching import searchable, tune
 from .splitting import sample, split
 from .target import Target
+from .trial_fits import advise, warn_if_long
 
 _FEWEST_ROWS_TO_HOLD_OUT = 8
 MOST_GATHERED = 100_000

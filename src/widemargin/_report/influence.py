@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, spans
-from .._inspection.families import has_l1_penalty
-from .._inspection.pipelines import innermost
+from .._inspection.families import has_l1_penalty, innermost
 from .._prepare.model import PreparedModel
 
 _SAMPLE_ROWS = 400

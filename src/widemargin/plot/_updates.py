@@ -1,15 +1,21 @@
-"""A perceptron's training over time."""
+"""A perceptron's training over time: its mistakes, its alphas, and an animation of its updates."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from matplotlib.animation import FuncAnimation
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Floats, Indices
-from .._inspection.pipelines import innermost
-from .._perceptron.trace import Trace
-from ._style import add_legend, axes, check_count, colour, counted, literal, shape, whole_ticks
+from .._cluster.together import in_memory
+from .._core.arrays import Floats, Indices, spans, take_rows
+from .._inspection.families import innermost
+from .._perceptron.trace import State, Trace
+from ..kernels._choice import checked_values
+from ._plane import Grid, Scene, draw_regions, name_levels, score_leads
+from ._style import VERMILION, add_legend, axes, check_count, colour, counted, literal, shape, whole_ticks
 
 _MOST_MARKERS = 30
 
@@ -97,3 +103,108 @@ def trace_of(perceptron: Any) -> Trace:
     if perceptron.trace_ is None:
         raise ValueError(f"The model has no trace of its updates. Fit it as {type(perceptron).__name__}(trace=True).")
     return perceptron.trace_
+
+
+_GRID_STEPS = 100
+_VOTERS_AT_ONCE = 256
+_MILLISECONDS_A_FRAME = 400
+
+
+def animate(model: Any, X: Any, y: Any, *, max_frames: int = 60, ax: Axes | None = None) -> FuncAnimation:
+    """Replay a perceptron's training: each frame shows the boundary after an update, and the row that caused it.
+
+    A ring's area grows with its row's alpha. The frames show the running state, whatever ``keep`` is.
+
+    Parameters
+    ----------
+    model : Perceptron or KernelPerceptron fitted with ``trace=True``, or a Pipeline that ends in one
+    X, y
+        The training rows, with two columns, and their labels.
+    max_frames : int, default=60
+        With more updates than this, the frames are spread evenly over them, and end with the last.
+    ax : Axes, default=None
+
+    Returns
+    -------
+    animation : FuncAnimation
+        Keep it in a variable while it plays. ``save("updates.gif")`` writes it, and ``to_jshtml()`` embeds it.
+    """
+    check_count("max_frames", max_frames)
+    perceptron = fitted_perceptron(model)
+    X, y = in_memory(X, y)
+    trace, scene = trace_of(perceptron), Scene(model, X)
+    plane = scene.plane
+    places = plane.class_places(y, perceptron.classes_)
+    signs = _signs(scene, trace, places)
+    # Whether w and b describe a line in this very plane. If so, the first ones pass near the origin.
+    is_line = scene.model is perceptron and np.asarray(trace.replay(0).w).shape == (2,)
+    if is_line:
+        plane.include_origin()
+    grid = plane.grid(_GRID_STEPS)
+    score = _scorer(scene, grid, signs)
+    steps = np.linspace(len(trace), 1, min(max_frames, len(trace))).round().astype(int)[::-1].tolist() or [0]
+    largest = max(_row_alphas(trace.replay(step)).max() for step in steps) or 1.0
+
+    ax = axes(ax, height=5.4)
+    plane.draw_rows(ax, places, perceptron.classes_)
+    name_levels(ax, "boundary", "solid")
+    rings = plane.mark(ax, np.arange(1), "o", "alpha")
+    latest = plane.mark(ax, np.arange(1), "s", "latest mistake", edgecolors=VERMILION, linewidths=2.0, zorder=5)
+    least_area = rings.get_sizes()[0]
+    plane.label(ax)
+    add_legend(ax)
+    regions: list[Artist] = []
+
+    def draw(step: int) -> None:
+        for artist in regions:
+            artist.remove()
+        state = trace.replay(step)
+        regions[:] = draw_regions(ax, grid, score_leads(score(state)))
+        alpha, last = _row_alphas(state), slice(max(0, step - 1), step)
+        rings.set(offsets=plane.points[alpha > 0], sizes=least_area * (0.8 + 4 * alpha[alpha > 0] / largest))
+        latest.set_offsets(plane.points[trace.rows[last]])
+        cause = f": row {trace.rows[step - 1]}, pass {trace.passes[step - 1] + 1}" if step else ""
+        ax.set_title(f"Update {step:,} of {len(trace):,}{cause}" + (_equation(state) if is_line else ""))
+
+    draw(steps[0])
+    return FuncAnimation(ax.figure.figure, draw, steps, interval=_MILLISECONDS_A_FRAME)
+
+
+def _equation(state: State) -> str:
+    across, up = np.ravel(np.asarray(state.w)) + 0.0
+    return f"\nw = ({across:.3g}, {up:.3g}), b = {state.b + 0.0:.3g}"
+
+
+def _row_alphas(state: State) -> Floats:
+    return np.atleast_2d(state.alpha).sum(axis=0)
+
+
+def _signs(scene: Scene, trace: Trace, places: Indices) -> Floats:
+    """signs[decision, row], once the rows and labels have been checked against the trace."""
+    classes, rows = len(scene.estimator.classes_), trace.replay(0).alpha.shape[-1]
+    signs = np.where(places == (np.arange(classes)[:, None] if classes > 2 else [[1]]), 1.0, -1.0)
+    if rows != len(places) or scene.support() is None or (signs[trace.decisions, trace.rows] * trace.changes < 0).any():
+        raise ValueError(
+            f"X and y must be the {rows} rows and labels that the model was fitted on, in the same order. After "
+            "partial_fit, that is a Perceptron's last batch, or a KernelPerceptron's whole stream."
+        )
+    return signs
+
+
+def _scorer(scene: Scene, grid: Grid, signs: Floats) -> Callable[[State], Floats]:
+    """A function from a state to its scores on the grid."""
+    points, rows = (scene.estimator._new_rows(part) for part in (scene.transform(grid.rows), scene.inputs))
+    kernel = scene.estimator._decision.expansion.kernel
+
+    def score(state: State) -> Floats:
+        if state.w is not None:
+            sums = np.atleast_2d(state.w) @ points.T
+        else:
+            votes = signs * state.alpha
+            sums, voters = np.zeros((len(votes), _GRID_STEPS**2)), np.flatnonzero(votes.any(axis=0))
+            for part in spans(len(voters), _VOTERS_AT_ONCE):
+                sums += votes[:, voters[part]] @ checked_values(kernel, take_rows(rows, voters[part]), points)
+        scores = sums + np.reshape(state.b, (-1, 1))
+        return scores[0] if len(scores) == 1 else scores
+
+    return score

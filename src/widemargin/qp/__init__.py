@@ -3,7 +3,6 @@
 Multipliers have the signs of ``L = f(x) + ineq'(Gx - h) + eq'(Ax - b)``.
 """
 
-from ._check import check
-from ._solve import solve
+from ._solve import check, solve
 
 __all__ = ["check", "solve"]

@@ -8,8 +8,7 @@ import scipy.sparse as sp
 from .._core.arrays import Floats, Matrix
 from .._core.text import table
 from ._conditions import NAMES, Conditions
-from ._program import Program
-from ._units import Units
+from ._program import Program, Units
 
 _MOST_PRINTED = 20
 

@@ -1,17 +1,17 @@
-"""Solve a convex quadratic program."""
+"""Solve a convex quadratic program, or check a point that the user brings."""
 
 import warnings
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ._clarabel import run_clarabel
-from ._polish import polish
-from ._program import Program, read_program
-from ._result import Result, judge
-from ._units import given_units, natural_units
+from .._core.arrays import Floats, Matrix
+from ._clarabel import polish, run_clarabel
+from ._program import Program, Units, given_units, natural_units, read_program, vector
+from ._result import Result, gradient_sizes, judge, row_sizes
 
 _TOL = 1e-6
 
@@ -57,3 +57,64 @@ def solve(P: Any, q: Any, G: Any = None, h: Any = None, A: Any = None, b: Any = 
 def _is_feasible(program: Program) -> bool:
     nearest = replace(program, P=sp.eye_array(len(program.q), format="csc"), q=np.zeros(len(program.q)))
     return run_clarabel(nearest).status != "infeasible"
+
+
+def check(
+    P: Any,
+    q: Any,
+    G: Any = None,
+    h: Any = None,
+    A: Any = None,
+    b: Any = None,
+    *,
+    x: Any,
+    ineq_multipliers: Any = None,
+    eq_multipliers: Any = None,
+    tol: float = 1e-6,
+) -> Result:
+    """Test the KKT conditions of the problem that `solve` takes, at the point ``x``.
+
+    Multipliers that are not given are fitted, on the constraints that bind at ``x``, to come as near to
+    stationarity as any can. ``tol`` is relative to the size of each condition's terms.
+
+    Returns
+    -------
+    result : Result
+        As from `solve`. ``optimal`` is the verdict, and ``kkt.failed`` names the conditions that fail.
+    """
+    if not (isinstance(tol, Real) and 0 < tol < np.inf):
+        raise ValueError(f"tol must be a positive, finite number; got {tol!r}.")
+    program = read_program(P, q, G, h, A, b)
+    point = vector("x", x, len(program.q))
+    ineq = None if ineq_multipliers is None else vector("ineq_multipliers", ineq_multipliers, len(program.h))
+    eq = None if eq_multipliers is None else vector("eq_multipliers", eq_multipliers, len(program.b))
+    units = natural_units(program)
+    return judge(program, units, point, *_fit_multipliers(program, units, point, ineq, eq, tol), tol)
+
+
+def _fit_multipliers(
+    program: Program, units: Units, x: Floats, ineq: Floats | None, eq: Floats | None, tol: float
+) -> tuple[Floats, Floats]:
+    G, h, A = program.G, program.h, program.A
+    binding = np.flatnonzero((G @ x - h >= -tol * row_sizes(G, h, x, units)) & (ineq is None))
+    unknown = np.arange(A.shape[0] if eq is None else 0)
+    ineq, eq = np.zeros(len(h)) if ineq is None else ineq, np.zeros(A.shape[0]) if eq is None else eq
+    if len(binding) + len(unknown):
+        # The best multipliers are those of the steepest step that the constraints allow. Each entry of the
+        # gradient is measured against its own size, as the verdict will measure it.
+        weights = 1 / gradient_sizes(program, units, x)
+        gradient = weights * (program.P @ x + program.q + G.T @ ineq + A.T @ eq)
+        (walls, wall_sizes), (rails, rail_sizes) = (
+            _unit_rows(rows @ sp.diags_array(weights)) for rows in (G[binding], A[unknown])
+        )
+        identity = sp.eye_array(len(x), format="csc")
+        step = Program(identity, gradient, walls, np.zeros(len(binding)), rails, np.zeros(len(unknown)))
+        outcome = polish(step, run_clarabel(step))
+        ineq[binding], eq[unknown] = outcome.ineq / wall_sizes, outcome.eq / rail_sizes
+    return ineq, eq
+
+
+def _unit_rows(matrix: Matrix) -> tuple[Matrix, Floats]:
+    sizes = abs(matrix).sum(axis=1)
+    sizes[sizes == 0] = 1.0
+    return sp.csc_array(sp.diags_array(1 / sizes) @ matrix), sizes
