@@ -9,36 +9,37 @@ from .._core.arrays import Array, Floats, Indices, spans
 from .._core.threads import ThreadGroup
 from .base import Gram, aligned, padded_width
 
-# Reading a cached value takes about as long as this many multiply-adds, and first writing it far longer.
+# Reading a cached value takes about as long as this many multiply-adds.
 _COST_OF_READING = 8.0
+# Writing it takes far longer, so values that cost less than this to compute are not cached.
 _CHEAPEST_CACHED = 56.0
 _FEWEST_SLOTS = 32
 _VALUES_PER_THREAD = 2**18
 
 
 class ActiveGram:
-    """Computes each value when it is needed. Rows and columns are named by their place in `rows`."""
+    """Computes each value when it is needed. Rows and columns are given as positions in `rows`."""
 
     def __init__(self, gram: Gram, rows: Indices, threads: ThreadGroup) -> None:
         self.gram, self.rows, self.threads = gram, rows, threads
 
-    def block(self, places: Indices) -> Array:
-        return self.gram.block(self.rows[places], self.threads)
+    def block(self, positions: Indices) -> Array:
+        return self.gram.block(self.rows[positions], self.threads)
 
-    def add(self, places: Indices, coef: Floats, out: Floats) -> None:
-        """out += coef @ K[places, :]"""
-        self.gram.add(self.rows, self.rows[places], coef, out, self.threads)
+    def add(self, positions: Indices, coef: Floats, out: Floats) -> None:
+        """out += coef @ K[positions, :]"""
+        self.gram.add(self.rows, self.rows[positions], coef, out, self.threads)
 
     def shrinking_pays(self, free_count: int) -> bool:
         return True
 
-    def keep(self, places: Indices) -> None:
+    def keep(self, positions: Indices) -> None:
         """Drop all other rows."""
-        self.rows = self.rows[places]
+        self.rows = self.rows[positions]
 
 
 class CachedGram(ActiveGram):
-    """Keeps the most recently used columns."""
+    """Keeps the most recently used columns, like LIBSVM's kernel cache. A slot is the memory for one column."""
 
     def __init__(self, gram: Gram, rows: Indices, threads: ThreadGroup, values: int) -> None:
         super().__init__(gram, rows, threads)
@@ -48,7 +49,7 @@ class CachedGram(ActiveGram):
         self._lay_out(np.empty(0, np.intp), np.empty(0, np.intp))
 
     def _lay_out(self, owners: Indices, last_used: Indices) -> None:
-        """Cut the memory into columns as long as `rows`, the first of which belong to `owners`."""
+        """Divide the memory into slots as long as `rows`. The first slots already hold the columns `owners`."""
         width = padded_width(len(self.rows))
         capacity = min(len(self.rows), len(self._memory) // width)
         self._store = self._memory[: capacity * width].reshape(capacity, width)
@@ -58,12 +59,12 @@ class CachedGram(ActiveGram):
         self._slot[owners] = np.arange(len(owners))
         self._filled, self._reads, self._has_evicted = len(owners), 0, False
 
-    def _fetch(self, places: Indices) -> Indices:
+    def _fetch(self, positions: Indices) -> Indices:
         """The slots of these distinct columns, computing those that are missing."""
         self._clock += 1
-        slots = self._slot[places]
+        slots = self._slot[positions]
         self._last_used[slots[slots >= 0]] = self._clock
-        missing = places[slots < 0]
+        missing = positions[slots < 0]
         if not len(missing):
             return slots
         if self._filled + len(missing) <= len(self._owner):
@@ -76,45 +77,49 @@ class CachedGram(ActiveGram):
         self._filled = min(self._filled + len(missing), len(self._owner))
         self._owner[vacant], self._slot[missing], self._last_used[vacant] = missing, vacant, self._clock
         self.gram.fill(self.rows, self.rows[missing], self._store, vacant, self.threads)
-        return self._slot[places]
+        return self._slot[positions]
 
-    def block(self, places: Indices) -> Array:
-        block, slots = self.gram.new_store(len(places), len(places)), self._slot[places]
+    def block(self, positions: Indices) -> Array:
+        block, slots = self.gram.new_store(len(positions), len(positions)), self._slot[positions]
         cached, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        gather = partial(stored.gather_stored, self._store, slots[cached], places, block, cached, np.zeros(1, np.intp))
-        self.threads.share(gather, 8 * len(cached) * len(places) // _VALUES_PER_THREAD)
-        self.gram.fill(self.rows[places], self.rows[places[missing]], block, missing, self.threads)
+        gather = partial(
+            stored.gather_stored, self._store, slots[cached], positions, block, cached, np.zeros(1, np.intp)
+        )
+        self.threads.share(gather, 8 * len(cached) * len(positions) // _VALUES_PER_THREAD)
+        self.gram.fill(self.rows[positions], self.rows[positions[missing]], block, missing, self.threads)
         return block
 
-    def add(self, places: Indices, coef: Floats, out: Floats) -> None:
-        self._reads += len(places)
-        for part in spans(len(places), len(self._owner)):
-            count = part.stop - part.start
-            slots, weights = (
-                np.empty(stored.padded_count(count), np.intp),
-                np.zeros((len(coef), stored.padded_count(count))),
-            )
-            slots[:count], weights[:, :count] = self._fetch(places[part]), coef[:, part]
-            slots[count:] = slots[0]
-            work = partial(stored.add_stored, self._store, slots, weights, out, np.zeros(1, np.intp))
-            self.threads.share(work, count * len(self.rows) // _VALUES_PER_THREAD)
+    def add(self, positions: Indices, coef: Floats, out: Floats) -> None:
+        self._reads += len(positions)
+        for part in spans(len(positions), len(self._owner)):
+            add_stored_columns(self._store, self._fetch(positions[part]), coef[:, part], out, self.threads)
 
     def shrinking_pays(self, free_count: int) -> bool:
-        """A dropped row loses its cached values, and must compute the free columns again to catch up.
+        """A shrunk row loses its cached values, so restoring it computes the free variables' columns again.
 
-        So rows are dropped only once reading them has cost as much as that, or room has run out.
+        Shrinking therefore pays only once reading the rows has cost as much as that, or the cache is full.
         """
         return self._has_evicted or self._reads * _COST_OF_READING > free_count * self.gram.cost
 
-    def keep(self, places: Indices) -> None:
-        old_store, old_slots, old_use = self._store, self._slot[places], self._last_used
+    def keep(self, positions: Indices) -> None:
+        old_store, old_slots, old_use = self._store, self._slot[positions], self._last_used
         owners = np.flatnonzero(old_slots >= 0)
         owners = owners[np.argsort(old_slots[owners])]
-        super().keep(places)
+        super().keep(positions)
         self._lay_out(owners, old_use[old_slots[owners]])
         stored.gather_stored(
-            old_store, old_slots[owners], places, self._store, np.arange(len(owners)), np.zeros(1, np.intp)
+            old_store, old_slots[owners], positions, self._store, np.arange(len(owners)), np.zeros(1, np.intp)
         )
+
+
+def add_stored_columns(store: Array, slots: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
+    """out += coef @ store[slots], summed in float64."""
+    count, padded_count = len(slots), stored.padded_count(len(slots))
+    padded, weights = np.empty(padded_count, np.intp), np.zeros((len(coef), padded_count))
+    # The padding repeats a slot that has been written, since any other could hold NaN.
+    padded[:count], padded[count:], weights[:, :count] = slots, slots[:1], coef
+    work = partial(stored.add_stored, store, padded, weights, out, np.zeros(1, np.intp))
+    threads.share(work, count * out.shape[1] // _VALUES_PER_THREAD)
 
 
 def cache_bytes_wanted(gram: Gram, rows: int, cache_bytes: float) -> int:

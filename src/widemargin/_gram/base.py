@@ -1,4 +1,7 @@
-"""What a solver may ask of the kernel matrix. No implementation holds that matrix whole."""
+"""The interface through which solvers read the kernel (Gram) matrix.
+
+Blocks of it are returned in a *store*: an aligned, padded array in which store[slot] holds one column of K.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -29,7 +32,7 @@ class Gram(ABC):
     # Whether several threads may use it at once.
     is_thread_safe = True
     gains_from_cache = True
-    # Whether all its long work goes through `ThreadGroup.share`, so that solvers on several threads may take turns.
+    # Whether all its long work goes through `ThreadGroup.share`, which lets other solvers run Python meanwhile.
     is_compiled = False
     # Whether a small block costs little enough to be computed twice.
     is_cheap = False
@@ -40,7 +43,10 @@ class Gram(ABC):
 
     @abstractmethod
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
-        """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j], in float64 but for short runs."""
+        """out[o, i] += the sum over j of K[rows[i], columns[j]] * coef[o, j].
+
+        The sums are in float64, except within one tile of a float32 matrix.
+        """
 
     def compensated_scores(self, rows: Indices, columns: Indices, coef: Floats, threads: ThreadGroup) -> Floats:
         """K[rows, columns] @ coef. It is several times slower than `add`, and its sums add no rounding."""
@@ -58,11 +64,11 @@ class Gram(ABC):
 
     @cached_property
     def roundings(self) -> Floats:
-        """For each row, about how many units in the last place its values may be off."""
+        """For each row, the approximate rounding error of its float64 values, in units in the last place."""
         return np.ones(len(self.lengths))
 
     def by_direct_distances(self) -> "Gram | None":
-        """The same matrix by a slower way with fewer `roundings`, if there is one."""
+        """The same matrix from directly summed distances, which is slower and has fewer `roundings`, or None."""
         return None
 
     def in_float32(self) -> "Float32Gram | None":
@@ -70,11 +76,11 @@ class Gram(ABC):
         return None
 
     def closeness(self, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats | None:
-        """Numbers that fall with each row's distance from the one row in `centre`, if the kernel does."""
+        """Numbers that rank the rows by nearness to the one row in `centre`, or None unless the kernel is radial."""
         return None
 
     def new_store(self, slots: int, rows: int) -> Array:
-        """Room for `slots` columns of `rows` values, with zeros after them."""
+        """An unfilled store for `slots` columns of `rows` values, with zeros after them."""
         store = aligned(slots, padded_width(rows), self.dtype, np.empty)
         store[:, rows:] = 0
         return store
@@ -87,22 +93,26 @@ class Gram(ABC):
 
 
 class Float32Gram(Gram):
-    """A kernel matrix with positive entries, in float32."""
+    """A non-negative kernel matrix in float32. Line numbers refer to "The float32 error bound" in docs/solver.md."""
 
     dtype = np.float32
 
     @property
     @abstractmethod
     def movement_weight(self) -> float:
-        """How much each move adds to the error bound of the sums, beside a multiplier of the same size."""
+        """The weight w of line 9: what a change of a multiplier adds to the bound, relative to its final size."""
 
     @abstractmethod
-    def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
-        """Bound the error of (K beta)[rows], given K m and the sum of m, for m = |beta| + wear * all its moves."""
+    def error_bounds(self, rows: Indices, magnitudes: Floats, total: float) -> Floats:
+        """Bound the error of the scores (K beta)[rows], by line 10.
+
+        `magnitudes` is K (|beta| + movement_weight * the sum of |changes of beta|), accumulated along with the scores.
+        `total` is at least the sum of |beta|.
+        """
 
 
 def padded_width(rows: int) -> int:
-    """A whole number of panels; an odd number, since columns a power of two apart collide in the cache."""
+    """Round up to whole panels. A large count is made odd, since columns a power of two apart collide in the cache."""
     return (-(-rows // PANEL) | (rows > 8 * PANEL)) * PANEL
 
 

@@ -20,7 +20,7 @@ def values_per_block(cache_bytes: float) -> int:
 
 
 def blocks(rows: int, columns: int, most_values: int) -> Iterator[tuple[slice, slice]]:
-    """Cover rows x columns with blocks. Their columns depend on no row, so neither do their sums."""
+    """Cover rows x columns with blocks. The columns are always cut alike, so a row's sum is the same in any batch."""
     for across in spans(columns, min(_COLUMNS_PER_BLOCK, most_values // 64)):
         for down in spans(rows, most_values // (across.stop - across.start)):
             yield down, across

@@ -14,7 +14,7 @@ from .tiled import TiledGram, tile
 
 
 def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool) -> Gram:
-    """X is arranged, for a built-in kernel. With `may_centre`, a linear kernel's origin may move to the mean."""
+    """For a built-in kernel, X comes from `arrange`. With `may_centre`, a linear kernel may centre the rows."""
 
     def values(rows: Indices, columns: Indices) -> Floats:
         if isinstance(kernel, Precomputed):
@@ -26,8 +26,8 @@ def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre:
     tiled = tile(kernel, X) if is_builtin(kernel) else None
     retile = partial(tile, kernel, X, may_expand=False)
     # Nothing says that a user's function may be called from two threads.
-    is_ours = is_builtin(kernel) or isinstance(kernel, Precomputed)
-    gram = TiledGram(*tiled, retile) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_ours)
+    is_thread_safe = is_builtin(kernel) or isinstance(kernel, Precomputed)
+    gram = TiledGram(*tiled, retile) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_thread_safe)
     if not gram.lengths.max() < 1e150:
         raise ValueError(NOT_FINITE)
     return gram

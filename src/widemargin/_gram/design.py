@@ -1,4 +1,4 @@
-"""What a linear solver may ask of its rows, and the answer for a matrix in memory."""
+"""The interface through which linear solvers read the design matrix, and its implementation in memory."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -12,10 +12,10 @@ from .._core.threads import ThreadGroup, cached_property
 from .base import NOT_FINITE
 from .layout import flat_rows
 
-# Rows are moved to their mean once it is this many times their spread, which would cost digits.
+# Rows are centred if a column's mean exceeds this many standard deviations, since that would cost digits.
 FARTHEST = 10.0
 _CELLS_PER_CHUNK = 2**18
-# In multiply-adds. Sums are cut by their size alone, so that the threads change no bit.
+# Work is in multiply-adds. Sums are divided by their size alone, so the number of threads never changes a result.
 _WORK_PER_PIECE, _MOST_PIECES = 3e7, 16
 # A multiply-add on scattered entries costs as much as this many in a dense product.
 SCATTER_COST = 24
@@ -41,7 +41,7 @@ class Design(ABC):
 
 class MatrixDesign(Design):
     def __init__(self, X: Matrix, may_centre: bool = True) -> None:
-        """X is arranged. It is centred, which takes a copy, only if it lies far from the origin."""
+        """X comes from `arrange`. It is centred, which takes a copy, only if it lies far from the origin."""
         with np.errstate(over="ignore", invalid="ignore"):
             self.centre = central_point(X) if may_centre and _is_far(X) else np.zeros(X.shape[1])
             self.X = recentred(X, self.centre) if self.centre.any() else X
@@ -90,7 +90,7 @@ class MatrixDesign(Design):
             total -= self.outer(rows[~is_added], -weights[~is_added], threads)
 
     def outer(self, rows: Indices, weights: Floats, threads: ThreadGroup) -> Floats:
-        """The whole sum, for positive weights."""
+        """Both triangles of the sum that `add_outer` adds. The weights must be positive."""
         size = len(self.centre) + 1
         row_work = size * (size / 2 + 50)
         is_scattered = sp.issparse(self.X) and self._scattered_work < row_work
@@ -121,6 +121,6 @@ def add_dense_outer(block: Floats, weights: Floats, total: Floats) -> None:
 def _is_far(X: Matrix) -> bool:
     sample = X[:: 1 + X.shape[0] // 200]
     if sp.issparse(X):
-        # A far column is full, so the first row has it.
+        # A column that is far from zero has no zeros, so it occurs in the first row.
         sample = sample[:, X.indices[: X.indptr[1]]].toarray()
     return bool((np.abs(sample.mean(axis=0)) > FARTHEST * sample.std(axis=0) + 1).any())

@@ -19,7 +19,7 @@ def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
     Coefficients that sum to zero do so only to rounding, and far from the origin that residue would
     swamp the weights. So they are applied to the vectors' distances from their mean.
     """
-    if not coef.all():  # these would move the mean, and leave rounding in columns that no other vector has
+    if not coef.all():  # Unused vectors would move the mean, and leave rounding in columns that only they have.
         vectors, coef = vectors[np.flatnonzero(coef)], coef[coef != 0]
     total = coef.sum()
     is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
@@ -30,7 +30,7 @@ def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
 
 
 def linear_scores(X: Matrix, weights: Floats) -> Floats:
-    """scores[decision, row]. Without BLAS, whose rounding would make a row's score depend on its batch."""
+    """Return scores[decision, row]. It avoids BLAS, whose rounding would make a row's score depend on its batch."""
     if sp.issparse(X):
         return np.array([X @ line for line in weights])
     return np.einsum("dk,ik->di", weights, np.ascontiguousarray(X))

@@ -10,7 +10,7 @@ from .._core.arrays import Array, Floats, Indices, Matrix, spans, squared_length
 from .._core.threads import ThreadGroup
 from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
-from .active import cache_bytes_wanted
+from .active import add_stored_columns, cache_bytes_wanted
 from .base import Gram, padded_width
 from .tiled import LONGEST_EXPANDED, TiledGram, tile
 
@@ -50,11 +50,8 @@ class StoredGram(Gram):
 
 
 def _weighted_sums(store: Array, slots: Indices, coef: Floats, rows: int, threads: ThreadGroup) -> Floats:
-    count, sums = stored.padded_count(len(slots)), np.zeros((len(coef), rows))
-    padded, weights = np.zeros(count, np.intp), np.zeros((len(coef), count))
-    padded[: len(slots)], weights[:, : len(slots)] = slots, coef
-    work = partial(stored.add_stored, store, padded, weights, sums, np.zeros(1, np.intp))
-    threads.share(work, count * rows // (2 * _VALUES_PER_BATCH))
+    sums = np.zeros((len(coef), rows))
+    add_stored_columns(store, slots, coef, sums, threads)
     return sums
 
 
@@ -80,7 +77,7 @@ class SharedStore:
         self._longest = 0.0
 
     def load(self, kernel: FittedKernel, gram: Gram) -> StoredGram:
-        """`gram`, stored. This overwrites the matrix that was loaded before."""
+        """Compute and store all of `gram`. This overwrites the matrix that was loaded before."""
         rows = np.arange(len(gram.lengths))
         store = self._store = gram.new_store(len(rows), len(rows)) if self._store is None else self._store
         if (arguments := self._arguments_of(kernel)) is None:
@@ -93,7 +90,7 @@ class SharedStore:
         return StoredGram(store, gram)
 
     def _arguments_of(self, kernel: FittedKernel) -> Array | None:
-        """What gamma multiplies, unless expanding the distances into products would lose too many digits."""
+        """The dot products or squared distances, or None if they are not kept or would lose too many digits."""
         if not (self._keeps_arguments and type(kernel) in _FORMS_OF_ARGUMENTS):
             return None
         if self._arguments is None:

@@ -1,4 +1,7 @@
-"""The kernel matrix of a built-in kernel, computed on demand by the compiled tiles."""
+"""The kernel matrix of a built-in kernel, computed on demand in cache-sized tiles.
+
+A *sweep* (see `_compiled.sweeps`) is one pass over some rows that computes their kernel values against some columns.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -25,15 +28,15 @@ from .layout import as_dense, as_sparse, read_only
 # Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place. Past this many,
 # differences are summed directly.
 LONGEST_EXPANDED = 3.5e4
-# Direct differences need dense rows. Sparse data is spread out for them up to this many cells.
-_MOST_CELLS_TO_SPREAD = 2**25
+# Direct differences need dense rows. Sparse data of up to this many cells is made dense for them.
+_MOST_CELLS_TO_DENSIFY = 2**25
 # Amounts of work, in multiply-adds: the least worth waking a thread for, and the most between two
 # chances to answer Ctrl-C.
 _WORK_PER_THREAD = 3e6
-_WORK_PER_STRETCH = 4e9
+_WORK_PER_CHUNK = 4e9
 _COST_OF_EXPONENTIAL = 16
 _COST_OF_NONZERO = 2.0
-# Merging pays while a group has no more than this many times the features of one row.
+# Sparse columns are merged while a group of them has no more than this many times the features of one.
 _MOST_MERGED = 2.15
 
 _FORMS = {
@@ -50,18 +53,18 @@ _NO_NUMBERS = np.empty((0, 0))
 
 @dataclass(frozen=True)
 class Operand:
-    """Rows ready to be swept."""
+    """A data matrix, prepared as the rows of a sweep."""
 
     data: tuple[Any, ...]  # the sweep's first arguments
     lengths: Floats  # squared, after centring and scaling
     width: int
     cost: float
-    make_room: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
+    make_workspace: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Chosen rows of an operand, ready to be swept against."""
+    """Some rows of an operand, prepared as the columns of a sweep."""
 
     data: tuple[Any, ...]
     count: int
@@ -71,6 +74,8 @@ class Columns:
 
 @dataclass(frozen=True)
 class Tiling(ABC):
+    """A kernel's parameters, and the way to compute it on dense or on sparse data."""
+
     form: int
     gamma: float
     coef0: float
@@ -86,7 +91,7 @@ class Tiling(ABC):
 
     @abstractmethod
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array | int:
-        """How many roundings a dot product with each of these rows can meet."""
+        """The most non-zero terms in a dot product with each of these rows."""
 
     @staticmethod
     @abstractmethod
@@ -110,8 +115,8 @@ class Tiling(ABC):
         out: Floats,
         threads: ThreadGroup,
     ) -> None:
-        sink = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
-        self._sweep(operand, rows, columns, sink, threads)
+        outputs = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
+        self._sweep(operand, rows, columns, outputs, threads)
 
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         """For a kernel that falls with distance, numbers in the order of its values against the one row in `centre`."""
@@ -121,19 +126,19 @@ class Tiling(ABC):
         return values[0]
 
     def _sweep(
-        self, operand: Operand, rows: Indices, columns: Columns, sink: tuple[Any, ...], threads: ThreadGroup
+        self, operand: Operand, rows: Indices, columns: Columns, outputs: tuple[Any, ...], threads: ThreadGroup
     ) -> None:
         shape = None if self.form == sweeps.GAUSSIAN else (self.form, self.gamma, self.coef0, self.degree)
-        arguments = (*operand.data, rows, *columns.data, shape, *sink)
+        arguments = (*operand.data, rows, *columns.data, shape, *outputs)
 
         def sweep(ticket: Indices, stop: int) -> None:
-            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_room(sink[1]))
+            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs[1]))
 
         # Packing a row costs about as much as sweeping it against a few columns.
         row_work = (columns.count + 16) * columns.cost
-        stretch = threads.size * PANEL * max(1, int(_WORK_PER_STRETCH / row_work / PANEL))
-        for start in range(0, len(rows), stretch):
-            stop = min(start + stretch, len(rows))
+        chunk = threads.size * PANEL * max(1, int(_WORK_PER_CHUNK / row_work / PANEL))
+        for start in range(0, len(rows), chunk):
+            stop = min(start + chunk, len(rows))
             useful_threads = int((stop - start) * row_work / _WORK_PER_THREAD)
             threads.share(partial(sweep, np.array([start // PANEL]), stop), useful_threads)
 
@@ -147,20 +152,20 @@ class DenseTiling(Tiling):
         lengths = np.empty(len(X))
         with np.errstate(over="ignore"):
             for part in spans(len(X), 2**16 // X.shape[1]):
-                moved = X[part] - self.centre
-                moved *= self.scale
-                moved *= moved
-                lengths[part] = moved.sum(axis=1)
+                scaled = X[part] - self.centre
+                scaled *= self.scale
+                scaled *= scaled
+                lengths[part] = scaled.sum(axis=1)
         data = (read_only(X), self.centre, self.scale, -0.5 * lengths)
         width = X.shape[1]
-        return Operand(data, lengths, width, width + _COST_OF_EXPONENTIAL, partial(dense_room, width))
+        return Operand(data, lengths, width, width + _COST_OF_EXPONENTIAL, partial(dense_workspace, width))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         X, terms = operand.data[0], operand.data[-1]
-        moved = X.take(chosen, axis=0)
-        moved -= self.centre
-        moved *= self.scale
-        return Columns((moved.astype(dtype, copy=False), terms[chosen]), len(chosen), dtype, operand.cost)
+        scaled = X.take(chosen, axis=0)
+        scaled -= self.centre
+        scaled *= self.scale
+        return Columns((scaled.astype(dtype, copy=False), terms[chosen]), len(chosen), dtype, operand.cost)
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> int:
         return len(self.centre)
@@ -172,9 +177,9 @@ class DenseTiling(Tiling):
 
 @dataclass(frozen=True)
 class SparseTiling(Tiling):
-    # For very wide data, the features that occur; the sweep's table then has a line for those alone.
+    # For very wide data, the features that occur; the sweep's look-up table then covers only those.
     features: Array | None
-    group: int  # columns are merged this many at a time, which changes no bit of any sum
+    group: int  # Columns are merged this many at a time, which never changes a result.
 
     def operand(self, X: Matrix) -> Operand:
         X = as_sparse(X)
@@ -187,12 +192,12 @@ class SparseTiling(Tiling):
             lengths[counts > 0] = np.add.reduceat(values * values, starts[:-1][counts > 0])
         if self.features is not None:
             width = len(self.features) + 1
-            places = np.searchsorted(self.features, features)
-            features = np.where(np.append(self.features, -1)[places] == features, places, width - 1)
+            positions = np.searchsorted(self.features, features)
+            features = np.where(np.append(self.features, -1)[positions] == features, positions, width - 1)
         most_lines = min(width, PANEL * int(counts.max(initial=0)))
         data = (starts, read_only(np.ascontiguousarray(features, np.int32)), values, most_lines, -0.5 * lengths)
         cost = _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL
-        return Operand(data, lengths, width, cost, partial(sparse_room, width, most_lines))
+        return Operand(data, lengths, width, cost, partial(sparse_workspace, width, most_lines))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         starts, features, values, *_, terms = operand.data
@@ -204,10 +209,10 @@ class SparseTiling(Tiling):
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         # Packing sparse rows into panels would cost ten times as much as these products.
         starts, features, values, _, terms = operand.data
-        own, spread = slice(starts[centre[0]], starts[centre[0] + 1]), np.zeros((1, operand.width))
-        spread[0, features[own]] = values[own]
+        own, dense_row = slice(starts[centre[0]], starts[centre[0] + 1]), np.zeros((1, operand.width))
+        dense_row[0, features[own]] = values[own]
         products = np.empty(len(rows))
-        dot_rows(starts, features, read_only(values), rows, spread, products)
+        dot_rows(starts, features, read_only(values), rows, dense_row, products)
         return products + terms[rows]
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
@@ -219,7 +224,8 @@ class SparseTiling(Tiling):
         return sweeps.sparse_sweep
 
 
-def _group(X: Matrix) -> int:
+def _group_size(X: Matrix) -> int:
+    """How many sparse columns to merge, judged by how many features a sample of rows has in common."""
     rows = np.arange(0, X.shape[0], 1 + X.shape[0] // (8 * GROUP))
     features = [set(X.indices[X.indptr[row] : X.indptr[row + 1]].tolist()) for row in rows]
     merged = sum(len(set().union(*features[part])) for part in spans(len(rows), GROUP))
@@ -230,7 +236,10 @@ Tiled = tuple[Tiling, Operand]
 
 
 def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | None:
-    """Prepare a built-in kernel on arranged data, or return None if the tiles cannot compute it exactly."""
+    """Prepare a built-in kernel on data from `arrange`. With `may_expand`, RBF distances may come from dot products.
+
+    Return None if the kernel needs direct differences and X is too large and sparse to be made dense.
+    """
     kind = type(kernel)
     gamma = float(getattr(kernel, "gamma", 1.0))
     if kind not in _FORMS:
@@ -249,7 +258,9 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
     if kind is not Laplacian and (may_expand or kind is not RBF):
         tiling: Tiling
         if sp.issparse(X):
-            tiling = SparseTiling(*shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None, _group(X))
+            tiling = SparseTiling(
+                *shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None, _group_size(X)
+            )
         else:
             with np.errstate(over="ignore", invalid="ignore"):
                 centre = X.sum(axis=0) / len(X) if kind is RBF else np.zeros(X.shape[1])
@@ -257,7 +268,7 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
         operand = tiling.operand(X)
         if kind is not RBF or operand.lengths.max() <= 2 * math.log2(math.e) * LONGEST_EXPANDED:
             return tiling, operand
-    if sp.issparse(X) and X.shape[0] * X.shape[1] > min(_MOST_CELLS_TO_SPREAD, 100 * X.nnz):
+    if sp.issparse(X) and X.shape[0] * X.shape[1] > min(_MOST_CELLS_TO_DENSIFY, 100 * X.nnz):
         return None
     tiling = DenseTiling(*shape, np.zeros(X.shape[1]))
     if kind is RBF:
@@ -265,27 +276,22 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
     return tiling, tiling.operand(X)
 
 
-def dense_room(lines: int, coef: Array) -> tuple[Array, ...]:
+def dense_workspace(lines: int, coef: Array) -> tuple[Array, ...]:
     """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
     return np.zeros(_PANEL_START + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
 
 
-def sparse_room(features: int, lines: int, coef: Array) -> tuple[Array, ...]:
-    """The same for `sparse_sweep`, which clears the few lines that it comes to use."""
-    room = np.empty(_PANEL_START + (lines + 3) * PANEL, coef.dtype)
-    room[: _PANEL_START + PANEL] = 0
-    return room, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
+def sparse_workspace(features: int, lines: int, coef: Array) -> tuple[Array, ...]:
+    """The same for `sparse_sweep`, which itself clears the lines of the panel that it uses."""
+    workspace = np.empty(_PANEL_START + (lines + 3) * PANEL, coef.dtype)
+    workspace[: _PANEL_START + PANEL] = 0
+    return workspace, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
 
 
-# Scaled squared lengths up to this leave float32 kernel values right to about four digits.
-_LONGEST_IN_FLOAT32 = 4e3
 # Columns are swept in batches whose data stays in the outer caches.
 _WORK_PER_BATCH = 2**19
-_UNIT_ROUNDOFF = 2.0**-24
-# With one rounding to spare, for the sums that make the bound itself.
-ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
-# Values below 2**-40 have no relative bound, and count as wholly wrong.
-ERROR_OF_TINY_VALUES = 2.0**-39
+# Past this scaled squared length, float32 kernel values have fewer than about four correct digits.
+_LONGEST_IN_FLOAT32 = 4e3
 
 
 class TiledGram(Gram):
@@ -342,6 +348,17 @@ class TiledGram(Gram):
         return Float32TiledGram(self._tiling, self._operand) if is_safe else None
 
 
+# The line numbers below refer to the derivation in docs/solver.md, "The float32 error bound".
+_UNIT_ROUNDOFF = 2.0**-24
+# Line 4: the relative error of the compiled 2**x.
+_ERROR_OF_EXP2 = 4 * _UNIT_ROUNDOFF
+# Line 6: values below 2**-_TINY_EXPONENT get an absolute bound in place of a relative one.
+_TINY_EXPONENT = 40
+ERROR_OF_TINY_VALUES = 2.0 ** (1 - _TINY_EXPONENT)
+# Line 8: the relative error of a tile's sum, with two roundings to spare, which line 10 needs.
+ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
+
+
 class Float32TiledGram(TiledGram, Float32Gram):
     """The Gaussian kernel as 2**(x.z - |x|^2/2 - |z|^2/2) in float32, on scaled rows."""
 
@@ -355,9 +372,9 @@ class Float32TiledGram(TiledGram, Float32Gram):
         # A value's own error cancels when its multiplier moves back. The rounding of a sum does not.
         return ERROR_OF_SUMS / self._typical_error
 
-    def error_bounds(self, rows: Indices, mass: Floats, total: float) -> Floats:
+    def error_bounds(self, rows: Indices, magnitudes: Floats, total: float) -> Floats:
         relative = np.maximum(self._relative_errors(rows), self._typical_error)
-        return relative * np.abs(mass) + ERROR_OF_TINY_VALUES * total
+        return relative * np.abs(magnitudes) + ERROR_OF_TINY_VALUES * total
 
     def _relative_errors(self, rows: Indices) -> Floats:
         return float32_errors(self._tiling, self._operand, rows, self._operand.lengths.max())

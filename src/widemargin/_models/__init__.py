@@ -1,1 +1,1 @@
-"""What a fit leaves: support vectors, their coefficients, and the scoring of new rows."""
+"""Fitted kernel models: support vectors, their coefficients, and the scoring of new rows."""

@@ -23,11 +23,11 @@ from .estimates import Estimates
 from .pairs import has_clear_winner, pair_terms, sum_places
 
 _FEWEST_VECTORS_FOR_FLOAT32 = 1000
-# Float32 is used if it stays within this share of tol on a spread of the support vectors themselves.
+# Float32 is used if its error stays within this share of tol on evenly spaced support vectors.
 _PROBE_ROWS, _PROBE_ERROR = 256, 0.04
 # An RBF kernel sums direct differences if expanding them would round one term by this share of tol.
 _MOST_EXPANSION_ROUNDING = 0.01
-# Estimates leave too many signs open if their usual error is more than this share of the margin, which is 1.
+# Estimates leave too many signs undecided if their median error bound exceeds this share of the margin, which is 1.
 _MOST_ESTIMATE_ERROR = 0.3
 
 
@@ -94,7 +94,7 @@ class Expansion:
 
     @cached_property
     def estimates(self) -> Estimates | None:
-        """A quicker way to a classifier's sums, if there is one that settles most of their signs."""
+        """A classifier's sums in float32 with error bounds, or None unless those decide most of the signs."""
         if self._tiled is None or self._tiled[1].dtype == np.float32:
             return None
         tiling = self._tiled[0]
@@ -127,10 +127,14 @@ _FEWEST_ROWS_TO_ESTIMATE = 256
 
 @dataclass(frozen=True)
 class DecisionFunction:
-    """With one segment, a decision per line of coefficients; with a segment per class, a decision per pair."""
+    """One or more decision functions that share an expansion.
+
+    If `expansion.bounds` marks one segment of vectors, there is a decision for each row of coefficients. If it marks a
+    segment for each class, there is a decision for each pair of classes.
+    """
 
     expansion: Expansion
-    # For a linear machine that was trained as w, which its vectors need not add up to.
+    # The w of a linear model that was solved for w directly. Its support vectors need not add up to it.
     given_weights: Floats | None = None
 
     @property
@@ -144,7 +148,7 @@ class DecisionFunction:
         return self._by_decision(self.expansion.sums(X, threads))
 
     def sums_for_voting(self, X: Samples, intercepts: Floats, threads: ThreadGroup) -> Floats:
-        """A classifier's sums, just precise enough that each row's vote elects the same class as with `sums`."""
+        """A classifier's sums, just precise enough that each row's vote picks the same class as with `sums`."""
         if self.is_linear or count_rows(X) < _FEWEST_ROWS_TO_ESTIMATE or self.expansion.estimates is None:
             return self.sums(X, threads)
         halves, errors = self.expansion.estimates(X, threads)
@@ -162,7 +166,7 @@ class DecisionFunction:
         return sums[first] + sums[second]
 
     def terms(self, decision: int) -> tuple[Indices, Floats]:
-        """The vectors that take part in a decision, as places among all of them, and their coefficients."""
+        """The vectors that take part in a decision, as positions among all of them, and their coefficients."""
         coef, bounds = self.expansion.coef, self.expansion.bounds
         if len(bounds) == 2:
             return np.arange(bounds[1]), coef[decision]
@@ -170,9 +174,9 @@ class DecisionFunction:
 
     @cached_property
     def weights(self) -> Floats:
-        """A linear machine's w, for each decision."""
+        """A linear model's w, for each decision."""
         if self.given_weights is not None:
             return self.given_weights
         decisions = len(class_pairs(len(self.expansion.bounds) - 1)) or len(self.expansion.coef)
         terms = map(self.terms, range(decisions))
-        return np.array([weight_vector(self.expansion.vectors[places], coef) for places, coef in terms])
+        return np.array([weight_vector(self.expansion.vectors[positions], coef) for positions, coef in terms])

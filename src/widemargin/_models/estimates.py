@@ -1,4 +1,7 @@
-"""A Gaussian model's kernel sums on new rows in float32, each with a worst-case bound on its error."""
+"""A Gaussian model's kernel sums on new rows in float32, each with a worst-case bound on its error.
+
+The bound is line 12 of "The float32 error bound" in docs/solver.md.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from .._core.arrays import Floats, Indices, Matrix
 from .._core.threads import ThreadGroup
 from .._gram.tiled import ERROR_OF_SUMS, ERROR_OF_TINY_VALUES, Operand, Tiling, float32_errors
 
-# Covers the rounding of the bound itself, and of the float64 sums that the estimates stand in for.
+# This factor covers the rounding of the bound itself, and of the float64 sums that the estimates replace.
 _SLACK = 1.01
 
 
@@ -19,7 +22,7 @@ class Estimates:
     def __call__(self, X: Matrix, threads: ThreadGroup) -> tuple[Floats, Floats]:
         """The sums, laid out as an expansion's, and errors[segment, row], which holds for each of its outputs."""
         operand, rows = self._tiling.operand(X), np.arange(X.shape[0])
-        # One more line of coefficients, above all the others in size, gives the mass that errors are shares of.
+        # An extra row of coefficients, as large as any other, gives the sum of magnitudes that the bound multiplies.
         coef = np.vstack([self._coef, np.abs(self._coef).max(axis=0)])
         out = np.zeros((len(self._bounds) - 1, len(coef), len(rows)))
         self._tiling.add(operand, rows, self._columns, self._bounds, coef, out.reshape(-1, len(rows)), threads)

@@ -21,14 +21,14 @@ def first_class_sign(classes: int) -> float:
 
 
 def pair_terms(dual_coef: Floats, bounds: Indices, i: int, j: int) -> tuple[Indices, Floats]:
-    """The support vectors of classes i < j, as places among all of them, and their coefficients in that pair."""
+    """The support vectors of classes i < j, as positions among all of them, and their coefficients in that pair."""
     first, second = np.arange(bounds[i], bounds[i + 1]), np.arange(bounds[j], bounds[j + 1])
     return np.concatenate([first, second]), np.concatenate([dual_coef[j - 1, first], dual_coef[i, second]])
 
 
 @cache
 def sum_places(classes: int) -> tuple[Indices, Indices]:
-    """For each pair, where its two halves lie among sums laid out as [class, row of dual_coef]."""
+    """For each pair, the positions of its two classes' terms among sums laid out as [class, row of dual_coef]."""
     i, j = np.array(class_pairs(classes)).T
     return i * (classes - 1) + j - 1, j * (classes - 1) + i
 
@@ -49,9 +49,9 @@ def has_clear_winner(scores: Floats, errors: Floats) -> np.ndarray:
     classes = len(errors)
     wins, start = np.zeros(errors.shape, np.intp), 0
     for i in range(classes - 1):
-        own, doubt = scores[start : start + classes - 1 - i], errors[i] + errors[i + 1 :]
-        wins[i] += (own > doubt).sum(axis=0)
-        wins[i + 1 :] += own < -doubt
+        own, error = scores[start : start + classes - 1 - i], errors[i] + errors[i + 1 :]
+        wins[i] += (own > error).sum(axis=0)
+        wins[i + 1 :] += own < -error
         start += len(own)
     return wins.max(axis=0) == classes - 1
 
@@ -69,7 +69,7 @@ def one_against_rest(scores: Floats, classes: int) -> Floats:
 
 @dataclass(frozen=True)
 class DualCoefficients:
-    """Support vectors and their coefficients, in the layout that `_models.pairs` describes."""
+    """Support vectors and their coefficients, in the layout that this module's docstring describes."""
 
     support: Indices
     coef: Floats
@@ -77,9 +77,9 @@ class DualCoefficients:
 
     def guess(self, i: int, j: int, rows: Indices, row_count: int) -> Floats:
         """These coefficients as a start for a pair on `rows`, matched by row number."""
-        places, coef = pair_terms(self.coef, self.bounds, i, j)
+        positions, coef = pair_terms(self.coef, self.bounds, i, j)
         by_row = np.zeros(max(row_count, self.support.max(initial=0) + 1))
-        by_row[self.support[places]] = coef * first_class_sign(len(self.bounds) - 1)
+        by_row[self.support[positions]] = coef * first_class_sign(len(self.bounds) - 1)
         return by_row[rows]
 
 
