@@ -1,12 +1,12 @@
-"""Sweep rows against columns, tile by tile, and either store the kernel values or sum them.
+"""Compute the kernel values of some rows against some columns, tile by tile. One such pass is a *sweep*.
 
 With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two things:
 
 - given `slots`, store[slots[j], i] = K[i, j]. The store's width is a multiple of PANEL;
 - otherwise out[s * outputs + o, i] += the sum of K[i, j] * coef[o, j] over bounds[s] <= j < bounds[s + 1].
 
-The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. Threads that call a sweep
-with the same `ticket` share its panels, from the ticket's value up to `stop`.
+The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. `ticket` is an atomic
+counter of panels: threads that pass the same one divide the rows between them, from its panel up to row `stop`.
 """
 
 from .._core.arrays import Array, Floats, Indices
@@ -21,8 +21,8 @@ PRODUCT, GAUSSIAN, POLYNOMIAL, SIGMOID, SQUARED_DECAY, ABSOLUTE_DECAY = range(6)
 Shape = tuple[int, float, float, int] | None
 
 
-# A sweep's `room` holds a panel's row terms, a tile with a margin on each side, and then the panel.
-_TILE_START, _PANEL_START = (1 + GROUP) * PANEL, (1 + TILE + 2 * GROUP) * PANEL
+# A sweep's `workspace` holds a panel's row terms, a tile with a margin on each side, and then the panel.
+_TILE_START, PANEL_START = (1 + GROUP) * PANEL, (1 + TILE + 2 * GROUP) * PANEL
 
 
 @compiled
@@ -42,12 +42,12 @@ def dense_sweep(
     slots: Indices,
     ticket: Indices,
     stop: int,
-    room: Array,
+    workspace: Array,
     sums: Floats,
 ) -> None:
     """Sweep rows of X against `columns`, which are already centred, scaled and of the store's dtype."""
-    terms, sums = room[alignment_gap(room) :], sums[alignment_gap(sums) :]
-    tile, panel = terms[_TILE_START:], terms[_PANEL_START:]
+    terms, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
+    tile, panel = terms[_TILE_START:], terms[PANEL_START:]
     while True:
         offset = next_ticket(ticket) * PANEL
         if offset >= stop:
@@ -74,7 +74,7 @@ def dense_sweep(
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
                     tiles.add_weighted(tile, count, coef, first, sums)
-            tiles.drain_sums(sums, len(coef), out, segment * len(coef), offset, used)
+            tiles.flush_sums(sums, len(coef), out, segment * len(coef), offset, used)
 
 
 @compiled
@@ -97,7 +97,7 @@ def sparse_sweep(
     slots: Indices,
     ticket: Indices,
     stop: int,
-    room: Array,
+    workspace: Array,
     sums: Floats,
     line_of: Array,
     feature_of: Array,
@@ -107,8 +107,8 @@ def sparse_sweep(
     The panel gets a line for each feature that its rows use, at most `most_lines`. All other features
     share line 0, which is zero, so the cost follows the non-zeros however wide the matrix is.
     """
-    terms, sums = room[alignment_gap(room) :], sums[alignment_gap(sums) :]
-    tile, panel = terms[_TILE_START:], terms[_PANEL_START:]
+    terms, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
+    tile, panel = terms[_TILE_START:], terms[PANEL_START:]
     tiles.clear_line(panel, 0)
     clear = 1  # the lines below this one are zero between panels
     while True:
@@ -142,7 +142,7 @@ def sparse_sweep(
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
                     tiles.add_weighted(tile, count, coef, first, sums)
-            tiles.drain_sums(sums, len(coef), out, segment * len(coef), offset, used)
+            tiles.flush_sums(sums, len(coef), out, segment * len(coef), offset, used)
         for line in range(1, lines):
             line_of[feature_of[line]] = 0
             tiles.clear_line(panel, line)

@@ -2,6 +2,7 @@
 
 A *panel* holds PANEL rows of data, transposed so that each row has a vector lane. A *tile* holds their
 kernel values against up to TILE columns, as tile[column, lane], and stays in the first-level cache.
+A *line* of a panel holds one feature of all its rows, and a *strip* is as many lanes as are summed at once.
 Every lane sees the same operations in the same order, so a row's result never depends on its
 neighbours or on the number of threads.
 """
@@ -19,7 +20,8 @@ PANEL = 64
 TILE = 48
 # Sparse columns that share many features are merged this many at a time, to read each line of a panel once.
 GROUP = 4
-SUM_ROUNDINGS = TILE // 2 + 3
+# The most roundings that a term meets in `add_weighted`: line 8 of "The float32 error bound" in docs/solver.md.
+SUM_ROUNDINGS = TILE // 2 + 2
 _COLUMNS_AT_ONCE = 6
 
 
@@ -54,7 +56,7 @@ def _dense_sums(add_term: Callable[[Value, Value, Value], Value]) -> Callable[..
         features, zero = columns.shape[1], code.constant(panel.element, 0, lanes)
         with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count, _COLUMNS_AT_ONCE) as column:
             strip = panel.after(lane * features)
-            # Past the end, the last column is repeated into tile rows that nobody reads.
+            # Past the end, the last column is repeated into tile rows that are never read.
             sources = [columns.row(first + (column + k).at_most(count - 1)) for k in range(_COLUMNS_AT_ONCE)]
             sums = [[Register(zero) for _ in range(vectors)] for _ in sources]
             with code.loop(0, features) as feature:
@@ -95,7 +97,7 @@ def pack_sparse(
     panel: Memory,
     lane: Value,
 ) -> Value:
-    """Put a CSR row in a lane, giving each new feature the next of the clear lines. Return how many are in use."""
+    """Put a CSR row in a lane, giving each new feature the next zeroed line. Return how many lines are in use."""
     used = Register(lines)
     with code.loop(starts[row], starts[row + 1]) as entry:
         feature = features[entry]
@@ -135,7 +137,7 @@ def _sparse_products(size: int) -> Callable[..., None]:
                     value = values[entry * size + k].spread(lanes)
                     for part, total in zip(parts, totals, strict=True):
                         total.value = part.times_plus(value, total.value)
-            # A group may stick out of the tile at either end, so the tile has room there.
+            # A group may extend past either end of the tile, so the tile has a margin there.
             for k, totals in enumerate(sums):
                 for v, total in enumerate(totals):
                     tile[(group * size + k - first) * PANEL + lane + v * lanes] = total.value
@@ -148,7 +150,7 @@ merged_products = _sparse_products(GROUP)
 
 
 def _exp2(x: Value) -> Value:
-    """2**x for x <= 0, to about two units in the last place. Tiny results and NaN become zero."""
+    """2**x for x < 128, to about two units in the last place. Tiny results and NaN become zero."""
     single = x.element == FLOAT32
     # The cut-offs keep later products clear of subnormal numbers, which are slow.
     degree, fraction_bits, cutoff = (6, 23, -60.0) if single else (12, 52, -900.0)
@@ -165,7 +167,7 @@ def _exp2(x: Value) -> Value:
 
 
 def _exp2_series(degree: int) -> list[float]:
-    """Coefficients for 2**x on [-1/2, 1/2]: a long Taylor series, economised, and exact at zero."""
+    """Coefficients for 2**x on [-1/2, 1/2]: a Taylor series after Chebyshev economisation, exact at zero."""
     slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 18)])
     short = slope.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(degree).convert(kind=Polynomial)
     return [1.0, *map(float, short.coef)]
@@ -222,7 +224,7 @@ def power(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value, de
 def add_weighted(code: Code, tile: Memory, count: Value, coef: Memory, first: Value, sums: Memory) -> None:
     """sums[output, lane] += coef[output, first:first + count] @ tile[:count, lane].
 
-    Even and odd columns are summed apart, in the tile's precision: a term meets at most SUM_ROUNDINGS of those.
+    Even and odd columns are summed separately in the tile's precision, and their total is added in float64.
     """
     lanes = code.lanes(tile.element)
     vectors = min(4, PANEL // lanes)
@@ -257,7 +259,7 @@ def store_tile(
 
 
 @vectorised()
-def drain_sums(code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value) -> None:
+def flush_sums(code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value) -> None:
     """out[top:top + outputs, offset:offset + used] += sums, and clear the sums."""
     lanes = code.lanes(FLOAT64)
     whole = used / lanes * lanes

@@ -16,7 +16,6 @@ import scipy.sparse as sp
 from .._compiled import sweeps
 from .._compiled.algebra import dot_rows
 from .._compiled.rows import merge_rows
-from .._compiled.sweeps import _PANEL_START
 from .._compiled.tiles import GROUP, PANEL, SUM_ROUNDINGS
 from .._core.arrays import Array, Floats, Indices, Matrix, spans, unit_rows
 from .._core.threads import ThreadGroup, cached_property
@@ -278,13 +277,13 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
 
 def dense_workspace(lines: int, coef: Array) -> tuple[Array, ...]:
     """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
-    return np.zeros(_PANEL_START + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
+    return np.zeros(sweeps.PANEL_START + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
 
 
 def sparse_workspace(features: int, lines: int, coef: Array) -> tuple[Array, ...]:
     """The same for `sparse_sweep`, which itself clears the lines of the panel that it uses."""
-    workspace = np.empty(_PANEL_START + (lines + 3) * PANEL, coef.dtype)
-    workspace[: _PANEL_START + PANEL] = 0
+    workspace = np.empty(sweeps.PANEL_START + (lines + 3) * PANEL, coef.dtype)
+    workspace[: sweeps.PANEL_START + PANEL] = 0
     return workspace, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
 
 
@@ -354,9 +353,11 @@ _UNIT_ROUNDOFF = 2.0**-24
 _ERROR_OF_EXP2 = 4 * _UNIT_ROUNDOFF
 # Line 6: values below 2**-_TINY_EXPONENT get an absolute bound in place of a relative one.
 _TINY_EXPONENT = 40
-ERROR_OF_TINY_VALUES = 2.0 ** (1 - _TINY_EXPONENT)
-# Line 8: the relative error of a tile's sum, with two roundings to spare, which line 10 needs.
-ERROR_OF_SUMS = (SUM_ROUNDINGS + 1) * _UNIT_ROUNDOFF
+_ERROR_OF_TINY_VALUES = 2.0 ** (1 - _TINY_EXPONENT)
+# Line 8: the relative error of a tile's sum, with two roundings to spare.
+ERROR_OF_SUMS = (SUM_ROUNDINGS + 2) * _UNIT_ROUNDOFF
+# Line 10: up to this typical error, the spare roundings cover the rounding of the bound's own sums.
+_MOST_TYPICAL_ERROR = 1 / 16
 
 
 class Float32TiledGram(TiledGram, Float32Gram):
@@ -365,28 +366,33 @@ class Float32TiledGram(TiledGram, Float32Gram):
     @cached_property
     def _typical_error(self) -> float:
         rows = np.arange(0, len(self.lengths), 1 + len(self.lengths) // 256)
-        return max(float(np.median(self._relative_errors(rows))), ERROR_OF_SUMS)
+        return min(max(float(np.median(self._relative_errors(rows))), ERROR_OF_SUMS), _MOST_TYPICAL_ERROR)
 
     @property
     def movement_weight(self) -> float:
-        # A value's own error cancels when its multiplier moves back. The rounding of a sum does not.
+        # Line 9. A value's own error cancels when its multiplier moves back. The rounding of a sum does not.
         return ERROR_OF_SUMS / self._typical_error
 
     def error_bounds(self, rows: Indices, magnitudes: Floats, total: float) -> Floats:
         relative = np.maximum(self._relative_errors(rows), self._typical_error)
-        return relative * np.abs(magnitudes) + ERROR_OF_TINY_VALUES * total
+        return error_bounds(relative, np.abs(magnitudes), total)
 
     def _relative_errors(self, rows: Indices) -> Floats:
         return float32_errors(self._tiling, self._operand, rows, self._operand.lengths.max())
 
 
 def float32_errors(tiling: Tiling, operand: Operand, rows: Indices, longest: float) -> Floats:
-    """The worst relative error of each row's Gaussian values, against columns of squared length up to `longest`."""
-    # A value above 2**-40 has |z| <= |x| + sqrt(80).
+    """Each row's r of line 7, against columns of squared length up to `longest`. It is at least 1 if there is none."""
     own = np.sqrt(operand.lengths[rows])
-    other = np.minimum(np.sqrt(longest), own + np.sqrt(80.0))
-    # The product rounds both factors and each partial sum; the halved lengths round three times more.
-    terms = tiling.terms_per_product(operand, rows)
-    exponent_error = _UNIT_ROUNDOFF * ((terms + 3) * own * other + 1.5 * (own**2 + other**2))
-    relative = np.expm1(np.log(2.0) * exponent_error) + 4 * _UNIT_ROUNDOFF
-    return relative / np.maximum(1 - relative, 1e-9)
+    other = np.minimum(np.sqrt(longest), own + np.sqrt(2.0 * _TINY_EXPONENT))  # line 6
+    roundings = tiling.terms_per_product(operand, rows) + 3
+    first_order = _UNIT_ROUNDOFF * (roundings * own * other + 1.5 * (own**2 + other**2))
+    exponent_error = first_order / np.maximum(1 - roundings * _UNIT_ROUNDOFF, 1e-9)  # line 3
+    # Any error above 1/2 gives no bound, so capping the exponent's loses nothing and avoids overflow.
+    relative = np.expm1(np.log(2.0) * np.minimum(exponent_error, 0.75) + _ERROR_OF_EXP2)  # line 5
+    return relative / (1 - relative)
+
+
+def error_bounds(relative: Floats, magnitudes: Floats, total: float) -> Floats:
+    """The form that lines 10 and 12 share. A row whose relative error is not below 1 has no bound."""
+    return np.where(relative < 1, relative * magnitudes + _ERROR_OF_TINY_VALUES * total, np.inf)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix
 from .._core.threads import ThreadGroup
-from .._gram.tiled import ERROR_OF_SUMS, ERROR_OF_TINY_VALUES, Operand, Tiling, float32_errors
+from .._gram.tiled import ERROR_OF_SUMS, Operand, Tiling, error_bounds, float32_errors
 
 # This factor covers the rounding of the bound itself, and of the float64 sums that the estimates replace.
 _SLACK = 1.01
@@ -28,5 +28,5 @@ class Estimates:
         self._tiling.add(operand, rows, self._columns, self._bounds, coef, out.reshape(-1, len(rows)), threads)
         with np.errstate(over="ignore", invalid="ignore"):
             relative = float32_errors(self._tiling, operand, rows, self._longest) + ERROR_OF_SUMS
-            errors = np.where(relative < 1, _SLACK * relative * out[:, -1], np.inf)
-        return out[:, :-1].reshape(-1, len(rows)), errors + ERROR_OF_TINY_VALUES * coef[-1].sum()
+            errors = error_bounds(relative, _SLACK * out[:, -1], coef[-1].sum())
+        return out[:, :-1].reshape(-1, len(rows)), errors
