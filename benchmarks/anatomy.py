@@ -1,4 +1,4 @@
-"""Where a kernel fit's time goes, and how far that is from the machine's floor. It watches the solver from outside."""
+"""Where a kernel fit's time goes, and how far that is from the least possible, by patching the solver's methods."""
 
 import time
 from collections import Counter
@@ -54,12 +54,12 @@ def watched() -> Iterator[Counter[str]]:
     """The seconds in each phase, and the "values" computed, for fits on one thread."""
     from widemargin._gram.active import ActiveGram, CachedGram
     from widemargin._gram.tiled import Tiling
-    from widemargin._kernel_svm import one_vs_one as small_pairs
+    from widemargin._kernel_svm import one_vs_one
     from widemargin._kernel_svm import solver as kernel_solver
     from widemargin._kernel_svm.decomposition import ActiveSet, Decomposition, WorkingSetSelector
     from widemargin._kernel_svm.solver import _Solve
 
-    at_once = [(kernel_solver, "solve_at_once"), (small_pairs, "solve_at_once")]
+    at_once = [(kernel_solver, "solve_at_once"), (one_vs_one, "solve_at_once")]
     totals: Counter[str] = Counter()
     parts = {
         "selection": [(ActiveSet, "measure"), (WorkingSetSelector, "choose"), (Decomposition, "_shrink")],

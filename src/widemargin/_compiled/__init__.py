@@ -1,1 +1,1 @@
-"""Numba loops: arrays in, numbers out. Each runs for a bounded stretch and releases the GIL."""
+"""Loops compiled by Numba. Each releases the GIL and returns within a bounded time, so that Ctrl-C is answered."""

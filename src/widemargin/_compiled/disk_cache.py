@@ -1,4 +1,4 @@
-"""Compiled code on disk, in a form that damage or a race can only make miss.
+"""A disk cache of compiled code, in which a damaged file or a race can only cause a cache miss.
 
 Numba's own cache has an index and numbered files, which two first runs can pair wrongly, and no checksum. Here each
 signature is one file, named after its key, with a checksum that covers the key too.

@@ -13,7 +13,7 @@ _PAST_ALL_FEATURES = 2**31
 
 @compiled
 def compress_rows(X: Floats, starts: Indices, features: Array, values: Floats) -> None:
-    """Write X as CSR. `features` and `values` need one spare entry, which spares a branch per cell."""
+    """Write X as CSR. `features` and `values` need one extra entry, which avoids a branch per cell."""
     entry = 0
     for row in range(X.shape[0]):
         starts[row] = entry

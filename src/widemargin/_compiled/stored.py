@@ -5,7 +5,7 @@ from .jit import compiled
 from .vectors import FLOAT64, Code, Memory, Register, Value, next_ticket, vectorised
 
 # Rows per piece of shared work: their sums stay in the first-level cache.
-STRETCH = 1024
+_ROWS_PER_CHUNK = 1024
 _SLOTS_AT_ONCE = 4
 
 
@@ -35,10 +35,10 @@ def padded_count(count: int) -> int:
 def add_stored(store: Array, slots: Indices, coef: Floats, out: Floats, ticket: Indices) -> None:
     """out += coef @ store[slots]. Threads that pass the same ticket share the rows."""
     while True:
-        start = next_ticket(ticket) * STRETCH
+        start = next_ticket(ticket) * _ROWS_PER_CHUNK
         if start >= out.shape[1]:
             return
-        stop = min(start + STRETCH, out.shape[1])
+        stop = min(start + _ROWS_PER_CHUNK, out.shape[1])
         for first in range(0, len(slots), _SLOTS_AT_ONCE):
             _add_columns(store, slots, coef, first, out, start, stop)
 

@@ -1,4 +1,4 @@
-"""The array types that every layer speaks of, and row access that works on all of them."""
+"""The array types that the whole package uses, and row access that works on all of them."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -25,7 +25,7 @@ def is_dask(X: object) -> bool:
 
 
 def is_remote(rows: object) -> bool:
-    """Whether the command has left these rows on a cluster."""
+    """Whether these rows were read by the command on a Dask cluster, and are still held there."""
     return hasattr(rows, "pieces") and not hasattr(rows, "iloc")
 
 

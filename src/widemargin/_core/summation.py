@@ -1,6 +1,6 @@
 """Sums whose rounding does not depend on the order of their terms.
 
-A model's multipliers come class by class, so a plain sum climbs far above its result before it cancels.
+A model's multipliers are ordered by class, so the partial sums of a plain sum grow far larger than its result.
 """
 
 from collections.abc import Iterable
@@ -12,23 +12,23 @@ from .arrays import Floats, Matrix
 
 
 def compensated_sum(pieces: Iterable[tuple[Floats, Matrix]], width: int) -> Floats:
-    """The sum of coef @ rows over the pieces, with next to no rounding but that of each product and of the result."""
+    """The sum of coef @ rows over the pieces, in which only each product and the result are noticeably rounded."""
     high, low = np.zeros((2, width))
     for coef, rows in pieces:
         exact, rest = _in_two_parts(coef, rows)
         total = high + exact
         added = total - high
-        low += rest + ((high - (total - added)) + (exact - added))  # Knuth's two-sum: what `total` lost
+        low += rest + ((high - (total - added)) + (exact - added))  # Knuth's two-sum gives what `total` lost.
         high = total
     return high + low
 
 
 def _in_two_parts(coef: Floats, rows: Matrix) -> list[Floats]:
-    """Round the terms to a grid so coarse that they add up exactly, and add the tiny remainders apart."""
+    """Round the terms to a grid so coarse that they add up exactly, and add the tiny remainders separately."""
     terms = rows.data * coef.repeat(np.diff(rows.indptr)) if sp.issparse(rows) else rows * coef[:, None]
-    anchor = 2.0 * len(coef) * max(terms.max(initial=0.0), -terms.min(initial=0.0))
-    coarse = terms + anchor
-    coarse -= anchor
+    shift = 2.0 * len(coef) * max(terms.max(initial=0.0), -terms.min(initial=0.0))
+    coarse = terms + shift
+    coarse -= shift
     terms -= coarse
     if sp.issparse(rows):
         return [np.bincount(rows.indices, part, rows.shape[1]).astype(np.float64) for part in (coarse, terms)]

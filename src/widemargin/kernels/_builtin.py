@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from .._core.arrays import EPSILON, Floats, Matrix, spans, squared_lengths, to_dense, unit_rows
 
-# `certify` rests on the plain RBF kernel, so that may lose only about this many units in the last place.
+# `certify` relies on this RBF kernel, so cancellation may cost it only about this many units in the last place.
 _MOST_CANCELLED = 100.0
 
 

@@ -1,4 +1,4 @@
-"""Lift a function of two samples to a kernel on two matrices."""
+"""Turn a function of two samples into a kernel on two matrices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
