@@ -12,7 +12,7 @@ import pytest
 from libsvm_runs import header, ours, write, write_problem  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 
-from widemargin._formats.libsvm.density import density_marks, one_class_probabilities
+from widemargin._formats.libsvm.model import density_marks, one_class_probabilities
 
 # ruff: noqa: F811
 

@@ -74,7 +74,7 @@ def test_nu_suits_uneven_classes(run):  # noqa: F811
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="there are no pseudo-terminals here")
 def test_a_terminal_gets_no_escape_codes():
     ours, theirs = os.openpty()
-    code = "import pandas, widemargin._tables.reader as t; t.write_table('-', pandas.DataFrame({'y': ['\\x1b[2J']}))"
+    code = "import pandas, widemargin._tables.writer as t; t.write_table('-', pandas.DataFrame({'y': ['\\x1b[2J']}))"
     subprocess.run([sys.executable, "-c", code], stdout=theirs, check=True)
     assert os.read(ours, 100).split() == [b"y", b"\\x1b[2J"]
     os.close(ours), os.close(theirs)

@@ -8,7 +8,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from widemargin._cli.app import main
-from widemargin._tables.reader import TableOptions, read_table
+from widemargin._tables.options import TableOptions
+from widemargin._tables.reader import read_table
 
 HEADER = r"""% Trees, "measured"
 @RELATION 'trees-weka.filters.Remove-R1'

@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from widemargin._tables.reader import TableOptions, read_table
+from widemargin._tables.options import TableOptions
+from widemargin._tables.reader import read_table
 
 
 @pytest.fixture

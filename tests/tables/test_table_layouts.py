@@ -6,7 +6,8 @@ import pytest
 
 from widemargin._cli.training_data import Wishes, read_training_data
 from widemargin._tables.libsvm_text import read_libsvm
-from widemargin._tables.reader import TableOptions, read_table
+from widemargin._tables.options import TableOptions
+from widemargin._tables.reader import read_table
 
 ROWS = [(3 + k / 4, 1.5 + k % 5, ("oak", "elm")[k % 2]) for k in range(24)]
 CLEAN = pd.DataFrame(ROWS, columns=["width", "depth", "kind"])

@@ -15,7 +15,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from widemargin._tables import block as table_block
-from widemargin._tables.reader import TableOptions, read_table, stream_table
+from widemargin._tables.options import TableOptions
+from widemargin._tables.reader import read_table, stream_table
 
 CLEAN = "name,mass,seen,count\nZoë,1234.5,2024-01-31,3\nAl,-0.25,2024-02-01,\nBo Li,7,2023-12-25,5\n"
 EXPECTED = pd.DataFrame(

@@ -6,7 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from widemargin._tables.reader import read_table, write_table
+from widemargin._tables.reader import read_table
+from widemargin._tables.writer import write_table
 
 FRAME = pd.DataFrame({"label": pd.Series(["007", 'a "b",\nc', None], dtype=object), "score": [-1.5, 0.1 + 0.2, 1e-20]})
 RISKY = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", " =A1", "#N/A"]

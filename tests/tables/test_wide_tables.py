@@ -13,7 +13,8 @@ from widemargin._prepare.encoders import ENCODERS, Numbers
 from widemargin._prepare.guessing import guess_roles
 from widemargin._prepare.preparation import ColumnPreparation, float_bytes
 from widemargin._tables import block as table_block
-from widemargin._tables.reader import TableOptions, read_table, stream_table
+from widemargin._tables.options import TableOptions
+from widemargin._tables.reader import read_table, stream_table
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from .output import tell
 
 if TYPE_CHECKING:
     from .._prepare.model import PreparedModel
-    from .._tables.reader import Table
+    from .._tables.table import Table
 
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A model that `train` or `save` wrote.")]
 TargetFlag = Annotated[
@@ -58,7 +58,7 @@ class Applied:
         return cells
 
     def tell_notes(self) -> None:
-        from .unseen import tell_unseen
+        from .new_files import tell_unseen
 
         for note in self.table.notes:
             tell("note", note)
@@ -89,7 +89,8 @@ class Applied:
 def apply(saved: Any, file: str, options: TableOptions, target: str | None = None) -> Applied:
     """`saved` is whatever `load` gave."""
     from .._prepare.model import PreparedModel
-    from .._tables.reader import find_column, read_table
+    from .._tables.names import find_column
+    from .._tables.reader import read_table
 
     name = "The input" if file == "-" else file
     if not isinstance(saved, PreparedModel):
@@ -110,7 +111,7 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
 
 def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: dict[str, str]) -> Table:
     """The table just as `predict` reads it, but with the target typed too."""
-    from .._tables.reader import join_tables
+    from .._tables.table import join_tables
     from .new_files import stream_for
 
     chunks = [chunk for chunk in stream_for(model, file, options, schema) if len(chunk.lines)]
@@ -121,7 +122,7 @@ def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: 
 
 def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> Applied:
     from .._prepare.bare import BareModel
-    from .._tables.reader import find_column
+    from .._tables.names import find_column
 
     if table.features is not None:
         raise ValueError(

@@ -11,9 +11,10 @@ import numpy as np
 
 from .._cluster.rows import RemoteRows
 from .._core.arrays import slice_rows, spans
-from .._tables.files import files_of
-from .._tables.parts import Reading, settle
-from .._tables.reader import Kind, Table, TableOptions, join_tables, no_rows, outline_of, pieces_of_part, read_table
+from .._tables.options import Kind, TableOptions
+from .._tables.reader import Reading, no_rows, outline_of, pieces_of_part, read_table, settle
+from .._tables.source import files_of
+from .._tables.table import Table, join_tables
 
 
 def read_on_workers(client: Any, source: str, options: TableOptions, schema: Mapping[str, Kind] | None = None) -> Table:

@@ -1,14 +1,20 @@
-"""What commands print: results on standard output, and everything else on standard error."""
+"""Where a command's output goes: results to standard output or a file, and all else to standard error."""
 
 import json
 import math
+import os
 import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
-from .._core.atomic import STANDARD_OUTPUT, descriptor_of, naming
+from .._core.atomic import STANDARD_OUTPUT, descriptor_of, is_stream, naming
+from .._core.progress import stderr_is_terminal
 from .._core.text import printable
+from .._tables.source import files_of
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -44,3 +50,47 @@ def tell(kind: str, message: object) -> None:
     lines = (printable(line) for line in str(message).splitlines())
     if sys.stderr is not None:  # or `print` would put the message among the results
         print(f"{kind}: " + "\n  ".join(lines), file=sys.stderr)
+
+
+@contextmanager
+def progress(is_wanted: bool = True) -> Iterator[Callable[[str], object]]:
+    """A function that takes the words to show. They go once the block ends."""
+    if not (is_wanted and stderr_is_terminal()):
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        task = display.add_task("Starting", total=None)
+        yield lambda words: display.update(task, description=words, refresh=True)
+
+
+def check_destination(output: str, *inputs: str | None) -> None:
+    """For the -o of a command whose inputs may be folders or patterns."""
+    check_writable(output, (file for given in filter(None, inputs) for file in files_of(given)), f"-o {output}")
+
+
+def check_writable(output: str, input_files: Iterable[str], called: str | None = None) -> None:
+    called = called or output
+    if os.path.isdir(output) or output.endswith(("/", os.sep)) or not output:
+        raise ValueError(f"{called} is a folder. Name a file.")
+    if os.path.isfile(output) and any(_is_same(output, source) for source in input_files):
+        raise ValueError(f"{called} would overwrite an input of this command. Choose another name.")
+    if is_stream(output):
+        return
+    if os.path.exists(output) and not os.access(output, os.W_OK):
+        raise ValueError(f"{called} is read-only. Choose another name.")
+    folder = os.path.dirname(os.path.realpath(output))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"{called} cannot be written in the folder {folder}: {error.strerror}.") from None
+
+
+def _is_same(path: str, source: str) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.stat(0 if source == "-" else source))
+    except OSError:
+        return False

@@ -11,9 +11,7 @@ from .._core.atomic import STANDARD_OUTPUT, naming
 from .._core.text import printable
 from .._tables.options import TableOptions
 from .cluster import SchedulerFlag, WorkersFlag, connected
-from .destination import check_destination
-from .output import JsonFlag, as_json_text, emit, tell
-from .progress import progress
+from .output import JsonFlag, as_json_text, check_destination, emit, progress, tell
 from .table_flags import with_table_flags
 
 
@@ -42,7 +40,7 @@ def predict(
         check_destination(output, model, file)
     # Rows that scroll by are their own sign of progress.
     with progress(output != "-" or not sys.stdout.isatty()) as announce, connected(workers, scheduler) as client:
-        from .._tables.reader import write_table
+        from .._tables.writer import write_table
         from .new_files import stream_for
         from .predictions import Predictions, load_prepared
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from .._formats.wm.file import load
 from .._prepare.model import PreparedModel
-from .._tables.names import distinct_names
-from .._tables.reader import Table, find_column
-from .unseen import Unseen
+from .._tables.names import distinct_names, find_column
+from .._tables.table import Table
+from .new_files import Unseen
 
 
 def load_prepared(path: str) -> PreparedModel:

@@ -8,8 +8,7 @@ import typer
 from .._core.text import printable
 from .._tables.options import TableOptions
 from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
-from .destination import check_destination
-from .output import JsonFlag, emit
+from .output import JsonFlag, check_destination, emit
 from .table_flags import with_table_flags
 
 _FILE_HELP = "New rows to score the model on; or the training file, to show its rows as they stand."

@@ -10,9 +10,7 @@ import typer
 
 from .._tables.options import TableOptions
 from .cluster import SchedulerFlag, WorkersFlag, connected
-from .destination import check_destination
-from .output import JsonFlag, emit
-from .progress import progress
+from .output import JsonFlag, check_destination, emit, progress
 from .table_flags import with_table_flags
 
 _TASKS = ("classification", "regression", "one-class")
@@ -77,9 +75,9 @@ def train(
         from .._formats.wm.file import save
         from .._prepare import fitting
         from .._prepare.choices import choose, named_for
+        from .new_files import tell_unseen
         from .training_data import Wishes, read_test_data, read_training_data
         from .training_summary import summarise
-        from .unseen import tell_unseen
 
         choice = choose(model or ("svm" if client is None and rank is None else "low-rank"))
         read = _reader(client, choice, tune)
@@ -90,7 +88,7 @@ def train(
         )
         estimator = choice.build(data.target, data.examples.y, parameters, seed)
         fixed = list(named_for(estimator, parameters))
-        plan = fitting.Plan(estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed)
+        plan = fitting.TrainingPlan(estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed)
         test_rows = None if test is None else read_test_data(test, table_options, data)
         fitted = fitting.train(plan, data.examples, test_rows, announce)
         defaults, own = asdict(TableOptions()), replace(table_options, shift_features=None)

@@ -14,10 +14,12 @@ from .._prepare.fitting import Examples
 from .._prepare.guessing import Guess, guess_roles, guess_task
 from .._prepare.preparation import KIND_OF_ROLE
 from .._prepare.target import Target, spellings
-from .._tables.files import files_of
 from .._tables.layout import TOTAL
-from .._tables.options import Habits
-from .._tables.reader import Kind, Table, TableOptions, find_column, read_table
+from .._tables.names import find_column
+from .._tables.options import Habits, Kind, TableOptions
+from .._tables.reader import read_table
+from .._tables.source import files_of
+from .._tables.table import Table
 
 MOST_CLASSES = 500
 _NAMED = 5

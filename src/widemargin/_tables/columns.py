@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .dates import FIRST_SHORT_YEAR, ORDERS
+from .cells import FIRST_SHORT_YEAR, ORDERS
 from .names import find_column, match_names
 from .options import Habits, Kind, TableOptions
 from .survey import FEW_WORDS, Survey

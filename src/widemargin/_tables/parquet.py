@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .binary import failing_as
 from .block import BLOCK_CELLS, STORED_NUMBER, Block, check_width
 from .names import match_names
 from .options import TableOptions
-from .source import check_inflation
+from .source import check_inflation, failing_as
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0e-\x1f]")

@@ -9,7 +9,7 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
@@ -20,40 +20,51 @@ from . import libsvm_text
 from .arff import Attribute, is_arff, read_arff
 from .block import Block, blocks_of
 from .cells import Cells
-from .columns import decide_columns, habits_of
-from .convert import convert
-from .files import files_of
+from .columns import Column, decide_columns, habits_of
 from .layout import Layout, SkippableLineError
-from .names import distinct_names, find_column
+from .names import distinct_names, find_column, match_names
 from .options import Habits, Kind, TableOptions
 from .parquet import parquet_blocks
-from .parts import Outline, Reading, settle
-from .source import unpacked
+from .source import about_files, files_of, unpacked
 from .survey import Survey
+from .table import Table, WrittenCells, convert, join_tables
 from .text import delimited_rows, first_lines, is_libsvm, text_lines
 from .workbook import sheet_rows
-from .writer import write_table
-from .written import WrittenCells
 
-__all__ = ["Kind", "Table", "TableOptions", "find_column", "read_table", "stream_table", "write_table"]
+_MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
-class Table:
-    """`frame` has float64 numbers (NaN), datetime64 dates (NaT) and object text (None), and is indexed from 0.
+class Outline:
+    """What one file holds. LIBSVM text has no names."""
 
-    `cells` has the same rows and columns as strings, as they stand in the file, and `lines` each row's line there.
-    `notes` says what was decided, in sentences that are safe to print. For LIBSVM text, `frame` has the one
-    column "label" and `features` is a CSR matrix; otherwise `features` is None.
-    """
-
-    frame: pd.DataFrame
-    kinds: dict[str, Kind]
-    cells: WrittenCells
-    lines: np.ndarray
+    file: str
+    names: dict[int, str]  # by their place in the file
+    survey: Survey
+    delimiter: str | None
+    last_line: int
     notes: list[str]
-    features: Any = None
-    habits: Habits = field(default_factory=Habits)
+    declared: Sequence[Kind] = ()  # by place, if the file says what its columns hold
+
+    def schema(self, options: TableOptions, expected: Mapping[str, Kind] | None) -> Mapping[str, Kind] | None:
+        """The kinds that need no guess. A model's come first, then the flags', and then the file's own."""
+        if expected is not None or not self.declared:
+            return expected
+        kinds = {name: self.declared[place] for place, name in self.names.items()}
+        kinds |= {find_column(kinds, name): "number" for name in options.number_column}
+        kinds |= {find_column(kinds, name): "text" for name in options.text_column}
+        return kinds
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read one of the files. `columns` are in the first file's order, and under its names."""
+
+    file: str
+    columns: list[Column]
+    lines_before: int
+    notes: list[str]
+    habits: Habits
 
 
 def read_table(
@@ -73,19 +84,6 @@ def read_table(
 def no_rows(source: str | os.PathLike[str]) -> ValueError:
     name = libsvm_text.name_of(source)
     return ValueError(f"{name}: it has column names, but no rows. If its one line is data, pass --no-header.")
-
-
-def join_tables(tables: list[Table]) -> Table:
-    if len(tables) == 1:
-        return tables[0]
-    frame = pd.concat([table.frame for table in tables], ignore_index=True)
-    cells = WrittenCells.joined([table.cells for table in tables])
-    last, features = tables[-1], None
-    if last.features is not None:
-        pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
-        features = libsvm_text.join(pieces).features
-    lines = np.concatenate([table.lines for table in tables])
-    return replace(last, frame=frame, cells=cells, lines=lines, features=features, habits=tables[0].habits)
 
 
 def stream_table(
@@ -268,3 +266,36 @@ def _converted(blocks: Iterable[Block], content: _Content, reading: Reading, opt
     for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
         frame, cells = convert(block, reading.columns, options)
         yield Table(frame, kinds, cells, block.lines + reading.lines_before, reading.notes, None, reading.habits)
+
+
+def settle(outlines: Sequence[Outline], options: TableOptions, schema: Mapping[str, Kind] | None) -> list[Reading]:
+    notes = about_files([outline.file for outline in outlines])
+    # A Parquet file without rows cannot show how long its lists are, or whether its bytes are text.
+    outlines = [outline for outline in outlines if outline.last_line or outline.delimiter] or outlines
+    first = outlines[0]
+    if options.skip_line:
+        notes.append("--skip-line left those lines out of each of the files.")
+    notes += list(dict.fromkeys(note for outline in outlines for note in outline.notes))[:_MOST_NOTES]
+    survey, places = Survey(len(first.names)), [_places(outline, first) for outline in outlines]
+    for outline, own in zip(outlines, places, strict=True):
+        survey.absorb(outline.survey, own, outline.file)
+    names = dict(enumerate(first.names.values()))
+    kinds = first.schema(options, schema)
+    columns = decide_columns(survey, names, options, kinds, first.delimiter, notes) if names else []
+    readings, before, habits = [], 0, habits_of(columns, first.delimiter)
+    for outline, own in zip(outlines, places, strict=True):
+        placed = [replace(column, place=place) for column, place in zip(columns, own, strict=True)]
+        readings.append(Reading(outline.file, placed, before, notes, habits))
+        before += outline.last_line
+    return readings
+
+
+def _places(outline: Outline, first: Outline) -> list[int]:
+    """Where a file has each of the first file's columns."""
+    matched = match_names([*outline.names.values()], first.names.values())
+    places = {matched[name]: place for place, name in outline.names.items() if name in matched}
+    if absent := [name for name in first.names.values() if name not in places]:
+        raise ValueError(f"{outline.file} lacks the column {absent[0]!r}, which {first.file} has. Narrow the pattern.")
+    if extra := [name for name in outline.names.values() if name not in matched]:
+        raise ValueError(f"{outline.file} has the column {extra[0]!r}, which {first.file} lacks. Narrow the pattern.")
+    return [places[name] for name in first.names.values()]

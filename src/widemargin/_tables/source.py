@@ -1,21 +1,60 @@
-"""From a path or a pipe, packed or not, to a file that can be read twice."""
+"""From a folder, a pattern, a path or a pipe, compressed or not, to files that can be read twice.
+
+It imports only the standard library, since `--help` loads it.
+"""
 
 import bz2
+import glob
 import gzip
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
+import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from .._core.atomic import is_out_of_room
 from .options import FREE_INFLATED_BYTES, MAX_INFLATION
+
+_TABLE_ENDING = re.compile(r"\.(csv|tsv|arff|parquet|pq|part)(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
+
+
+def files_of(source: str | os.PathLike[str]) -> list[str]:
+    """The source itself, unless it is a folder or a pattern. Numbers in names count as numbers: part2, part10."""
+    source = os.fspath(source)
+    if os.path.isdir(source):
+        # Names that start with _ or . are a writer's own notes, such as _SUCCESS.
+        inside = glob.glob("**", root_dir=source, recursive=True)
+        wanted = (name for name in inside if not any(part.startswith("_") for part in Path(name).parts))
+        found = [os.path.join(source, name) for name in wanted if _TABLE_ENDING.search(name)]
+    elif not os.path.lexists(source) and re.search(r"[*?[]", source):
+        found = glob.glob(source, recursive=True)
+    else:
+        return [source]
+    if not (found := [path for path in found if os.path.isfile(path) and os.path.getsize(path)]):
+        raise ValueError(
+            f"{source} has no CSV, TSV, ARFF or Parquet file."
+            if os.path.isdir(source)
+            else f"No file matches {source}."
+        )
+    return sorted(found, key=lambda path: [int(p) if k % 2 else p for k, p in enumerate(re.split("([0-9]+)", path))])
+
+
+def about_files(files: Sequence[str]) -> list[str]:
+    if len(files) == 1:
+        return []
+    notes = [f"Read {len(files):,} files as one table, from {files[0]!r} on. Lines count on from file to file."]
+    if keys := re.findall(r"([^/\\=]+)=[^/\\]*[/\\]", os.path.relpath(files[0], os.path.commonpath(files))):
+        notes.append(f"Folder names are not read as columns, so {keys[0]!r} counts only if the files hold it.")
+    return notes
+
 
 _UNPACKERS: dict[bytes | tuple[bytes, ...], Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -96,3 +135,16 @@ def _container(file: IO[bytes], packed_size: int) -> str:
             check_inflation(sum(member.file_size for member in archive.infolist()), packed_size)
         return "xlsx"
     return "parquet" if start.startswith(b"PAR1\x15") else "text"
+
+
+@contextmanager
+def failing_as(kind: str) -> Iterator[None]:
+    """These readers raise whatever their parsers do, and warn about styles that do not matter here."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"it cannot be read as {kind}, so it may be damaged or of another kind ({error}).") from error

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from .block import Block, quoted
-from .cells import Cells
-from .dates import NO_DATE, ORDERS
+from .cells import NO_DATE, ORDERS, Cells
 
 FEW_WORDS = 3
 

@@ -1,4 +1,4 @@
-"""Delimited text, as rows of cells."""
+"""Decode a text file, find its delimiter, and split it into rows of cells."""
 
 import codecs
 import csv
@@ -14,7 +14,6 @@ from typing import IO
 import charset_normalizer
 
 from .block import Row, quoted
-from .encoding import encoding_after
 from .options import MAX_CELL_LENGTH, MAX_LINE_LENGTH, TableOptions
 
 _SAMPLE_BYTES = 4 << 20
@@ -239,3 +238,36 @@ def _rows(lines: Iterable[str], delimiter: str, options: TableOptions) -> Iterat
             f"line {number} opens a quotation that is not closed properly: {quoted(spanned[0].strip())}. "
             "Close it, or pass --no-quotes if quotation marks are ordinary characters here."
         ) from None
+
+
+# The mark of UTF-32 starts with that of UTF-16, so it comes first.
+_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+    "utf-8": (codecs.BOM_UTF8,),
+}
+
+
+def encoding_after(trained: str | None, file: IO[bytes]) -> str | None:
+    """`trained`, unless the file shows its own. None leaves the matter open, as for a file without a model."""
+    if trained is None:
+        return None
+    start = file.read(4)
+    file.seek(0)
+    for encoding, marks in _MARKS.items():
+        if start.startswith(marks):
+            return encoding
+    if _is_utf8(file):
+        return "utf-8"
+    return None if codecs.lookup(trained).name in ("utf-8-sig", *_MARKS) else trained
+
+
+def _is_utf8(file: IO[bytes]) -> bool:
+    """All of it, since a one-byte encoding reads any bytes without a fault. NUL and ESC betray UTF-16 and ISO-2022."""
+    try:
+        pieces = codecs.iterdecode(iter(partial(file.read, 1 << 20), b""), "utf-8")
+        return not any("\0" in piece or "\x1b$" in piece for piece in pieces)
+    except UnicodeDecodeError:
+        return False
+    finally:
+        file.seek(0)

@@ -8,10 +8,10 @@ from contextlib import closing
 from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 
-from .binary import failing_as
 from .block import STORED_NUMBER, Row
 from .names import match_names
 from .options import MAX_SHEET_COLUMNS, MAX_SHEET_ROWS, TableOptions
+from .source import failing_as
 
 _WORKBOOK = "an xlsx workbook"
 _MAX_EMPTY_CELLS = 20_000_000

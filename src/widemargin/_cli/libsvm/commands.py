@@ -9,9 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from ..._core.monitor import before_next_compilation
-from ..destination import check_writable
-from ..output import JsonFlag
-from .flags import TrainFlags
+from ..output import JsonFlag, check_writable
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Stand in for svm-train, svm-predict and svm-scale."
@@ -89,16 +87,18 @@ def train(
     if quiet:
         before_next_compilation(None)
     verbose = os.isatty(2) and not quiet and folds is None
-    flags = TrainFlags(*numbers, bool(shrinking), bool(probability), _class_weights(weights or []), verbose)
-    if folds is not None:
-        from .folds import cross_validate
-
-        return cross_validate(training_file, flags, folds, quiet, as_json)
+    class_weights = _class_weights(weights or [])
     model_file = model_file or f"{'stdin' if training_file == '-' else Path(training_file).name}.model"
-    check_writable(model_file, [training_file])
-    from .train import train_and_save
+    if folds is None:
+        check_writable(model_file, [training_file])
+    from .fit import TrainFlags
+    from .train import cross_validate, train_and_save
 
-    train_and_save(training_file, model_file, flags, quiet, as_json)
+    flags = TrainFlags(*numbers, bool(shrinking), bool(probability), class_weights, verbose)
+    if folds is None:
+        train_and_save(training_file, model_file, flags, quiet, as_json)
+    else:
+        cross_validate(training_file, flags, folds, quiet, as_json)
 
 
 @app.command()

@@ -23,7 +23,25 @@ from ..._formats.libsvm.model import (
 from ..._kernel_svm.problems import largest_nu
 from ..._models.pairs import first_class_sign
 from ..._tables.libsvm_text import LARGEST_INDEX, Rows, name_of, read_libsvm, select, spell, used_indices
-from .flags import TrainFlags
+
+
+@dataclass(frozen=True)
+class TrainFlags:
+    svm_type: int
+    kernel_type: int
+    degree: int
+    gamma: float
+    coef0: float
+    C: float
+    nu: float
+    epsilon: float
+    cache_size: float
+    tol: float
+    shrinking: bool
+    probability: bool
+    weights: dict[float, float]
+    verbose: bool
+
 
 _ESTIMATORS = (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
 _MOST_REPEATING_ROWS = 5000

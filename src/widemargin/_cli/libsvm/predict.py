@@ -7,8 +7,7 @@ import numpy as np
 
 from ..._core.arrays import Floats
 from ..._core.atomic import written_atomically
-from ..._formats.libsvm.model import CLASSIFIERS, REGRESSORS
-from ..._formats.libsvm.model_file import read_model
+from ..._formats.libsvm.model import CLASSIFIERS, REGRESSORS, read_model
 from ..._tables.libsvm_text import name_of, spell, stream_libsvm
 from ..output import emit
 

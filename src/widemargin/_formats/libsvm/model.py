@@ -5,21 +5,63 @@ pair. With a precomputed kernel, feature 0 of a training row is its serial numbe
 kernel value against the training row of serial number j.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from typing import IO, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.arrays import MEGABYTE, Floats, Indices, Matrix, spans, squared_lengths
+from ..._core.arrays import MEGABYTE, Array, Floats, Indices, Matrix, spans, squared_lengths
 from ..._core.threads import ThreadGroup, cached_property, thread_count
 from ..._gram.layout import arrange
 from ..._models.decision_function import DecisionFunction, Expansion
 from ..._models.pairs import count_votes, probabilities
-from ..._tables.libsvm_text import Rows, select, spell, used_indices
+from ..._tables.libsvm_text import (
+    Line,
+    Rows,
+    Source,
+    join,
+    name_of,
+    numbered_lines,
+    parse_lines,
+    quoted,
+    read_number,
+    read_whole,
+    select,
+    spell,
+    spell_rows,
+    used_indices,
+)
 from ...kernels import Linear, Polynomial
 from ...kernels._choice import choose_kernel
-from .density import one_class_probabilities
+
+# LIBSVM's probabilities for a one-class model, which rank a score among the training rows' scores.
+#
+# The scores on each side of the boundary are cut into five groups of equal size. Of the eleven cuts the middle one is
+# the boundary, and they stand for the probabilities 0, 0.1 .. 1. A score gets that of the nearest cut, so a model holds
+# the ten midpoints between the cuts, which LIBSVM calls density marks.
+
+
+MARKS = 10
+FEWEST_ON_A_SIDE = MARKS // 2
+_LEVELS = np.clip(np.arange(MARKS + 1) / MARKS, 0.001, 0.999)
+
+
+def density_marks(outside: Floats, inside: Floats) -> Floats:
+    """From the training rows' sorted scores on each side. Those on the boundary may be on either."""
+    steps = np.arange(FEWEST_ON_A_SIDE)
+    below = np.minimum(outside[steps * len(outside) // FEWEST_ON_A_SIDE], 0.0)
+    above = inside[(steps + 1) * len(inside) // FEWEST_ON_A_SIDE - 1]
+    cuts = np.concatenate([below, [0.0], above])
+    return (cuts[:-1] + cuts[1:]) / 2
+
+
+def one_class_probabilities(scores: Floats, marks: Floats) -> Floats:
+    """A line for each score: the probabilities that its row is normal, and that it is an outlier."""
+    level = marks.searchsorted(scores, side="right")
+    return np.column_stack([_LEVELS[level], _LEVELS[MARKS - level]])
+
 
 # In the order of their numbers under -s and -t. Each kernel has its name in the estimators, and its parameters.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
@@ -155,3 +197,117 @@ def kernel_values(rows: Rows, serials: Indices, name: str) -> Floats:
             "a row holds its value against every training row, zeros included."
         )
     return values.toarray()
+
+
+# LIBSVM's model file: lines of `key values`, then `SV`, then a line for each support vector.
+#
+# No count in the header sizes an array. Each is compared with what the file really holds, since the compiled loops
+# that will use the model check no bounds.
+
+
+_KEYS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
+_KEYS |= {"probA", "probB", "prob_density_marks"}
+
+
+def write_model(model: LibsvmModel, file: IO[str]) -> None:
+    has_classes = model.svm_type in CLASSIFIERS
+    header: dict[str, Any] = {name: [value] for name, value in model.parameters.items()}
+    header |= {"nr_class": [len(model.labels) or 2], "total_sv": [model.vectors.shape[0]], "rho": model.rho}
+    optional = {"label": model.labels, "probA": model.prob_a, "probB": model.prob_b}
+    optional |= {"prob_density_marks": model.density_marks}
+    header |= {key: values for key, values in optional.items() if len(values)}
+    header |= {"nr_sv": model.counts} if has_classes else {}
+    file.write(f"svm_type {model.svm_type}\nkernel_type {model.kernel_type}\n")
+    file.writelines(" ".join([key, *map(spell, values)]) + "\n" for key, values in header.items())
+    file.write("SV\n")
+    file.writelines(spell_rows(model.coef.T, model.vectors))
+
+
+class _Header:
+    def __init__(self, lines: Iterator[Line], name: str) -> None:
+        self._name = name
+        self._entries: dict[str, tuple[int, list[str]]] = {}
+        for number, text in lines:
+            key, *words = text.split()
+            if key == "SV" and not words:
+                return
+            if key in self._entries:
+                raise ValueError(f"{name}, line {number}: {key} is given twice.")
+            if key not in _KEYS:
+                raise ValueError(
+                    f"{name}, line {number}: {quoted(text)} does not belong in a LIBSVM model's header. "
+                    "Is this a model from svm-train or `widemargin libsvm train`, and are the files in the right order?"
+                )
+            self._entries[key] = number, words
+        raise ValueError(f"{name} is not a whole LIBSVM model: it ends before the line 'SV'.")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries
+
+    def fault(self, key: str, cause: object) -> ValueError:
+        return ValueError(f"{self._name}, line {self._entries[key][0]}: {cause}")
+
+    def values(self, key: str, count: int, read: Callable[[str, str], Any] = read_number) -> Array:
+        if key not in self:
+            raise ValueError(f"{self._name} is not a whole LIBSVM model: it has no {key} line.")
+        words = self._entries[key][1]
+        if len(words) != count:
+            raise self.fault(key, f"{key} has {len(words):,} values, where this model needs {count:,}.")
+        try:
+            return np.array([read(word, key) for word in words])
+        except ValueError as error:
+            raise self.fault(key, error) from None
+
+    def choice(self, key: str, choices: Collection[str]) -> str:
+        word = str(self.values(key, 1, lambda word, _: word)[0])
+        if word not in choices:
+            raise self.fault(key, f"{key} must be one of {', '.join(choices)}, but is {quoted(word)}.")
+        return word
+
+    def whole(self, key: str) -> int:
+        return int(self.values(key, 1, read_whole)[0])
+
+
+def read_model(source: Source) -> LibsvmModel:
+    name = name_of(source)
+    lines = numbered_lines(source, name, doubt_open_end=True)
+    header = _Header(lines, name)
+    svm_type, kernel_type = header.choice("svm_type", SVM_TYPES), header.choice("kernel_type", KERNELS)
+    keys = KERNELS[kernel_type][1]
+    parameters = {key: header.whole(key) if key == "degree" else float(header.values(key, 1)[0]) for key in keys}
+    if parameters.get("gamma", 0.0) < 0:
+        raise header.fault("gamma", f"gamma must be 0 or more, but is {spell(parameters['gamma'])}.")
+    classes, total = header.whole("nr_class"), header.whole("total_sv")
+    if not (1 <= classes <= MOST_CLASSES if svm_type in CLASSIFIERS else classes == 2):
+        allowed = f"from 1 to {MOST_CLASSES:,}" if svm_type in CLASSIFIERS else "2"
+        raise header.fault("nr_class", f"nr_class must be {allowed} for {svm_type}, but is {classes:,}.")
+    rho = header.values("rho", classes * (classes - 1) // 2)
+    extras = _class_entries(header, classes, total) if svm_type in CLASSIFIERS else {"counts": np.array([total])}
+    if svm_type in REGRESSORS and "probA" in header:
+        extras["prob_a"] = header.values("probA", 1)
+    if svm_type == "one_class" and "prob_density_marks" in header:
+        extras["density_marks"] = marks = header.values("prob_density_marks", MARKS)
+        if (marks[1:] < marks[:-1]).any():
+            raise header.fault("prob_density_marks", "prob_density_marks must be in rising order.")
+    none = Rows(np.empty((0, classes - 1)), sp.csr_array((0, 1)), np.empty(0, np.intp))
+    rows = join([none, *parse_lines(lines, name, classes - 1)])
+    if len(rows.lines) != total:
+        cause = f"total_sv is {total:,}, but the file holds {len(rows.lines):,} support vectors. Is it whole?"
+        raise header.fault("total_sv", cause)
+    vectors = rows.features
+    if kernel_type == "precomputed":
+        serial_numbers(rows, name)
+        vectors = select(vectors, np.array([0]))
+    return LibsvmModel(svm_type, kernel_type, parameters, vectors, rows.labels.T, rho, **extras)
+
+
+def _class_entries(header: _Header, classes: int, total: int) -> dict[str, Array]:
+    labels, counts = header.values("label", classes), header.values("nr_sv", classes, read_whole)
+    if len(np.unique(labels)) < classes or (labels != labels.round()).any():
+        raise header.fault("label", "the labels must be whole numbers, all different.")
+    if counts.sum() != total:
+        raise header.fault("nr_sv", f"nr_sv adds up to {counts.sum():,}, but total_sv is {total:,}.")
+    entries, pairs = {"labels": labels, "counts": counts}, classes * (classes - 1) // 2
+    if "probA" in header or "probB" in header:
+        entries |= {"prob_a": header.values("probA", pairs), "prob_b": header.values("probB", pairs)}
+    return entries

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._estimators.base import Estimator
 from ..._estimators.perceptron_base import BasePerceptron
-from ..._perceptron.kernel_fit import KernelStream
+from ..._perceptron.fit import KernelStream
 from ..._perceptron.problem import Running
 from ..._prepare.model import PreparedModel
 from .archive import from_the_future
