@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
-from sklearn import svm
+from sklearn import datasets, svm
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, NuSVC
@@ -67,7 +67,15 @@ def test_a_nu_too_low_for_the_overlap_ends_soon_and_says_so():
     X = random.normal(size=(1500, 2))
     with pytest.warns(ConvergenceWarning, match="nu=0.05 is too low for classes that overlap"):
         model = NuSVC(nu=0.05).fit(X, X[:, 0] + random.normal(size=1500) > 0)
-    assert model.certificate_.status == "stalled" and model.n_iter_[0] < 250_000
+    assert model.certificate_.status == "stalled" and model.n_iter_[0] < 400_000
+
+
+@pytest.mark.parametrize(
+    "settings", [{"kernel": "poly", "nu": 0.01}, {"gamma": 1e-9, "nu": 0.05}, {"kernel": "linear", "nu": 0.03}], ids=str
+)
+def test_a_thin_margin_on_unscaled_columns_is_not_taken_to_vanish(settings):
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    assert NuSVC(**settings).fit(X, y).certificate_.optimal
 
 
 def test_class_weight_equals_sample_weight():

@@ -63,7 +63,7 @@ class KernelSVM(KernelModel, CertifiedEstimator):
 
     def _adopt_certificates(self, fits: list[BinaryFit]) -> None:
         self.certificate_ = combine([fit.certificate for fit in fits])
-        self.fit_status_ = not int(self.certificate_.status.is_solved)
+        self.fit_status_ = int(not self.certificate_.status.is_solved)
 
 
 class SingleSVM(KernelSVM):

@@ -15,8 +15,7 @@ from .._core.certificate import FEASIBLE_WITHIN, Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.linear import LinearGram
-from .._linear_svm.problem import LinearProblem
-from .._linear_svm.solution import LinearGoal, LinearSolution
+from .._linear_svm.problem import LinearGoal, LinearProblem, LinearSolution
 from .._linear_svm.solver import solve_linear
 from .._models.decision_function import DecisionFunction
 from .certificate import for_own_weights
@@ -66,7 +65,7 @@ class LinearKernelContext(FitContext):
             w = self.gram.model_weights(problem.rows, coef) if solution.plane is None else solution.plane[0]
             scores = self.gram.design.scores(w, threads, problem.rows)
             unit = problem.unit(problem.offsets(solution.beta, problem.residuals(scores)))
-            rounding = solution.rounding + self._rounding_of_origin(problem, coef, w, unit)
+            rounding = solution.rounding + self._rounding_of_origin(problem, coef, w, unit, threads)
             fit = super().conclude(
                 problem, replace(solution, scores=scores, rounding=rounding), threads, classes, offsets
             )
@@ -78,7 +77,9 @@ class LinearKernelContext(FitContext):
             otherwise = Status.STALLED if solution.status == Status.OPTIMAL else solution.status
             return replace(fit, certificate=for_own_weights(fit.certificate, problem, w, summed, mismatch, otherwise))
 
-    def _rounding_of_origin(self, problem: DualProblem, coef: Floats, w: Floats, unit: float) -> float:
+    def _rounding_of_origin(
+        self, problem: DualProblem, coef: Floats, w: Floats, unit: float, threads: ThreadGroup
+    ) -> float:
         """How far the scores depend on the point from which the rows are measured.
 
         Coefficients that should sum to zero miss it by rounding, which counts as one more row at that point. And a
@@ -91,7 +92,10 @@ class LinearKernelContext(FitContext):
             return np.inf
         if 8 * EPSILON * float(np.abs(w * centre).sum()) > unit * self.settings.tol:
             return np.inf
-        return surplus * float(self.gram.lengths[problem.rows].max()) ** 2
+        # The model measures from its support vectors' mean, and `certify` from the mean of all the rows.
+        shares = (coef != 0) / max(1, np.count_nonzero(coef)) - 1 / len(coef)
+        shift = self.gram.design.scores(self.gram.design.combine(problem.rows, shares, threads), threads, problem.rows)
+        return surplus * float(np.ptp(shift))
 
 
 def _solve_linear_kernel(

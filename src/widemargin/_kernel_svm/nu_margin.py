@@ -23,7 +23,7 @@ _MOST_STAGES = 40
 _STEEPEST_FALL = 2.0**-10
 # A margin that is still smaller than the KKT gap is taken to vanish once the support vectors' mean score is below this
 # share of a kernel value, or after this many further steps.
-_LEAST_MEAN_SCORE = 1e-10
+_LEAST_MEAN_SCORE = 1e-12
 _PATIENCE, _PATIENCE_PER_ROW = 500_000, 200
 
 
