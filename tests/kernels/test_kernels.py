@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from samples import blobs, mostly_zeros
 from sklearn.metrics import pairwise as reference
 
-from widemargin import kernels
+from widemargin import SVC, kernels
 from widemargin._compiled.tiles import GROUP
 from widemargin._core.monitor import Monitor, Reporter
 from widemargin._core.threads import ThreadGroup
@@ -19,6 +19,8 @@ from widemargin._gram.tiled import tile
 from widemargin._kernel_svm.problems import c_classification
 from widemargin._kernel_svm.solution import SolverSettings
 from widemargin._kernel_svm.solver import _Solve
+from widemargin.kernels._builtin import Kernel
+from widemargin.kernels._choice import BUILTIN
 
 PAIRS = [
     (kernels.Linear(), reference.linear_kernel),
@@ -49,14 +51,31 @@ def test_tiles_agree_with_the_definitions(kernel, expected, X):
     assert_allclose(out, 1 + coef @ K[:50, 5:], rtol=1e-11, atol=1e-11)
 
 
-@pytest.mark.parametrize("gamma", [1e-4, 0.05, 1, 10])
-@pytest.mark.parametrize("X", [blobs(400, 2)[0], blobs(400, 40)[0].repeat(2, axis=0), mostly_zeros()[0]])
-def test_float32_errors_stay_within_their_bound(gamma, X):
-    rough, rows = build_gram(kernels.RBF(gamma), arrange(X), 1e8, False).rough(), np.arange(len(X))
-    K = kernels.RBF(gamma)(X)
-    errors = np.abs(rough.block(rows, ThreadGroup(1))[:, : len(X)].T - K).sum(axis=1)  # the worst case over signs
-    assert errors.max() > 0
-    assert (errors <= rough.error_bounds(rows, K.sum(axis=1), len(X))).all()
+class NewKernel(Kernel):
+    """It has a sigmoid's parameters, so nothing but its type tells it from one."""
+
+    gamma, coef0 = 0.5, 1.0
+
+
+class ChangedSigmoid(kernels.Sigmoid):
+    pass
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kernel", [NewKernel(), ChangedSigmoid(0.5)])
+def test_a_kernel_without_a_compiled_form_is_an_error(kernel, layout):
+    with pytest.raises(TypeError, match=f"{type(kernel).__name__} has no compiled form"):
+        tile(kernel, layout(np.eye(3)))
+
+
+def test_a_built_in_kernel_without_a_compiled_form_stops_a_fit(monkeypatch):
+    monkeypatch.setitem(BUILTIN, "new", NewKernel)
+    with pytest.raises(TypeError, match="NewKernel has no compiled form"):
+        SVC(kernel=NewKernel()).fit(*blobs())
+
+
+def test_every_built_in_kernel_is_compared_with_its_tiles():
+    assert {type(kernel) for kernel, _ in PAIRS} == set(BUILTIN.values())
 
 
 def test_sigma_and_the_default_gamma():
@@ -82,12 +101,12 @@ def test_bad_arguments(make, message):
 
 
 @pytest.mark.parametrize("C", [1.0, 1e3])
-def test_a_float32_descents_scores_stay_within_their_bound(C):
+def test_the_float32_stages_scores_stay_within_their_bound(C):
     X, y = blobs(2500, 3)
     rows, gram = np.arange(len(X)), build_gram(kernels.RBF(0.5), X, 1e8, False)
     problem, reporter = c_classification(rows, 2.0 * y - 1, np.full(len(X), C)), Reporter(Monitor(None, None, None))
     solve = _Solve(problem, gram, SolverSettings(1e-3, -1, True, 1e8), reporter, ThreadGroup(1), None)
-    solve._descend_roughly(gram.rough())
+    solve._solve_in_float32(gram.in_float32())
     errors = np.abs(solve.scores - kernels.RBF(0.5)(X, X) @ solve.beta)
     assert errors.max() > 0 and (errors <= solve.errors).all()
 
