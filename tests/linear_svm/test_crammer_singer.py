@@ -9,9 +9,9 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.svm import LinearSVC
 
 from widemargin import qp
-from widemargin._linear_svm.crammer_singer import newton_system as tied_curvature
-from widemargin._linear_svm.crammer_singer.certificate import judge_crammer_singer as judge
+from widemargin._linear_svm.crammer_singer import newton as tied_curvature
 from widemargin._linear_svm.crammer_singer.problem import CrammerSingerProblem
+from widemargin._linear_svm.crammer_singer.problem import judge_crammer_singer as judge
 from widemargin._linear_svm.crammer_singer.solver import solve_crammer_singer as solve
 
 

@@ -8,7 +8,7 @@ from widemargin._core.monitor import Monitor, Reporter
 from widemargin._core.threads import ThreadGroup, one_blas_thread
 from widemargin._gram.design import MatrixDesign
 from widemargin._gram.layout import arrange
-from widemargin._linear_svm.solution import LinearGoal
+from widemargin._linear_svm.problem import LinearGoal
 
 REACHES = (1.0, 0.0, np.inf, 100.0)
 

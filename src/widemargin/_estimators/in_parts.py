@@ -25,7 +25,7 @@ class InParts:
 
 def read_collection(estimator: Any, X: Any, y: Any, sample_weight: Any, against_rest: bool = False) -> InParts:
     """Labels become places among the classes. Weights leave out the classes' factors."""
-    from .._cluster.partitions import partition
+    from .._cluster.shards import partition
 
     if y is None:
         targets(estimator, y, 0)

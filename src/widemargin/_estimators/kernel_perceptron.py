@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
 from .._models.decision_function import DecisionFunction, Expansion
-from .._perceptron.kernel_fit import KernelStream, train_kernel
+from .._perceptron.fit import KernelStream, train_kernel
 from .._perceptron.passes import Plan, Record
 from .._perceptron.problem import Lesson
 from .._perceptron.trace import Trace

@@ -10,9 +10,8 @@ from .._core.arrays import Matrix, to_dense
 from .._core.monitor import Monitor
 from .._linear_svm.fit import LinearFit, LinearFitContext, Planes
 from .._linear_svm.intercept import Harm
-from .._linear_svm.problem import Task
+from .._linear_svm.problem import LinearGoal, Task
 from .._linear_svm.sharded import train_in_parts
-from .._linear_svm.solution import LinearGoal
 from .base import CertifiedEstimator
 from .in_parts import InParts
 from .kernel_model import sparse_like_sklearn

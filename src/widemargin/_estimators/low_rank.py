@@ -15,9 +15,8 @@ from .._core.monitor import Listener
 from .._linear_svm.fit import LinearFitContext
 from .._linear_svm.low_rank.fit import train_low_rank
 from .._linear_svm.parts import Part
-from .._linear_svm.problem import Objective, Regression, Task, one_against_rest
+from .._linear_svm.problem import LinearGoal, Objective, Regression, Task, one_against_rest
 from .._linear_svm.shard import LocalShards, Shards
-from .._linear_svm.solution import LinearGoal
 from .._models.decision_function import DecisionFunction, Expansion
 from ..kernels._choice import is_builtin, is_indefinite, is_user_function
 from .base import CertifiedEstimator

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._core.arrays import MEGABYTE, Floats, Matrix
-from .._perceptron.linear_fit import LinearStream, train_linear
+from .._perceptron.fit import LinearStream, train_linear
 from .._perceptron.passes import Plan, Record
 from .._perceptron.problem import Lesson
 from .._perceptron.trace import Trace

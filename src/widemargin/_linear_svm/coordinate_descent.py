@@ -19,8 +19,7 @@ from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.design import MatrixDesign
 from .certificate import balanced, objectives
-from .problem import LinearProblem
-from .solution import LinearGoal, LinearSolution
+from .problem import LinearGoal, LinearProblem, LinearSolution
 
 _SPRING = 0.05
 _FIRST_LOOK = 60.0

@@ -13,8 +13,7 @@ from .._gram.base import NOT_FINITE
 from .._gram.design import MatrixDesign
 from .._gram.layout import arrange
 from .intercept import Harm, adds_mistakes, intercept_harm
-from .problem import Separation, Task
-from .solution import LinearGoal, LinearSolution
+from .problem import LinearGoal, LinearSolution, Separation, Task
 from .solver import MatrixSolver
 
 # Smaller problems spend their time in Python, where threads only get in each other's way.

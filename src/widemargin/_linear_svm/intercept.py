@@ -13,8 +13,7 @@ from .._core.arrays import Array, Floats
 from .._core.certificate import Certificate, CertificateSpec
 from .._core.monitor import Monitor, Reporter
 from .certificate import balanced
-from .problem import LinearProblem
-from .solution import LinearGoal, LinearSolution
+from .problem import LinearGoal, LinearProblem, LinearSolution
 from .solver import MatrixSolver
 
 # Harm is a loss of this share of what the best constant model loses.

@@ -18,9 +18,8 @@ from .._core.arrays import Floats
 from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .line_search import best_length
-from .problem import LinearProblem
+from .problem import LinearGoal, LinearProblem
 from .shard import Shard, Shards, Survey
-from .solution import LinearGoal
 
 # The anchors move once the last Newton step gained less than this share of the springs' energy.
 _SETTLED = 0.1

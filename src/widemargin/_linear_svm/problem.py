@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array, Floats
+from .._core.certificate import Status
 
 
 @dataclass(frozen=True)
@@ -120,3 +121,19 @@ def one_against_rest(
         return [Separation(objective, 1, factors, (names[0], names[1]))]
     counts = np.eye(len(names), dtype=bool) | weighs_all
     return [Separation(objective, k, np.where(counts[k], factors, 1.0), (name, None)) for k, name in enumerate(names)]
+
+
+@dataclass(frozen=True)
+class LinearGoal:
+    gap: float  # the duality gap, over the primal objective
+    violation: float  # of any row's KKT condition, in the units of a score
+    max_iter: int  # in Newton steps and passes; -1 for no limit
+
+
+@dataclass(frozen=True)
+class LinearSolution:
+    w: Floats
+    b: float
+    beta: Floats  # a feasible dual point
+    status: Status  # as in `Solution`
+    steps: int

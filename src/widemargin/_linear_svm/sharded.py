@@ -18,9 +18,8 @@ from .certificate import gap_rounding, judge_gap
 from .fit import LinearFit, LinearFitContext, Planes
 from .newton import Descent, Outline, descend, objectives
 from .parts import Part
-from .problem import LinearProblem, Regression, Task
+from .problem import LinearGoal, LinearProblem, Regression, Task
 from .shard import Shard, Shards
-from .solution import LinearGoal
 from .solver import spec_for
 
 # Each step sends the square of this many numbers from every worker.

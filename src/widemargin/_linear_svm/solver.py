@@ -14,9 +14,8 @@ from .coordinate_descent import descend_coordinates
 from .l1 import solve_l1
 from .newton import Descent, Outline, descend
 from .newton_system import MOST_FACTORISED
-from .problem import LinearProblem
+from .problem import LinearGoal, LinearProblem, LinearSolution
 from .shard import LocalShards, Shard
-from .solution import LinearGoal, LinearSolution
 
 # With fewer rows or columns than this, a Newton system costs next to nothing.
 _FEWEST_FOR_PASSES = 200

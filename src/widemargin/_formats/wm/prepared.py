@@ -1,4 +1,4 @@
-"""The schema of the command's PreparedModel: the figures of its preparation, its estimator, and its record."""
+"""The schema of the command's PreparedModel: its fitted preprocessing, its estimator, and its record."""
 
 import copy
 from typing import Any
@@ -10,7 +10,7 @@ from ..._estimators.perceptron_base import BasePerceptron
 from ..._perceptron.fit import KernelStream
 from ..._perceptron.problem import Running
 from ..._prepare.model import PreparedModel
-from .archive import from_the_future
+from .archive import needs_newer_release
 from .fields import Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
 
 
@@ -51,7 +51,7 @@ _ENCODERS: dict[str, dict[str, Field]] = {
 def _encoder(value: Any, sizes: Sizes) -> dict[str, Any]:
     role = _table(role=_TEXT)(value, sizes)["role"]
     if role not in _ENCODERS:
-        raise from_the_future(f"it has a column of the unknown role {role[:80]!r}")
+        raise needs_newer_release(f"it has a column of the unknown role {role[:80]!r}")
     return _table(column=_TEXT, **_ENCODERS[role])(value, sizes)
 
 
@@ -102,11 +102,11 @@ _STATE = _table(
 
 
 def prepared_state(model: PreparedModel) -> dict[str, Any]:
-    return model.to_state() | {"estimator": _without_spare_rows(model.estimator)}
+    return model.to_state() | {"estimator": _without_unused_rows(model.estimator)}
 
 
-def _without_spare_rows(estimator: Any) -> Any:
-    """A perceptron's trace and stream hold rows that have no vote in its predictions."""
+def _without_unused_rows(estimator: Any) -> Any:
+    """A perceptron's trace and stream hold rows whose coefficient is zero."""
     if not isinstance(estimator, BasePerceptron):
         return estimator
     bare: Any = copy.copy(estimator)
@@ -123,7 +123,7 @@ def rebuild_prepared(extras: Any) -> PreparedModel:
     try:
         model = PreparedModel.from_state(state)
     except TypeError as error:  # every known field has been checked, so this is about another
-        raise from_the_future("its preparation has a setting that this release lacks") from error
+        raise needs_newer_release("its preparation has a setting that this release lacks") from error
     features, estimator = len(model.feature_names), model.estimator
     require(
         features == estimator.n_features_in_,

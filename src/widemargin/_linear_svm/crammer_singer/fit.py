@@ -16,8 +16,7 @@ from ..fit import LinearFit, LinearFitContext, Planes, train_decisions
 from ..intercept import ROUGHLY, Harm, adds_mistakes, least_harm, may_err_too_much
 from ..problem import Objective, one_against_rest
 from ..solver import spec_for
-from .certificate import balanced_classes, judge_crammer_singer
-from .problem import CrammerSingerProblem
+from .problem import CrammerSingerProblem, balanced_classes, judge_crammer_singer
 from .solver import MulticlassSolution, solve_crammer_singer
 
 

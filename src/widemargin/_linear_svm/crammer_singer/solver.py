@@ -18,12 +18,10 @@ from ..._core.monitor import Reporter
 from ..._core.threads import ThreadGroup
 from ..._gram.design import MatrixDesign
 from ..l1 import design_for
-from ..problem import linear_classification
-from ..solution import LinearGoal, LinearSolution
+from ..problem import LinearGoal, LinearSolution, linear_classification
 from ..solver import solve_linear
-from .certificate import balanced_classes, crammer_singer_objectives
 from .newton import MulticlassNewton
-from .problem import CrammerSingerProblem
+from .problem import CrammerSingerProblem, balanced_classes, crammer_singer_objectives
 from .simplex import row_pass
 
 _SPRING = 0.05

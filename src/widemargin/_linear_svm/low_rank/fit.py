@@ -15,10 +15,9 @@ from ...kernels._choice import FittedKernel, describe, is_builtin
 from ..fit import LinearFitContext
 from ..newton import Descent
 from ..parts import Part
-from ..problem import Task
+from ..problem import LinearGoal, Task
 from ..shard import Shard, Shards
 from ..sharded import Rows, judge_sharded, solve_sharded
-from ..solution import LinearGoal
 from .design import LowRankDesign
 from .landmarks import Landmarks, choose_landmarks, own_values
 

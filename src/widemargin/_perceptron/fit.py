@@ -1,4 +1,4 @@
-"""Train a linear perceptron in the form that suits the data."""
+"""Train a linear perceptron in the form that suits the data, or a kernel perceptron, on one batch of rows."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.arrays import Floats, Indices, Matrix
+from .._core.arrays import Floats, Indices, Matrix, Samples, join_rows, take_rows
 from .._core.threads import ThreadGroup
 from .._gram.augmented import AugmentedGram
 from .._gram.build import build_gram
 from .._gram.layout import arrange
 from ..kernels import Linear
-from ..kernels._choice import Precomputed
+from ..kernels._choice import FittedKernel, Precomputed, is_builtin
 from .dual import MOST_ROWS_IN_ONE_BLOCK, DualPerceptron
 from .passes import Learner, Plan, Record, build_trace, run_passes
 from .primal import PrimalPerceptron
@@ -132,3 +132,54 @@ def _gram(X: Matrix, bias: float, cache_bytes: float) -> AugmentedGram:
         with np.errstate(over="ignore", invalid="ignore"):
             return AugmentedGram(build_gram(Precomputed(), X @ X.T, cache_bytes, may_centre=False), bias)
     return AugmentedGram(build_gram(Linear(), arrange(X), cache_bytes, may_centre=False), bias)
+
+
+@dataclass(frozen=True)
+class KernelStream:
+    """The rows that have votes, and all else that a kernel perceptron carries to the next batch."""
+
+    vectors: Samples
+    numbers: Indices  # their row numbers, counted from the start of the stream
+    votes: Running
+    queue: Indices  # places among them, oldest first
+    clock: Clock
+    rows_seen: int
+
+
+def train_kernel(
+    kernel: FittedKernel,
+    X: Samples,
+    lesson: Lesson,
+    plan: Plan,
+    before: KernelStream | None,
+    budget: int | None,
+    cache_bytes: float,
+    threads: ThreadGroup,
+) -> tuple[KernelStream, Record, Trace | None]:
+    """`before` is left unchanged. The record covers the new rows."""
+    decisions, new_rows, nobody = len(lesson.positives), len(lesson.labels), np.empty(0, np.intp)
+    if before is None:
+        before = KernelStream(None, nobody, Running.zeros(decisions, 0), nobody, Clock.zeros(decisions), 0)
+    else:
+        X = join_rows(before.vectors, X)
+    stored = len(before.numbers)
+    numbers = np.concatenate([before.numbers, before.rows_seen + np.arange(new_rows)])
+    lesson = replace(lesson, labels=np.pad(lesson.labels, (stored, 0)), rates=np.pad(lesson.rates, (stored, 0)))
+    votes = Running(*(np.hstack([part, np.zeros((decisions, new_rows))]) for part in before.votes.parts))
+    clock = Clock(before.clock.steps.copy(), before.clock.traffic.copy())
+    gram = AugmentedGram(build_gram(kernel, arrange(X) if is_builtin(kernel) else X, cache_bytes, False), lesson.bias)
+    learner = DualPerceptron(gram, lesson, votes, clock, before.queue, budget, cache_bytes, threads)
+    start_votes = votes.last.copy()
+    record = run_passes(learner, plan)
+
+    trace = None if record.updates is None else build_trace(learner, record.updates, numbers, start_votes)
+    voters = np.flatnonzero(votes.last.any(axis=0) | votes.best.any(axis=0))
+    stream = KernelStream(
+        np.empty((0, 0)) if isinstance(kernel, Precomputed) else take_rows(X, voters),
+        numbers[voters],
+        Running(*(part[:, voters] for part in votes.parts)),
+        voters.searchsorted(learner.queue),
+        clock,
+        before.rows_seen + new_rows,
+    )
+    return stream, replace(record, counts=record.counts[:, stored:]), trace
