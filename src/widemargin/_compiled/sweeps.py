@@ -151,7 +151,10 @@ def sparse_sweep(
 @compiled
 def apply_to_stored(arguments: Floats, shape: tuple[int, float, float, int], store: Floats, ticket: Indices) -> None:
     """Turn a store of products or distances into one of kernel values. Threads that pass the same ticket share it."""
-    while (slot := next_ticket(ticket)) < len(store):
+    while True:
+        slot = next_ticket(ticket)
+        if slot >= len(store):
+            return
         source, values = arguments[slot], store[slot]
         for k in range(len(values)):
             values[k] = source[k]
