@@ -4,25 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from linear_cases import REACHES, noisy_classes, run, text_like, verdict
+from linear_cases import BIASES_SQUARED, certificate_of, noisy_classes, run, text_like
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.svm import LinearSVC
 
 from widemargin import qp
-from widemargin._linear_svm import l1 as sparse_linear
-from widemargin._linear_svm.certificate import judge_l1
+from widemargin._linear_svm import l1
+from widemargin._linear_svm.certificate import certify_l1
 from widemargin._linear_svm.l1 import solve_l1
 from widemargin._linear_svm.problem import linear_classification
 
 
-def stated(labels, penalties=1.0, reach=1.0):
-    return linear_classification(np.where(labels == 1, 1.0, -1.0), penalties * np.ones(len(labels)), "squared", reach)
+def stated(labels, penalties=1.0, bias_squared=1.0):
+    return linear_classification(
+        np.where(labels == 1, 1.0, -1.0), penalties * np.ones(len(labels)), "squared", bias_squared
+    )
 
 
 def clarabel_optimum(problem, X):
     """Over the positive and negative parts of w and b, and the shortfalls."""
-    signed = problem.signs.T * np.column_stack([X, np.full(len(X), float(problem.reach > 0))])
-    prices = np.append(np.ones(X.shape[1]), problem.reach**-0.5 if problem.reach else 1.0)
+    signed = problem.signs.T * np.column_stack([X, np.full(len(X), float(problem.bias_squared > 0))])
+    prices = np.append(np.ones(X.shape[1]), problem.bias_squared**-0.5 if problem.bias_squared else 1.0)
     rows, parts = len(X), 2 * len(prices)
     P, q = np.diag(np.r_[np.zeros(parts), 2 * problem.penalties]), np.r_[prices, prices, np.zeros(rows)]
     G = np.vstack([np.hstack([-signed, signed, -np.eye(rows)]), -np.eye(parts, parts + rows)])
@@ -35,15 +37,15 @@ def test_a_case_solved_by_hand():
     found = run(solve_l1, problem, X)
     assert found.w.tolist() == [pytest.approx(0.75), 0.0]
     assert found.b == 0
-    assert verdict(judge_l1, problem, X, found).dual == pytest.approx(0.875)
+    assert certificate_of(certify_l1, problem, X, found).dual == pytest.approx(0.875)
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_the_optimum_is_clarabels(seed):
     X, labels, penalties = noisy_classes(seed, 2)
-    problem = stated(labels, penalties, REACHES[seed % 4])
+    problem = stated(labels, penalties, BIASES_SQUARED[seed % 4])
     found = run(solve_l1, problem, X)
-    certificate = verdict(judge_l1, problem, X, found)
+    certificate = certificate_of(certify_l1, problem, X, found)
     assert (found.status, certificate.status) == ("optimal", "optimal")
     assert [certificate.primal, certificate.dual] == pytest.approx([clarabel_optimum(problem, X)] * 2, rel=1e-6)
     assert np.abs(found.beta @ X).max() <= 1 + 1e-9
@@ -60,32 +62,32 @@ def test_the_model_and_its_zeros_are_scikit_learns():
     np.testing.assert_array_equal(found.w == 0, peer.coef_[0] == 0)
 
 
-@pytest.mark.parametrize("reach", REACHES[:3])
+@pytest.mark.parametrize("bias_squared", BIASES_SQUARED[:3])
 @pytest.mark.parametrize("scale", [1e-6, 1e-3, 1, 1e3, 1e6, "mixed"])
-def test_any_scale_reaches_the_optimum(scale, reach):
+def test_any_scale_reaches_the_optimum(scale, bias_squared):
     cases = [load_wine(return_X_y=True), load_breast_cancer(return_X_y=True)]
     for X, labels in cases + [noisy_classes(seed, 2)[:2] for seed in range(6)]:
         scaled = X * (np.geomspace(1e-6, 1e6, X.shape[1]) if scale == "mixed" else scale)
-        problem = stated(labels, reach=reach)
-        assert verdict(judge_l1, problem, scaled, run(solve_l1, problem, scaled, tol=1e-4), 1e-4).optimal
+        problem = stated(labels, bias_squared=bias_squared)
+        assert certificate_of(certify_l1, problem, scaled, run(solve_l1, problem, scaled, tol=1e-4), 1e-4).optimal
 
 
-@pytest.mark.parametrize("reach", REACHES[:3])
+@pytest.mark.parametrize("bias_squared", BIASES_SQUARED[:3])
 @pytest.mark.parametrize("C", [1, 300])
-def test_wide_sparse_rows(C, reach):
+def test_wide_sparse_rows(C, bias_squared):
     X, labels = text_like(400, 3000, 2)
-    problem = stated(labels, C, reach)
+    problem = stated(labels, C, bias_squared)
     found = run(solve_l1, problem, X)
-    assert verdict(judge_l1, problem, X, found).optimal
+    assert certificate_of(certify_l1, problem, X, found).optimal
     assert 0 < np.count_nonzero(found.w) < 1000
 
 
 @pytest.mark.parametrize("most_factorised", [10, 2048])
 def test_wide_dense_rows(monkeypatch, most_factorised):
-    monkeypatch.setattr(sparse_linear, "MOST_FACTORISED", most_factorised)
+    monkeypatch.setattr(l1, "MOST_FACTORISED", most_factorised)
     X = np.random.default_rng(0).normal(size=(60, 300))
     problem = stated(X[:, :3].sum(axis=1) > 1, 0.3)
-    assert verdict(judge_l1, problem, X, run(solve_l1, problem, X)).optimal
+    assert certificate_of(certify_l1, problem, X, run(solve_l1, problem, X)).optimal
 
 
 def test_a_start_saves_steps():
@@ -106,11 +108,13 @@ def test_a_start_saves_steps():
 )
 def test_an_early_stop_says_why_and_brackets_the_optimum(limit, status):
     X, labels = load_breast_cancer(return_X_y=True)
-    problem = stated(labels, reach=np.inf)
+    problem = stated(labels, bias_squared=np.inf)
     found = run(solve_l1, problem, X, **limit)
-    certificate = verdict(judge_l1, problem, X, found)
+    certificate = certificate_of(certify_l1, problem, X, found)
     assert (found.status, certificate.status) == (status, "not_optimal")
-    assert certificate.dual < verdict(judge_l1, problem, X, run(solve_l1, problem, X)).dual < certificate.primal
+    assert (
+        certificate.dual < certificate_of(certify_l1, problem, X, run(solve_l1, problem, X)).dual < certificate.primal
+    )
 
 
 def test_columns_beyond_float64_stall():
@@ -120,12 +124,12 @@ def test_columns_beyond_float64_stall():
     assert found.steps < 1000
 
 
-def test_the_judge_is_not_fooled():
+def test_the_certificate_refuses_wrong_answers():
     X, labels, penalties = noisy_classes(2, 2)
     problem = stated(labels, penalties, np.inf)
     found = run(solve_l1, problem, X)
-    best = verdict(judge_l1, problem, X, found)
-    assert verdict(judge_l1, problem, X, replace(found, w=1.1 * found.w)).status == "not_optimal"
-    assert verdict(judge_l1, problem, X, replace(found, beta=1.5 * found.beta)).dual <= best.primal
+    best = certificate_of(certify_l1, problem, X, found)
+    assert certificate_of(certify_l1, problem, X, replace(found, w=1.1 * found.w)).status == "not_optimal"
+    assert certificate_of(certify_l1, problem, X, replace(found, beta=1.5 * found.beta)).dual <= best.primal
     for beta in (-found.beta, np.maximum(found.beta, 0)):
-        assert verdict(judge_l1, problem, X, replace(found, beta=beta)).status == "infeasible"
+        assert certificate_of(certify_l1, problem, X, replace(found, beta=beta)).status == "infeasible"

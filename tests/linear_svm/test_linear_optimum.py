@@ -152,7 +152,7 @@ def test_crammer_singer_certifies_its_own_objective(intercept, classes):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_weights_are_the_sum_of_the_rows_votes(seed):
+def test_the_weights_are_the_sum_over_the_support_vectors(seed):
     random = np.random.default_rng(seed)
     X = random.normal(size=(120 * (1 + seed**2), 5))
     model = LinearSVR().fit(X, X[:, 0] + 0.2 * random.normal(size=len(X)))

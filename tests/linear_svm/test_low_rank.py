@@ -19,7 +19,7 @@ def waves(rows=300):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian", "cosine", "linear", lambda X, Z: rbf_kernel(X, Z)])
-def test_at_full_rank_it_is_the_exact_machine(kernel):
+def test_at_full_rank_it_is_the_exact_svm(kernel):
     for low, exact, (X, y) in ((LowRankSVC, SVC, blobs(150)), (LowRankSVR, SVR, waves(150))):
         weights = np.random.default_rng(2).integers(0, 3, len(y))
         model = low(kernel=kernel, coef0=1, rank=150, tol=1e-9).fit(X, y, weights)

@@ -15,7 +15,7 @@ KEEPS = ["last", "best", "average"]
 
 
 def plain_loop(K, signs, rates, passes, budget=None):
-    """One decision, rows in order: the votes under each `keep`, and the votes after each update."""
+    """One decision, rows in order: the coefficients under each `keep`, and the coefficients after each update."""
     votes, total, steps, history, stored, least = np.zeros(len(K)), np.zeros(len(K)), 0, [], [], np.inf
     for _ in range(passes):
         updates = len(history)

@@ -54,7 +54,7 @@ def test_a_streams_trace_runs_from_the_state_before_to_the_state_after(model):
 
 
 @pytest.mark.parametrize("model", MODELS[:2], ids=repr)
-def test_a_streams_pocket_is_judged_on_the_latest_batch(model):
+def test_a_streams_pocket_is_evaluated_on_the_latest_batch(model):
     X, y = blobs(600)
     pocket, last, outcomes = clone(model).set_params(keep="best"), clone(model), set()
     kept = np.zeros(len(y))

@@ -10,7 +10,7 @@ from widemargin._gram.design import MatrixDesign
 from widemargin._gram.layout import arrange
 from widemargin._linear_svm.problem import LinearGoal
 
-REACHES = (1.0, 0.0, np.inf, 100.0)
+BIASES_SQUARED = (1.0, 0.0, np.inf, 100.0)
 
 
 def run(solver, problem, X, tol=1e-7, max_iter=1000, guess=None, max_time=None, callback=None):
@@ -21,8 +21,8 @@ def run(solver, problem, X, tol=1e-7, max_iter=1000, guess=None, max_time=None, 
         )
 
 
-def verdict(judge, problem, X, found, tol=1e-6):
-    return judge(
+def certificate_of(certify, problem, X, found, tol=1e-6):
+    return certify(
         problem,
         found.w,
         found.b,

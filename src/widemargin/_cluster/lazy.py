@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import call
 from typing import Any
 
 import dask
@@ -17,14 +18,10 @@ def map_rows(answer: Callable[[Any], Array], X: Any, example: Array, is_alone: b
     shared, blocks = dask.delayed(partial(_unless_empty, answer, example), traverse=False), row_blocks(X, is_alone)
     lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)
     pieces = [
-        da.from_delayed(dask.delayed(_apply)(shared, block), (length, *example.shape[1:]), example.dtype, example)
+        da.from_delayed(dask.delayed(call)(shared, block), (length, *example.shape[1:]), example.dtype, example)
         for block, length in zip(blocks, lengths, strict=True)
     ]
     return da.concatenate(pieces, allow_unknown_chunksizes=True)
-
-
-def _apply(function: Callable[[Any], Array], block: Any) -> Array:
-    return function(block)
 
 
 def _unless_empty(answer: Callable[[Any], Array], example: Array, block: Any) -> Array:

@@ -1,14 +1,15 @@
-"""`Shards` as futures on a Dask cluster.
+"""Turn Dask arrays and frames into checked partitions, and run the linear solver's steps on them on a cluster.
 
-Every task is a pure function of earlier ones, so the scheduler makes a dead worker's pieces again by replaying them.
-Sums are grouped by where the pieces first lay, and so come out the same wherever they are now.
+Every task is a pure function of earlier ones, so the scheduler makes a dead worker's pieces again by replaying
+them. Sums are grouped by the worker where each piece first lay, its `home`, and so come out the same wherever it
+lies later.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
-from operator import add
 from typing import Any
 from uuid import uuid4
 
@@ -21,13 +22,13 @@ from .._core.arrays import Array, Matrix, is_dask
 from .._core.monitor import add_workers_compiling, seconds_compiling
 from .._core.threads import ThreadGroup, one_blas_thread
 from .._linear_svm.low_rank.landmarks import Landmarks
-from .._linear_svm.parts import Part
+from .._linear_svm.parts import Partition
 from .._linear_svm.shard import LocalShards, Shards
 from .together import blocks_in_step
 
 
 @dataclass(frozen=True)
-class Refusal:
+class PartitionError:
     """Bad input, carried back as a value, so that the user gets one error and no worker logs a traceback."""
 
     message: str
@@ -57,16 +58,15 @@ class ClusterShards:
         return max(map(self.homes.count, set(self.homes)))
 
     def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
-        return self._total(self._on_each(_apply, question, arguments))
+        return self._total(self._on_each(operator.call, question, arguments))
 
     def derive(self, make: Callable[..., Any], *arguments: Any) -> "ClusterShards":
         return replace(self, parts=self._on_each(_derive, make, arguments))
 
     def run(self, step: Callable[..., tuple[Any, Any]], *arguments: Any) -> Any:
-        self.shards = self._on_each(_apply, step, arguments)
-        return self._total(
-            [self._submit(home, _answer_of, one) for home, one in zip(self.homes, self.shards, strict=True)]
-        )
+        self.shards = self._on_each(operator.call, step, arguments)
+        placed = zip(self.homes, self.shards, strict=True)
+        return self._total([self._submit(home, _answer_of, shard) for home, shard in placed])
 
     def _on_each(self, task: Callable[..., Any], function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
         call: Any = partial(_call, function, arguments)
@@ -86,7 +86,7 @@ class ClusterShards:
         sums = [self._submit(home, _sum, *group) if len(group) > 1 else group[0] for home, group in groups.items()]
         before = seconds_compiling()
         total = _sum(*self.client.gather(sums))
-        if isinstance(total, Refusal):
+        if isinstance(total, PartitionError):
             raise ValueError(total.message)
         # Workers that are threads of this process have put their time on its clock already.
         add_workers_compiling(max(0.0, total.seconds_compiling - (seconds_compiling() - before)))
@@ -97,18 +97,14 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _apply(call: Callable[..., Any], part: Any, shard: Any) -> Any:
-    return call(part, shard)
-
-
 def _derive(call: Callable[..., Any], part: Any, shard: Any) -> Any:
     outcome = call(part, shard)
-    return outcome if isinstance(outcome, Refusal) else outcome.answer
+    return outcome if isinstance(outcome, PartitionError) else outcome.answer
 
 
 def _call(function: Callable[..., Any], arguments: tuple[Any, ...], part: Any, shard: Any) -> Any:
     shard = shard.piece if isinstance(shard, _Outcome) else shard
-    if refusal := next((piece for piece in (part, shard) if isinstance(piece, Refusal)), None):
+    if refusal := next((piece for piece in (part, shard) if isinstance(piece, PartitionError)), None):
         return refusal
     before = seconds_compiling()
     try:
@@ -116,29 +112,26 @@ def _call(function: Callable[..., Any], arguments: tuple[Any, ...], part: Any, s
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             result = function(part if shard is None else replace(shard, design=part.design), ThreadGroup(1), *arguments)
     except ValueError as error:
-        return Refusal(str(error))
+        return PartitionError(str(error))
     piece, answer = (replace(result[0], design=None), result[1]) if isinstance(result, tuple) else (None, result)
     return _Outcome(piece, answer, seconds_compiling() - before)
 
 
-def _answer_of(outcome: _Outcome | Refusal) -> _Outcome | Refusal:
-    return outcome if isinstance(outcome, Refusal) else replace(outcome, piece=None)
+def _answer_of(outcome: _Outcome | PartitionError) -> _Outcome | PartitionError:
+    return outcome if isinstance(outcome, PartitionError) else replace(outcome, piece=None)
 
 
-def _sum(*outcomes: Any) -> _Outcome | Refusal:
-    if refusal := next((outcome for outcome in outcomes if isinstance(outcome, Refusal)), None):
+def _sum(*outcomes: Any) -> _Outcome | PartitionError:
+    if refusal := next((outcome for outcome in outcomes if isinstance(outcome, PartitionError)), None):
         return refusal
-    total = reduce(add, (outcome.answer for outcome in outcomes))
+    total = reduce(operator.add, (outcome.answer for outcome in outcomes))
     return _Outcome(None, total, max(outcome.seconds_compiling for outcome in outcomes))
 
 
-@dataclass(frozen=True)
-class Partitioned:
-    parts: Shards  # their y holds the labels as they were given
-    shape: tuple[int, int]
-
-
-def partition(X: Any, y: Any, sample_weight: Any, is_regression: bool, threads: ThreadGroup) -> Partitioned:
+def partition(
+    X: Any, y: Any, sample_weight: Any, is_regression: bool, threads: ThreadGroup
+) -> tuple[Shards, tuple[int, int]]:
+    """The partitions, whose y holds the labels as they were given, and the shape of X."""
     if X.ndim != 2:
         raise ValueError(f"Expected 2D array, one sample to a row; got {X.ndim}D. Reshape your data.")
     rows, *others = blocks_in_step(X, y, sample_weight)
@@ -159,18 +152,16 @@ def partition(X: Any, y: Any, sample_weight: Any, is_regression: bool, threads: 
     pieces = zip(matrices, _cut_like("y", y, columns[0], bounds), weights, bounds, strict=False)
     parts = [dask.delayed(_part)(*piece, is_regression) for piece in pieces]
     filled = [number for number, shape in enumerate(shapes) if shape[0]]
-    client = _current_client()
+    client, whole = _current_client(), (bounds[-1], shapes[filled[0]][1])
     if client is None:
         made = dask.compute(*parts)
         _raise_first(made)
-        return Partitioned(
-            LocalShards([made[number] for number in filled], threads), (bounds[-1], shapes[filled[0]][1])
-        )
+        return LocalShards([made[number] for number in filled], threads), whole
     futures = client.compute(parts)
     _raise_first(client.gather(client.map(_shape, futures)))
     futures, places = [futures[number] for number in filled], client.who_has(futures)
     homes = [min(places.get(future.key) or [""]) for future in futures]
-    return Partitioned(ClusterShards(client, homes, futures), (bounds[-1], shapes[filled[0]][1]))
+    return ClusterShards(client, homes, futures), whole
 
 
 def _current_client() -> Any:
@@ -184,28 +175,28 @@ def _current_client() -> Any:
 
 def _raise_first(results: Any) -> None:
     for number, result in enumerate(results):
-        if isinstance(result, Refusal):
+        if isinstance(result, PartitionError):
             raise ValueError(f"In partition {number}, counted from 0: {result.message}")
 
 
-def _matrix(block: Any) -> Matrix | Refusal:
+def _matrix(block: Any) -> Matrix | PartitionError:
     try:
         block = block.tocsr() if hasattr(block, "tocsr") else block
         matrix = check_array(
             block, accept_sparse="csr", dtype=np.float64, order="C", ensure_min_samples=0, ensure_all_finite=False
         )
     except (ValueError, TypeError) as error:
-        return Refusal(f"X must hold numbers only: {error}")
+        return PartitionError(f"X must hold numbers only: {error}")
     is_bad = ~np.isfinite(matrix.data if sp.issparse(matrix) else matrix.ravel())
     if not is_bad.any():
         return matrix
     first = int(is_bad.argmax())
     row = matrix.indptr.searchsorted(first, "right") - 1 if sp.issparse(matrix) else first // matrix.shape[1]
-    return Refusal(f"Input X contains NaN or infinity, first in its row {row}.")
+    return PartitionError(f"Input X contains NaN or infinity, first in its row {row}.")
 
 
 def _shape(value: Any) -> Any:
-    return value if isinstance(value, Refusal) else getattr(value, "shape", None)
+    return value if isinstance(value, PartitionError) else getattr(value, "shape", None)
 
 
 def _cut_like(name: str, given: Any, blocks: list[Any], bounds: list[int]) -> list[Any]:
@@ -232,16 +223,16 @@ def _join(blocks: list[Array], skipped: int, count: int) -> Array:
     return np.concatenate(blocks)[skipped:][:count]
 
 
-def _part(X: Matrix, y: Array, weights: Any, first_row: int, is_regression: bool) -> Part | Refusal:
+def _part(X: Matrix, y: Array, weights: Any, first_row: int, is_regression: bool) -> Partition | PartitionError:
     import pandas
 
     if y.ndim > 1 and y.shape[1:] != (1,):
-        return Refusal(f"y should be a 1d array, got an array of shape {y.shape} instead.")
+        return PartitionError(f"y should be a 1d array, got an array of shape {y.shape} instead.")
     try:
         y, weights = y.ravel().astype(np.float64 if is_regression else y.dtype), np.zeros(len(y)) + np.ravel(weights)
     except (ValueError, TypeError) as error:
-        return Refusal(f"{'y and ' * is_regression}sample_weight must hold numbers only: {error}")
+        return PartitionError(f"{'y and ' * is_regression}sample_weight must hold numbers only: {error}")
     for name, column in (("y", y), ("sample_weight", weights)):
         if (is_bad := ~np.isfinite(column) if column.dtype.kind == "f" else pandas.isna(column)).any():
-            return Refusal(f"Input {name} contains NaN or infinity, first in its row {is_bad.argmax()}.")
-    return Part(X, y, np.maximum(weights, 0.0), first_row)
+            return PartitionError(f"Input {name} contains NaN or infinity, first in its row {is_bad.argmax()}.")
+    return Partition(X, y, np.maximum(weights, 0.0), first_row)

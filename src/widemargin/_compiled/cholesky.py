@@ -24,15 +24,17 @@ def _close_gap(code: Code, x: Memory, start: Value, stop: Value) -> None:
 
 @helper
 def solve_transposed(R: Floats, count: int, x: Floats) -> None:
+    """Overwrite x with the solution of R' z = x."""
     for k in range(count):
         x[k] /= R[k, k]
         add_multiple(x, -x[k], R[k], k + 1, count)
 
 
 @helper
-def admit(
+def append_variable(
     block: Floats, group: Indices, constant: float, R: Floats, free: Indices, count: int, new: int, column: Floats
 ) -> None:
+    """Extend R, the factor of `block` plus `constant` within each group, from the variables free[:count] to `new`."""
     for k in range(count):
         column[k] = block[new, free[k]] + constant * (group[free[k]] == group[new])
     solve_transposed(R, count, column)
@@ -44,7 +46,8 @@ def admit(
 
 
 @helper
-def dismiss(R: Floats, free: Indices, count: int, place: int) -> None:
+def remove_variable(R: Floats, free: Indices, count: int, place: int) -> None:
+    """Delete the variable free[place], and make R triangular again by Givens rotations."""
     _close_gap(free, place, count - 1)
     for k in range(count):
         _close_gap(R[k], max(place, k - 1), count - 1)

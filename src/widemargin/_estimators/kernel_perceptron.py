@@ -8,8 +8,8 @@ import numpy as np
 from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows
 from .._models.decision_function import DecisionFunction, Expansion
 from .._perceptron.fit import KernelStream, train_kernel
-from .._perceptron.passes import Plan, Record
-from .._perceptron.problem import Lesson
+from .._perceptron.passes import PassSettings, TrainingRecord
+from .._perceptron.problem import PerceptronProblem
 from .._perceptron.trace import Trace
 from .kernel_model import KernelModel, fit_kernel, is_precomputed, kernel_rows
 from .perceptron_base import BasePerceptron
@@ -23,7 +23,7 @@ class KernelPerceptron(KernelModel, BasePerceptron):
     kernel, degree, gamma, coef0, cache_size
         As for `SVC`. A stream fixes its kernel, and so ``gamma="scale"``, on its first batch.
     budget : int, default=None
-        The most rows with a vote. Past it, each new one pushes out the oldest.
+        The most support vectors. Past it, each new one pushes out the oldest.
     eta0, max_iter, shuffle, random_state, keep, fit_intercept, class_weight, trace, n_jobs, verbose
         As for `Perceptron`.
 
@@ -89,23 +89,25 @@ class KernelPerceptron(KernelModel, BasePerceptron):
         return kernel_rows(self, self.kernel if is_first else self._decision.expansion.kernel, X, reset=is_first)
 
     def _train(
-        self, X: Samples, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
-    ) -> tuple[Record, Trace | None]:
+        self, X: Samples, problem: PerceptronProblem, settings: PassSettings, sample_weights: Floats, is_first: bool
+    ) -> tuple[TrainingRecord, Trace | None]:
         if self.keep == "average" and self.budget is not None:
             raise ValueError(
                 "keep='average' needs every row that ever voted, so it cannot have a budget. Use keep='best'."
             )
         kernel = fit_kernel(self, X, sample_weights)[0] if is_first else self._decision.expansion.kernel
         before, cache_bytes = None if is_first else self._stream, self.cache_size * MEGABYTE
-        stream, record, trace = train_kernel(kernel, X, lesson, plan, before, self.budget, cache_bytes, self._threads())
-        votes = stream.votes.kept(self.keep, stream.clock.steps)
-        voters, vectors = np.flatnonzero(votes.any(axis=0)), stream.vectors
-        if len(voters) < count_rows(vectors):
-            vectors = take_rows(vectors, voters)
-        self._stream, self.support_, self.support_vectors_ = stream, stream.numbers[voters], vectors
-        self.dual_coef_, self.intercept_ = votes.take(voters, axis=1), lesson.bias * votes.sum(axis=1)
+        stream, record, trace = train_kernel(
+            kernel, X, problem, settings, before, self.budget, cache_bytes, self._threads()
+        )
+        coef = stream.votes.kept(self.keep, stream.clock.steps)
+        support, vectors = np.flatnonzero(coef.any(axis=0)), stream.vectors
+        if len(support) < count_rows(vectors):
+            vectors = take_rows(vectors, support)
+        self._stream, self.support_, self.support_vectors_ = stream, stream.numbers[support], vectors
+        self.dual_coef_, self.intercept_ = coef.take(support, axis=1), problem.bias * coef.sum(axis=1)
         # No tolerance: a clean pass must stay clean in prediction, so that is in float64.
-        bounds = np.array([0, len(voters)])
+        bounds = np.array([0, len(support)])
         self._decision = DecisionFunction(
             Expansion(kernel, vectors, self.support_, self.dual_coef_, bounds, 0.0, cache_bytes)
         )

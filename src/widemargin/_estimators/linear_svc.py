@@ -7,8 +7,8 @@ from .._core.arrays import Array, Floats, is_dask
 from .._core.monitor import Listener
 from .._linear_svm.crammer_singer.fit import train_jointly
 from .._linear_svm.fit import train_decisions
-from .._linear_svm.intercept import Harm
-from .._linear_svm.problem import Objective, Separation, one_against_rest
+from .._linear_svm.intercept import InterceptLoss
+from .._linear_svm.problem import BinaryTask, Objective, one_against_rest
 from .in_parts import read_collection, refuse_on_dask
 from .linear_svm import LinearSVM
 from .one_against_rest import OneAgainstRest
@@ -21,7 +21,7 @@ class LinearSVC(OneAgainstRest, LinearSVM):
     Parameters
     ----------
     penalty : "l2" or "l1", default="l2"
-        Half the squared length of w, or the sum of its sizes, which sets many weights to exactly zero.
+        Half the squared length of w, or the sum of its absolute values, which sets many weights to exactly zero.
     loss : "squared_hinge" or "hinge", default="squared_hinge"
         "hinge" needs ``penalty="l2"``.
     dual : "auto" or bool, default="auto"
@@ -29,7 +29,7 @@ class LinearSVC(OneAgainstRest, LinearSVM):
     tol : float, default=1e-4
         The largest duality gap, over the primal objective, that counts as optimal.
     C : float, default=1.0
-        The price of the loss.
+        The weight of the loss against the penalty.
     multi_class : "ovr" or "crammer_singer", default="ovr"
         A problem for each class against the rest, or one joint problem, which ignores ``penalty``, ``loss``
         and ``dual``.
@@ -126,35 +126,34 @@ class LinearSVC(OneAgainstRest, LinearSVM):
         with self._fitting():
             if self.multi_class != "crammer_singer":
                 self._check_combination(self.penalty)
-            harm = (self._fit_collection if is_dask(X) else self._fit_matrix)(X, y, sample_weight)
+            intercept_loss = (self._fit_collection if is_dask(X) else self._fit_matrix)(X, y, sample_weight)
         self._warn_if_unfinished()
-        self._warn_of(harm)
+        self._warn_of(intercept_loss)
         return self
 
-    def _tasks(self, classes: Array, factors: Floats) -> list[Separation]:
+    def _tasks(self, classes: Array, factors: Floats) -> list[BinaryTask]:
         loss = "linear" if self.loss == "hinge" else "squared"
-        return one_against_rest(Objective(float(self.C), loss, self._reach, self.penalty), classes, factors)
+        return one_against_rest(Objective(float(self.C), loss, self._bias_squared, self.penalty), classes, factors)
 
     @property
     def _formulation(self) -> str:
         return f"linear SVC with the {self.loss.replace('_', ' ')} loss, the {self.penalty.upper()} penalty"
 
-    def _fit_matrix(self, X: Any, y: Any, sample_weight: Any) -> Harm | None:
+    def _fit_matrix(self, X: Any, y: Any, sample_weight: Any) -> InterceptLoss | None:
         X, is_joint = numeric_rows(self, X, reset=True), self.multi_class == "crammer_singer"
         data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=not is_joint)
         tasks = self._tasks(data.classes, factors)
-        previous = self._previous_planes(len(tasks), X)
+        previous = self._previous_planes(len(tasks), *X.shape)
         with self._monitoring(1 if is_joint else len(tasks)) as monitor:
             if is_joint:
                 context = self._context(monitor, "Crammer-Singer SVC with the L2 penalty")
-                fit = train_jointly(context, float(self.C), self._reach, X, data, previous)
+                fit = train_jointly(context, float(self.C), self._bias_squared, X, data, previous)
             else:
-                fit = train_decisions(
-                    self._context(monitor, self._formulation), tasks, X, data.labels, weights, previous
-                )
+                context = self._context(monitor, self._formulation)
+                fit = train_decisions(context, tasks, X, data.labels, weights, previous)
             self._adopt(X, fit)
         self.classes_, self.class_weight_ = data.classes, factors
-        return fit.harm
+        return fit.intercept_loss
 
     def _fit_collection(self, X: Any, y: Any, sample_weight: Any) -> None:
         if self.multi_class == "crammer_singer":

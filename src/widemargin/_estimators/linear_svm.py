@@ -1,4 +1,4 @@
-"""What the linear SVMs share: the intercept's three kinds, the solver's job, and the fitted attributes."""
+"""What the linear SVMs share: the intercept's three kinds, the solver's settings, and the fitted attributes."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,12 +8,12 @@ import numpy as np
 
 from .._core.arrays import Matrix, to_dense
 from .._core.monitor import Monitor
-from .._linear_svm.fit import LinearFit, LinearFitContext, Planes
-from .._linear_svm.intercept import Harm
+from .._linear_svm.fit import Hyperplanes, LinearFit, LinearFitContext
+from .._linear_svm.intercept import InterceptLoss
 from .._linear_svm.problem import LinearGoal, Task
 from .._linear_svm.sharded import train_in_parts
 from .base import CertifiedEstimator
-from .in_parts import InParts
+from .in_parts import PartitionedData
 from .kernel_model import sparse_like_sklearn
 from .linear_model import LinearModel
 from .validation import BOOLEAN, POSITIVE, Rule, option
@@ -50,7 +50,7 @@ class LinearSVM(LinearModel, CertifiedEstimator):
         return self._weights.shape
 
     @property
-    def _reach(self) -> float:
+    def _bias_squared(self) -> float:
         if not (self.fit_intercept and self.penalize_intercept):
             return np.inf if self.fit_intercept else 0.0
         if not 1e-75 <= self.intercept_scaling <= 1e75:
@@ -75,19 +75,19 @@ class LinearSVM(LinearModel, CertifiedEstimator):
         )
 
     def _context(self, monitor: Monitor, formulation: str) -> LinearFitContext:
-        intercept = {0.0: "no", np.inf: "a free"}.get(self._reach, "a penalised")
+        intercept = {0.0: "no", np.inf: "a free"}.get(self._bias_squared, "a penalised")
         goal = LinearGoal(float(self.tol), float(self.tol), int(self.max_iter))
         return LinearFitContext(goal, monitor, self._threads(), f"{formulation} and {intercept} intercept")
 
-    def _previous_planes(self, decisions: int, X: Matrix) -> Planes | None:
+    def _previous_planes(self, decisions: int, rows: int, columns: int) -> Hyperplanes | None:
         """The last fit as a start, with its multipliers matched by row number, if it has this fit's shape."""
-        if not (self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (decisions, X.shape[1])):
+        if not (self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (decisions, columns)):
             return None
-        beta = np.zeros((decisions, X.shape[0]))
+        beta = np.zeros((decisions, rows))
         if hasattr(self, "dual_coef_"):
-            known = self.support_ < X.shape[0]
+            known = self.support_ < rows
             beta[:, self.support_[known]] = self.dual_coef_[:, known]
-        return Planes(self._weights.copy(), np.zeros(decisions) + self.intercept_, beta)
+        return Hyperplanes(self._weights.copy(), np.zeros(decisions) + self.intercept_, beta)
 
     def _adopt(self, X: Matrix, fit: LinearFit) -> None:
         """Set the fitted attributes."""
@@ -95,20 +95,18 @@ class LinearSVM(LinearModel, CertifiedEstimator):
         self._adopt_dual(X, fit.planes.beta)
         self.n_iter_, self.certificate_, self.shape_fit_ = int(fit.steps), fit.certificate, X.shape
 
-    def _fit_in_parts(self, context: LinearFitContext, tasks: Sequence[Task], found: InParts) -> None:
+    def _fit_in_parts(self, context: LinearFitContext, tasks: Sequence[Task], found: PartitionedData) -> None:
         """The dual point stays with the rows."""
-        start = None
-        if self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (len(tasks), found.shape[1]):
-            start = Planes(self._weights.copy(), np.zeros(len(tasks)) + self.intercept_, np.empty((len(tasks), 0)))
+        start = self._previous_planes(len(tasks), 0, found.shape[1])
         self._adopt(np.empty((0, found.shape[1])), train_in_parts(context, tasks, found.parts, found.shape[1], start))
         self.shape_fit_ = found.shape
 
-    def _warn_of(self, harm: Harm | None) -> None:
-        if harm is not None:
+    def _warn_of(self, intercept_loss: InterceptLoss | None) -> None:
+        if intercept_loss is not None:
             warnings.warn(
                 f"{type(self).__name__} penalises the intercept, as scikit-learn's does, and here that spoils the "
-                f"model: its training loss is {harm.penalised:.3g}, where a free intercept gives about "
-                f"{harm.free:.3g}. Set penalize_intercept=False, or centre the data.",
+                f"model: its training loss is {intercept_loss.penalised:.3g}, where a free intercept gives about "
+                f"{intercept_loss.free:.3g}. Set penalize_intercept=False, or centre the data.",
                 UserWarning,
                 stacklevel=3,
             )

@@ -10,7 +10,7 @@ from .._core.arrays import Floats, is_dask
 from .._core.labels import row_weights
 from .._core.monitor import Listener
 from .._linear_svm.fit import train_decisions
-from .._linear_svm.problem import Objective, Regression
+from .._linear_svm.problem import Objective, RegressionTask
 from .in_parts import ScoresCollections, read_collection
 from .linear_svm import LinearSVM
 from .one_against_rest import first_decision
@@ -27,7 +27,7 @@ class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):
     tol : float, default=1e-4
         The largest duality gap, over the primal objective, that counts as optimal.
     C : float, default=1.0
-        The price of the loss.
+        The weight of the loss against the penalty.
     loss : "epsilon_insensitive" or "squared_epsilon_insensitive", default="epsilon_insensitive"
         The error beyond ``epsilon``, or its square.
     fit_intercept, intercept_scaling, dual, verbose, random_state, max_iter
@@ -98,8 +98,8 @@ class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):
         """Fit to rows X (dense, sparse or a Dask collection) and targets y. A row's weight is a factor on its C."""
         with self._fitting():
             self._check_combination("l2")
-            loss, harm = "linear" if self.loss == "epsilon_insensitive" else "squared", None
-            task = Regression(Objective(float(self.C), loss, self._reach), float(self.epsilon))
+            loss, intercept_loss = "linear" if self.loss == "epsilon_insensitive" else "squared", None
+            task = RegressionTask(Objective(float(self.C), loss, self._bias_squared), float(self.epsilon))
             with self._monitoring(1) as monitor:
                 context = self._context(monitor, f"linear SVR with the {self.loss.replace('_', ' ')} loss")
                 if is_dask(X):
@@ -107,12 +107,12 @@ class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):
                 else:
                     X = numeric_rows(self, X, reset=True)
                     y, weights = targets(self, y, X.shape[0], np.float64), row_weights(sample_weight, X.shape[0])
-                    fit = train_decisions(context, [task], X, y, weights, self._previous_planes(1, X))
+                    fit = train_decisions(context, [task], X, y, weights, self._previous_planes(1, *X.shape))
                     self._adopt(X, fit)
-                    harm = fit.harm
+                    intercept_loss = fit.intercept_loss
             self.coef_ = self.coef_[0]
         self._warn_if_unfinished()
-        self._warn_of(harm)
+        self._warn_of(intercept_loss)
         return self
 
     def predict(self, X: Any) -> Floats:

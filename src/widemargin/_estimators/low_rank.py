@@ -1,4 +1,4 @@
-"""Kernel machines on a low-rank approximation, for more rows than an exact solver can take."""
+"""Kernel SVMs on a low-rank approximation, for more rows than an exact solver can take."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -14,8 +14,8 @@ from .._core.labels import row_weights
 from .._core.monitor import Listener
 from .._linear_svm.fit import LinearFitContext
 from .._linear_svm.low_rank.fit import train_low_rank
-from .._linear_svm.parts import Part
-from .._linear_svm.problem import LinearGoal, Objective, Regression, Task, one_against_rest
+from .._linear_svm.parts import Partition
+from .._linear_svm.problem import LinearGoal, Objective, RegressionTask, Task, one_against_rest
 from .._linear_svm.shard import LocalShards, Shards
 from .._models.decision_function import DecisionFunction, Expansion
 from ..kernels._choice import is_builtin, is_indefinite, is_user_function
@@ -65,29 +65,28 @@ class LowRankSVM(KernelModel, CertifiedEstimator):
             raise ValueError(
                 f"rank={self.rank} is past the limit of {MOST_RANK}: its Newton system alone has rank^2 numbers."
             )
-        kernel = kernel_for(self, shape[-1], lambda: parts.ask(Part.cell_moments).variance)
+        kernel = kernel_for(self, shape[-1], lambda: parts.ask(Partition.cell_moments).variance)
         seed, cache_bytes = int(check_random_state(self.random_state).randint(2**30)), self.cache_size * MEGABYTE
         with self._monitoring(len(tasks)) as monitor:
-            context = LinearFitContext(
-                LinearGoal(float(self.tol), np.inf, int(self.max_iter)), monitor, self._threads(), name
-            )
+            goal = LinearGoal(float(self.tol), np.inf, int(self.max_iter))
+            context = LinearFitContext(goal, monitor, self._threads(), name)
             fit = train_low_rank(context, tasks, parts, kernel, int(self.rank), seed, cache_bytes)
-            self.certificate_ = fit.certificate
-        if is_builtin(kernel) and is_indefinite(kernel) and (fit.certificate.approximation_error or 0.0) > _POOR:
+            self.certificate_ = fit.linear.certificate
+        if is_builtin(kernel) and is_indefinite(kernel) and (self.certificate_.approximation_error or 0.0) > _POOR:
             warnings.warn(
-                f"This kernel is indefinite, and its approximation misses {fit.certificate.approximation_error:.0%} "
+                f"This kernel is indefinite, and its approximation misses {self.certificate_.approximation_error:.0%} "
                 "of it. A higher rank may not help: try kernel='rbf', or the exact estimator.",
                 stacklevel=3,
             )
         self.landmarks_, self.rank_ = fit.landmarks.numbers, len(fit.landmarks.numbers)
         self.landmark_vectors_ = np.empty((0, 0)) if is_precomputed(kernel) else fit.landmarks.vectors
-        self.landmark_coef_, self.intercept_ = fit.coef, fit.intercepts
-        self.support_, self.dual_coef_ = fit.support, fit.dual_coef
-        self.n_iter_, self.shape_fit_ = fit.steps, shape
+        self.landmark_coef_, self.intercept_, beta = fit.coef, fit.linear.planes.b, fit.linear.planes.beta
+        self.support_ = np.flatnonzero(beta.any(axis=0))
+        self.dual_coef_, self.n_iter_, self.shape_fit_ = beta.take(self.support_, axis=1), fit.linear.steps, shape
         self._decision = landmark_decision_function(self, kernel, cache_bytes)
 
     def _one_part(self, X: Samples, y: Any, weights: Floats) -> tuple[Shards, tuple[int, ...]]:
-        return LocalShards([Part(X, y, weights, 0)], self._threads()), getattr(X, "shape", (count_rows(X),))
+        return LocalShards([Partition(X, y, weights, 0)], self._threads()), getattr(X, "shape", (count_rows(X),))
 
     @property
     def _objective(self) -> Objective:
@@ -95,7 +94,7 @@ class LowRankSVM(KernelModel, CertifiedEstimator):
 
 
 def landmark_decision_function(model: Any, kernel: Any, cache_bytes: float) -> DecisionFunction:
-    """No tolerance: the landmarks' votes are large and cancel, so they are summed in float64."""
+    """No tolerance: the landmarks' coefficients are large and cancel, so they are summed in float64."""
     terms = (model.landmarks_, model.landmark_coef_, np.array([0, len(model.landmarks_)]))
     return DecisionFunction(Expansion(kernel, model.landmark_vectors_, *terms, 0.0, cache_bytes))
 
@@ -123,7 +122,7 @@ class LowRankSVC(OneAgainstRest, LowRankSVM):
     Attributes
     ----------
     certificate_ : Certificate
-        For the approximate problem. Its ``approximation_error`` is the share of the kernel that is missed.
+        For the approximate problem. Its ``approximation_error`` is the fraction of the kernel that is missed.
     landmarks_, landmark_vectors_ : arrays of shape (rank_,) and (rank_, n_features)
         The landmarks' row numbers, and the rows themselves.
     landmark_coef_, intercept_ : arrays of shape (n_decisions, rank_) and (n_decisions,)
@@ -246,7 +245,7 @@ class LowRankSVR(ScoresCollections, RegressorMixin, LowRankSVM):
             else:
                 count = count_rows(X)
                 parts, shape = self._one_part(X, targets(self, y, count, np.float64), row_weights(sample_weight, count))
-            self._train("epsilon-SVR", [Regression(self._objective, float(self.epsilon))], parts, shape)
+            self._train("epsilon-SVR", [RegressionTask(self._objective, float(self.epsilon))], parts, shape)
         self._warn_if_unfinished()
         return self
 

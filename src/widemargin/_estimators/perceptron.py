@@ -4,8 +4,8 @@ from typing import Any
 
 from .._core.arrays import MEGABYTE, Floats, Matrix
 from .._perceptron.fit import LinearStream, train_linear
-from .._perceptron.passes import Plan, Record
-from .._perceptron.problem import Lesson
+from .._perceptron.passes import PassSettings, TrainingRecord
+from .._perceptron.problem import PerceptronProblem
 from .._perceptron.trace import Trace
 from .linear_model import LinearModel
 from .perceptron_base import BasePerceptron
@@ -53,7 +53,7 @@ class Perceptron(LinearModel, BasePerceptron):
     converged_ : bool
         Whether the last pass was clean.
     support_, support_vectors_, dual_coef_ : arrays
-        The rows that have a vote in the kept state, and alpha times their sign, of shape (n_decisions, n_SV).
+        The support vectors of the kept state, and alpha times their sign, of shape (n_decisions, n_SV).
     form_ : "primal" or "dual"
         The form in which training ended.
     trace_ : Trace or None
@@ -104,12 +104,12 @@ class Perceptron(LinearModel, BasePerceptron):
         return numeric_rows(self, X, reset=is_first)
 
     def _train(
-        self, X: Matrix, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
-    ) -> tuple[Record, Trace | None]:
-        form, before = "primal" if plan.is_streamed else self.form, None if is_first else self._stream
-        result = train_linear(X, lesson, plan, form, before, self.cache_size * MEGABYTE, self._threads())
+        self, X: Matrix, problem: PerceptronProblem, settings: PassSettings, sample_weights: Floats, is_first: bool
+    ) -> tuple[TrainingRecord, Trace | None]:
+        form, before = "primal" if settings.is_streamed else self.form, None if is_first else self._stream
+        result = train_linear(X, problem, settings, form, before, self.cache_size * MEGABYTE, self._threads())
         self._stream, self.form_ = result.stream, result.form
         weights = result.stream.weights.kept(self.keep, result.stream.clock.steps)
         self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
-        self._adopt_dual(X, result.votes)
+        self._adopt_dual(X, result.coef)
         return result.record, result.trace

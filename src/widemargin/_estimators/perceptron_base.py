@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core.arrays import Floats, Samples, count_rows
 from .._core.progress import ProgressBar
-from .._perceptron.passes import Plan, Record
-from .._perceptron.problem import OVERFLOW, Lesson
+from .._perceptron.passes import PassSettings, TrainingRecord
+from .._perceptron.problem import OVERFLOW, PerceptronProblem
 from .._perceptron.trace import Trace
 from .one_against_rest import OneAgainstRest
 from .validation import Rule, integer, labelled, streamed_labels
@@ -34,8 +34,8 @@ class BasePerceptron(OneAgainstRest):
         raise NotImplementedError
 
     def _train(
-        self, X: Samples, lesson: Lesson, plan: Plan, sample_weights: Floats, is_first: bool
-    ) -> tuple[Record, Trace | None]:
+        self, X: Samples, problem: PerceptronProblem, settings: PassSettings, sample_weights: Floats, is_first: bool
+    ) -> tuple[TrainingRecord, Trace | None]:
         """Train, and set the attributes that hold the model."""
         raise NotImplementedError
 
@@ -58,10 +58,10 @@ class BasePerceptron(OneAgainstRest):
                     bar.update(passes / self.max_iter, f"pass {passes}: {mistakes} mistakes")
 
             random = check_random_state(self.random_state) if self.shuffle else None
-            plan = Plan(self.max_iter, random, self.keep, self.trace, report)
+            settings = PassSettings(self.max_iter, random, self.keep, self.trace, report)
             outcome = "interrupted"
             try:
-                self._learn(X, data.labels, data.weights, plan, sample_weights, is_first=True)
+                self._learn(X, data.labels, data.weights, settings, sample_weights, is_first=True)
                 outcome = f"{'a' if self.converged_ else 'no'} clean pass after {self.n_updates_} updates"
             finally:
                 if bar is not None:
@@ -88,26 +88,23 @@ class BasePerceptron(OneAgainstRest):
             X = self._training_rows(X, is_first)
             data, sample_weights, self.class_weight_ = streamed_labels(self, y, count_rows(X), sample_weight, classes)
             self.classes_ = data.classes
-            plan = Plan(1, None, self.keep, self.trace, lambda *_: None, is_streamed=True)
-            self._learn(X, data.labels, data.weights, plan, sample_weights, is_first)
+            settings = PassSettings(1, None, self.keep, self.trace, lambda *_: None, is_streamed=True)
+            self._learn(X, data.labels, data.weights, settings, sample_weights, is_first)
         return self
 
     def _learn(
-        self, X: Samples, labels: Any, weights: Floats, plan: Plan, sample_weights: Floats, is_first: bool
+        self, X: Samples, labels: Any, weights: Floats, settings: PassSettings, sample_weights: Floats, is_first: bool
     ) -> None:
         if is_first:
             self._bias = float(self.fit_intercept)
         elif self._bias != self.fit_intercept:
             raise ValueError("fit_intercept cannot change in the middle of a stream. Call fit, or clone the model.")
         with np.errstate(over="ignore", invalid="ignore"):
-            lesson = Lesson(labels, float(self.eta0) * weights, len(self.classes_), self._bias)
-            record, trace = self._train(X, lesson, plan, sample_weights, is_first)
-        decision_function = self._decision
-        numbers = (
-            self.intercept_,
-            decision_function.weights if decision_function.is_linear else decision_function.expansion.coef,
-        )
-        if not all(np.isfinite(part).all() for part in numbers):
+            problem = PerceptronProblem(labels, float(self.eta0) * weights, len(self.classes_), self._bias)
+            record, trace = self._train(X, problem, settings, sample_weights, is_first)
+        function = self._decision
+        coef = function.weights if function.is_linear else function.expansion.coef
+        if not (np.isfinite(self.intercept_).all() and np.isfinite(coef).all()):
             raise ValueError(OVERFLOW)
         line = 0 if len(self.classes_) == 2 else slice(None)
         self.update_counts_, self.mistakes_ = record.counts[line], record.mistakes[line]

@@ -9,7 +9,7 @@ other singular direction the ridge gives a very long step, which the nearest bou
 import numpy as np
 
 from .._compiled.algebra import add_multiple, dot
-from .._compiled.cholesky import admit, dismiss, solve_transposed
+from .._compiled.cholesky import append_variable, remove_variable, solve_transposed
 from .._compiled.jit import compiled, helper
 from .._core.arrays import Floats, Indices
 from .smo import SNAP
@@ -97,7 +97,7 @@ def newton_steps(
     size, count, steps, work = len(beta), np.int64(0), 0, 0.0
     for k in range(size):
         if lower[k] < beta[k] < upper[k]:
-            admit(block, group, constant, R, free, count, k, step)
+            append_variable(block, group, constant, R, free, count, k, step)
             is_free[k], count = 1, count + 1
     has_arrived = False  # at the minimum over the free variables
     while steps < most_steps and work < most_work:
@@ -106,7 +106,7 @@ def newton_steps(
             break
         steps, work = steps + 1, work + (3.0 * count + size) * (count + 40)
         if worst >= 0 and (spread <= 0.1 * violation or (has_arrived and spread <= violation)):
-            admit(block, group, constant, R, free, count, worst, step)
+            append_variable(block, group, constant, R, free, count, worst, step)
             is_free[worst], count = 1, count + 1
         for k in range(count):
             step[k] = residual[free[k]] - offsets[group[free[k]]]
@@ -138,7 +138,7 @@ def newton_steps(
             bound = upper[variable] if step[k] > 0 else lower[variable]
             if step[k] != 0 and length >= (bound - beta[variable]) / step[k] * (1 - SNAP):
                 beta[variable], is_free[variable], has_arrived = bound, 0, False
-                dismiss(R, free, count, k)
+                remove_variable(R, free, count, k)
                 count -= 1
             else:
                 beta[variable] += length * step[k]

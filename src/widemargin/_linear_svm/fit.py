@@ -1,7 +1,8 @@
-"""Train a linear estimator: run its tasks on one shared design, and gather their planes into a model."""
+"""Train a linear estimator: solve each binary or regression task on one shared design, and gather the results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import MatrixDesign
 from .._gram.layout import arrange
-from .intercept import Harm, adds_mistakes, intercept_harm
-from .problem import LinearGoal, LinearSolution, Separation, Task
+from .intercept import InterceptLoss, adds_mistakes, measure_intercept_loss
+from .problem import BinaryTask, LinearGoal, LinearSolution, Task
 from .solver import MatrixSolver
 
 # Smaller problems spend their time in Python, where threads only get in each other's way.
@@ -28,10 +29,13 @@ class LinearFitContext:
     description: str
     reporter: type[Reporter] = Reporter
 
+    def spec(self, classes: tuple[Any, Any] | None = None) -> CertificateSpec:
+        return CertificateSpec(self.description, self.goal.gap, False, classes)
+
 
 @dataclass(frozen=True)
-class Planes:
-    """A linear model and its dual point, with a line for each decision."""
+class Hyperplanes:
+    """A linear model and its dual point, with a row for each decision."""
 
     w: Floats
     b: Floats
@@ -43,18 +47,30 @@ class Planes:
 
 @dataclass(frozen=True)
 class LinearFit:
-    planes: Planes
+    planes: Hyperplanes
     steps: int
     certificate: Certificate
-    harm: Harm | None
+    intercept_loss: InterceptLoss | None
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.planes.w).all() and np.isfinite(self.planes.b).all()):
             raise ValueError(NOT_FINITE)
 
+    @classmethod
+    def of(
+        cls,
+        solutions: Sequence[LinearSolution],
+        certificates: Sequence[Certificate],
+        intercept_loss: InterceptLoss | None,
+    ) -> Self:
+        w, b, beta = map(np.array, zip(*((found.w, float(found.b), found.beta) for found in solutions), strict=True))
+        return cls(
+            Hyperplanes(w, b, beta), max(found.steps for found in solutions), combine(certificates), intercept_loss
+        )
+
 
 def train_decisions(
-    context: LinearFitContext, tasks: Sequence[Task], X: Matrix, y: Array, weights: Floats, previous: Planes | None
+    context: LinearFitContext, tasks: Sequence[Task], X: Matrix, y: Array, weights: Floats, previous: Hyperplanes | None
 ) -> LinearFit:
     """`y` holds labels or targets. Rows of weight zero take no part."""
     rows = np.flatnonzero(weights)
@@ -62,7 +78,7 @@ def train_decisions(
     shared, beta = MatrixDesign(X), np.zeros((len(tasks), len(weights)))
     y, weights = y[rows], weights[rows]
 
-    def train(decision: int, threads: ThreadGroup) -> tuple[LinearSolution, Certificate, Harm | None]:
+    def train(decision: int, threads: ThreadGroup) -> tuple[LinearSolution, Certificate, InterceptLoss | None]:
         task, design, own = tasks[decision], shared, rows
         with np.errstate(all="ignore"):
             problem = task.problem(y, weights)
@@ -73,21 +89,21 @@ def train_decisions(
             guess = None if previous is None else previous.guess(decision, own)
             found = solver.solve(problem, context.goal, context.reporter(context.monitor, task.classes), guess)
             scores = solver.scores(found)
-            spec = CertificateSpec(context.description, context.goal.gap, False, task.classes)
-            certificate = solver.judge(problem, found, scores, spec)
-            harm = intercept_harm(solver, problem, found, scores, certificate, context.monitor)
+            certificate = solver.certify(problem, found, scores, context.spec(task.classes))
+            intercept_loss = measure_intercept_loss(solver, problem, found, scores, certificate, context.monitor)
         beta[decision, own] = found.beta
-        return replace(found, beta=beta[decision]), certificate, harm
+        return replace(found, beta=beta[decision]), certificate, intercept_loss
 
     with one_blas_thread():
         at_once = len(tasks) if shared.entries >= _FEWEST_ENTRIES_FOR_THREADS else 1
-        solutions, certificates, harms = zip(*context.threads.map(train, range(len(tasks)), at_once), strict=True)
-        harm = next(filter(None, harms), None)
-        if harm is not None and isinstance(tasks[0], Separation):
+        solutions, certificates, losses = zip(*context.threads.map(train, range(len(tasks)), at_once), strict=True)
+        intercept_loss = next(filter(None, losses), None)
+        if intercept_loss is not None and isinstance(tasks[0], BinaryTask):
             score = MatrixSolver(shared, tasks[0].objective.penalty, context.threads).scores
-            mended = [found if own is None else own.rival for found, own in zip(solutions, harms, strict=True)]
-            scores, mended_scores = (np.array([score(found) for found in model]) for model in (solutions, mended))
+            free_models = [
+                found if own is None else own.free_model for found, own in zip(solutions, losses, strict=True)
+            ]
+            scores, free_scores = (np.array([score(found) for found in model]) for model in (solutions, free_models))
             counted = tasks[0].problem(y, weights).penalties if len(tasks) == 1 else weights
-            harm = harm if adds_mistakes(scores, mended_scores, y, counted) else None
-    planes = Planes(np.array([found.w for found in solutions]), np.array([float(found.b) for found in solutions]), beta)
-    return LinearFit(planes, max(found.steps for found in solutions), combine(certificates), harm)
+            intercept_loss = intercept_loss if adds_mistakes(scores, free_scores, y, counted) else None
+    return LinearFit.of(solutions, certificates, intercept_loss)

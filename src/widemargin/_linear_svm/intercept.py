@@ -1,8 +1,8 @@
-"""Whether penalising the intercept has spoilt a linear model.
+"""Detect when penalising the intercept has made a linear model clearly worse.
 
-The intercept's own cost does not tell: far from the origin it stays small because w is bent to stand in for it. So
-the model is judged on the problem with a free intercept. Its duality gap there usually shows that there is little
-to gain, and only otherwise is that problem solved, roughly, to see.
+The intercept's own penalty does not tell: far from the origin it stays small, because w is distorted to stand in
+for it. So the model is certified on the problem with a free intercept. Its duality gap there usually shows that
+there is little to gain. Only otherwise is that problem solved, to a loose tolerance, and the two models compared.
 """
 
 from dataclasses import dataclass, replace
@@ -16,62 +16,62 @@ from .certificate import balanced
 from .problem import LinearGoal, LinearProblem, LinearSolution
 from .solver import MatrixSolver
 
-# Harm is a loss of this share of what the best constant model loses.
-_HARMFUL = 0.05
-# A classifier must also add this share of that model's mistakes, and more than luck would on a small sample.
+# An excess loss counts if it is over this fraction of the best constant model's loss.
+_EXCESS_LOSS = 0.05
+# A classifier must also add this fraction of that model's mistakes, and more than luck would on a small sample.
 _MISTAKES, _FEWEST_MISTAKES = 0.15, 3
-ROUGHLY = LinearGoal(gap=0.02, violation=np.inf, max_iter=200)
+LOOSE_GOAL = LinearGoal(gap=0.02, violation=np.inf, max_iter=200)
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 2000, 100
 
 
 @dataclass(frozen=True)
-class Harm:
-    """The training loss with the penalised intercept and with a free one, and a single decision's free model."""
+class InterceptLoss:
+    """The training loss with the penalised intercept and with a free one, and one decision's model with a free one."""
 
     penalised: float
     free: float
-    rival: LinearSolution | None = None
+    free_model: LinearSolution | None = None
 
 
-def intercept_harm(
+def measure_intercept_loss(
     solver: MatrixSolver,
     problem: LinearProblem,
     found: LinearSolution,
     scores: Floats,
     certificate: Certificate,
     monitor: Monitor,
-) -> Harm | None:
-    if not (0 < problem.reach < np.inf and certificate.optimal):
+) -> InterceptLoss | None:
+    if not (0 < problem.bias_squared < np.inf and certificate.optimal):
         return None
     if len(problem.signs) == 1 and not may_err_too_much(scores[None], problem.signs[0] > 0, problem.penalties):
         return None
-    free, spec = replace(problem, reach=np.inf), CertificateSpec(certificate.problem, ROUGHLY.gap, False)
-    enough = least_harm(_constant_loss(problem), certificate)
+    free, spec = replace(problem, bias_squared=np.inf), CertificateSpec(certificate.problem, LOOSE_GOAL.gap, False)
+    enough = least_excess_loss(_constant_loss(problem), certificate)
     start = replace(found, beta=balanced(free, found.beta), steps=0)
-    before = solver.judge(free, start, scores, spec)
+    before = solver.certify(free, start, scores, spec)
     if before.gap <= enough:
         return None
-    rival = _solve_roughly(solver, free, start, Reporter(monitor, is_silent=True))
-    rival_scores = solver.scores(rival)
-    loss, rival_loss = (problem.total_loss(problem.shortfalls(line)) for line in (scores, rival_scores))
-    gain = min(loss - rival_loss, before.primal - solver.judge(free, rival, rival_scores, spec).primal)
-    return Harm(loss, rival_loss, rival) if gain > enough else None
+    free_model = _solve_loosely(solver, free, start, Reporter(monitor, is_silent=True))
+    free_scores = solver.scores(free_model)
+    loss, free_loss = (problem.total_loss(problem.shortfalls(line)) for line in (scores, free_scores))
+    gain = min(loss - free_loss, before.primal - solver.certify(free, free_model, free_scores, spec).primal)
+    return InterceptLoss(loss, free_loss, free_model) if gain > enough else None
 
 
-def _solve_roughly(
+def _solve_loosely(
     solver: MatrixSolver, free: LinearProblem, start: LinearSolution, reporter: Reporter
 ) -> LinearSolution:
-    """On a sample of tall data. The model is judged on all rows, so a poor sample cannot raise a false alarm."""
+    """Tall data is sampled. The result is evaluated on all rows, so a poor sample cannot raise a false alarm."""
     count, size = len(free.penalties), max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(start.w))
     if count < 2 * size:
-        return solver.solve(free, ROUGHLY, reporter, start)
+        return solver.solve(free, LOOSE_GOAL, reporter, start)
     # Each class gets half of the sample, however rare it is, and the rows that are drawn stand in for the others.
     is_positive = free.signs[0] > 0
     chances = np.minimum(0.5 * size * free.penalties / np.bincount(is_positive, free.penalties)[is_positive * 1], 1.0)
     rows = np.flatnonzero(np.random.default_rng(0).random(count) < chances)
     signs, targets = free.signs.take(rows, axis=1), free.targets.take(rows, axis=1)
     sample = replace(free, signs=signs, targets=targets, penalties=free.penalties[rows] / chances[rows])
-    found = replace(solver, design=solver.design.take(rows)).solve(sample, ROUGHLY, reporter, None)
+    found = replace(solver, design=solver.design.take(rows)).solve(sample, LOOSE_GOAL, reporter, None)
     return replace(found, b=found.b - float(found.w @ solver.design.centre), beta=np.zeros(count))
 
 
@@ -84,8 +84,8 @@ def _constant_loss(problem: LinearProblem) -> float:
     return min(problem.total_loss(problem.signs * (problem.targets - constant)) for constant in constants)
 
 
-def least_harm(constant_loss: float, certificate: Certificate) -> float:
-    return max(_HARMFUL * constant_loss, certificate.tol * certificate.primal)
+def least_excess_loss(constant_loss: float, certificate: Certificate) -> float:
+    return max(_EXCESS_LOSS * constant_loss, certificate.tol * certificate.primal)
 
 
 def may_err_too_much(scores: Floats, labels: Array, weights: Floats) -> bool:
@@ -93,9 +93,9 @@ def may_err_too_much(scores: Floats, labels: Array, weights: Floats) -> bool:
     return _are_many(_mistakes(scores, labels), labels, weights)
 
 
-def adds_mistakes(scores: Floats, mended: Floats, labels: Array, weights: Floats) -> bool:
-    """Whether a classifier gets clearly more rows wrong with scores[decision, row] than with the mended ones."""
-    return _are_many(_mistakes(scores, labels) - _mistakes(mended, labels), labels, weights)
+def adds_mistakes(scores: Floats, free_scores: Floats, labels: Array, weights: Floats) -> bool:
+    """Whether a classifier gets clearly more rows wrong with scores[decision, row] than with a free intercept's."""
+    return _are_many(_mistakes(scores, labels) - _mistakes(free_scores, labels), labels, weights)
 
 
 def _mistakes(scores: Floats, labels: Array) -> Floats:

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-_MOST_PROBES = 60
+_MOST_TRIALS = 60
 
 
-def best_length(probe: Callable[[float], tuple[float, float]], first_slope: float, longest: float) -> float:
-    """Newton steps on the slope, within a bracket. `probe` gives the slope and curvature at a length, first at 1."""
+def best_length(derivatives: Callable[[float], tuple[float, float]], first_slope: float, longest: float) -> float:
+    """Safeguarded Newton steps on the slope. `derivatives` gives the slope and curvature at a length, first at 1."""
     low, high, length, last_slope = 0.0, np.inf, 1.0, np.inf
-    for _ in range(_MOST_PROBES):
-        slope, curvature = probe(length)
-        # A slight upward slope that does not curve may have been rising for nearly the whole length.
+    for _ in range(_MOST_TRIALS):
+        slope, curvature = derivatives(length)
+        # A small positive slope with little curvature may have been positive for nearly the whole length.
         is_near = (
             0.05 * first_slope <= slope <= min(-0.05 * first_slope, 0.25 * curvature * length - 1e-14 * first_slope)
         )

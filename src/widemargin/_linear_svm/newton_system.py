@@ -1,4 +1,4 @@
-"""Solve a linear model's Newton system, (I + rate * the sum of weight * x x') step = pull.
+"""Solve a linear model's Newton system, (I + rate * the sum of weight * x x') step = rhs.
 
 Rows x have a last feature of 1, on which the identity is absent. That unknown is eliminated first, which
 leaves the same system on the rows' distances from their weighted mean.
@@ -22,13 +22,13 @@ _MOST_GRADIENT_WORK = 2e9
 
 
 @dataclass(frozen=True)
-class Summed:
-    """The sum itself, or its lower triangle, which workers can add up."""
+class SummedHessian:
+    """The sum of outer products, or its lower triangle, which workers can add up."""
 
     matrix: Floats
 
-    def __add__(self, other: "Summed") -> "Summed":
-        return Summed(self.matrix + other.matrix)
+    def __add__(self, other: "SummedHessian") -> "SummedHessian":
+        return SummedHessian(self.matrix + other.matrix)
 
     def solver(self, rate: float, least_weight: float) -> Solver:
         total = max(float(self.matrix[-1, -1]), least_weight)
@@ -38,7 +38,7 @@ class Summed:
 
 
 @dataclass(frozen=True)
-class ByRows:
+class HessianByRows:
     """The rows themselves, for data too wide to sum."""
 
     rows: Matrix
@@ -56,7 +56,7 @@ class ByRows:
             return X.T @ (roots * u) - (roots @ u) * mean
 
         if not len(roots):
-            return _with_intercept(lambda pull: pull, mean, rate * total)
+            return _with_intercept(lambda rhs: rhs, mean, rate * total)
         if len(roots) > MOST_FACTORISED:
             squares = (X.multiply(X) if sp.issparse(X) else X * X).T @ self.weights
             diagonal = 1 + rate * np.maximum(squares - total * mean * mean, 0.0)
@@ -68,13 +68,13 @@ class ByRows:
         inner = factorise(
             roots * (gram - along - along[:, None] + mean @ mean) * roots[:, None], roots**2 * gram.diagonal()
         )
-        return _with_intercept(lambda pull: pull - backward(inner(forward(pull))), mean, rate * total)
+        return _with_intercept(lambda rhs: rhs - backward(inner(forward(rhs))), mean, rate * total)
 
 
 def _with_intercept(solve: Solver, mean: Floats, total: float) -> Solver:
-    def solve_all(pull: Floats) -> Floats:
-        step = solve(pull[:-1] - mean * pull[-1])
-        return np.append(step, pull[-1] / total - mean @ step)
+    def solve_all(rhs: Floats) -> Floats:
+        step = solve(rhs[:-1] - mean * rhs[-1])
+        return np.append(step, rhs[-1] / total - mean @ step)
 
     return solve_all
 
@@ -89,14 +89,14 @@ def factorise(system: Floats, sizes: Floats) -> Solver:
         np.fill_diagonal(system, diagonal + ridge * sizes)
         factor, failed = dpotrf(system.T, clean=False)
         if not failed:
-            return lambda pull: dpotrs(factor, pull)[0]
+            return lambda rhs: dpotrs(factor, rhs)[0]
         ridge *= 30
-    return lambda pull: pull / (1 + sizes)
+    return lambda rhs: rhs / (1 + sizes)
 
 
 def conjugate_gradients(multiply: Solver, diagonal: Floats, most_steps: int) -> Solver:
-    def solve(pull: Floats) -> Floats:
-        x, residual, direction = np.zeros(len(pull)), pull.copy(), pull / diagonal
+    def solve(rhs: Floats) -> Floats:
+        x, residual, direction = np.zeros(len(rhs)), rhs.copy(), rhs / diagonal
         size = first_size = float(residual @ direction)
         for _ in range(most_steps):
             if not size > 1e-6 * first_size:

@@ -1,6 +1,6 @@
-"""Training rows in parts, which may lie on other machines, and the small questions that are put to them.
+"""Partitions of the training rows, which may lie on other machines, and the statistics that a fit takes from them.
 
-Every question's answer adds up across parts, and none depends on how the rows were cut.
+Every statistic adds up across partitions, and none depends on how the rows were cut.
 """
 
 from dataclasses import dataclass, replace
@@ -19,32 +19,32 @@ _MOST_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     X: Samples
-    y: Array  # targets, or labels as places among the classes
+    y: Array  # targets, or labels as indices into the classes
     weights: Floats
     first_row: int  # its number in the whole data
     design: Design | None = None
 
-    def lots(self, seed: int) -> Floats:
-        """A number from 0 to 1 for each row, that looks random but follows from its row number; 2 without weight."""
+    def random_keys(self, seed: int) -> Floats:
+        """A pseudo-random key from 0 to 1 for each row, hashed from its row number. A row of weight zero gets 2."""
         mixed = np.arange(self.first_row, self.first_row + len(self.y), dtype=np.uint64) + np.uint64(seed << 32)
         for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             mixed *= np.uint64(factor)
             mixed ^= mixed >> np.uint64(31)
         return np.where(self.weights > 0, mixed * 2.0**-64, 2.0)
 
-    def lowest_lots(self, threads: ThreadGroup, seed: int, count: int) -> list[float]:
-        lots = self.lots(seed)
-        return np.sort(lots[lots <= 1])[:count].tolist()
+    def lowest_keys(self, threads: ThreadGroup, seed: int, count: int) -> list[float]:
+        keys = self.random_keys(seed)
+        return np.sort(keys[keys <= 1])[:count].tolist()
 
-    def draw(self, threads: ThreadGroup, seed: int, highest_lot: float) -> "Drawn":
-        rows = np.flatnonzero(self.lots(seed) <= highest_lot)
-        return Drawn(take_rows(self.X, rows), self.first_row + rows)
+    def draw(self, threads: ThreadGroup, seed: int, highest_key: float) -> "SampledRows":
+        rows = np.flatnonzero(self.random_keys(seed) <= highest_key)
+        return SampledRows(take_rows(self.X, rows), self.first_row + rows)
 
-    def sample(self, threads: ThreadGroup, seed: int, share: float) -> "Part":
-        rows = np.flatnonzero(self.lots(seed) < share)
-        return Part(take_rows(self.X, rows), self.y[rows], self.weights[rows], 0)
+    def sample(self, threads: ThreadGroup, seed: int, fraction: float) -> "Partition":
+        rows = np.flatnonzero(self.random_keys(seed) < fraction)
+        return Partition(take_rows(self.X, rows), self.y[rows], self.weights[rows], 0)
 
     def start(self, threads: ThreadGroup, task: Task) -> tuple[Shard, float]:
         assert self.design is not None
@@ -59,8 +59,8 @@ class Part:
             raise ValueError(f"y has over {_MOST_CLASSES} distinct labels. For a continuous target, use a regression.")
         return [(labels, np.bincount(places, self.weights).astype(np.float64))]
 
-    def numbered(self, threads: ThreadGroup, classes: Array) -> "Part":
-        """With labels as places among the classes. A row of any other label loses its weight."""
+    def numbered(self, threads: ThreadGroup, classes: Array) -> "Partition":
+        """With labels as indices into the classes. A row of any other label loses its weight."""
         places = np.minimum(classes.searchsorted(self.y), len(classes) - 1)
         return replace(self, y=places, weights=self.weights * (classes[places] == self.y))
 
@@ -83,17 +83,17 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Drawn:
+class SampledRows:
     X: Samples
     numbers: Indices
 
-    def __add__(self, other: "Drawn") -> "Drawn":
-        return Drawn(join_rows(self.X, other.X), np.concatenate([self.numbers, other.numbers]))
+    def __add__(self, other: "SampledRows") -> "SampledRows":
+        return SampledRows(join_rows(self.X, other.X), np.concatenate([self.numbers, other.numbers]))
 
-    def in_order(self) -> "Drawn":
+    def in_order(self) -> "SampledRows":
         """A cluster joins its answers worker by worker, which is not the order of the rows."""
         order = np.argsort(self.numbers)
-        return Drawn(take_rows(self.X, order), self.numbers[order])
+        return SampledRows(take_rows(self.X, order), self.numbers[order])
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,6 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not other.weight:
             return self
-        share, step = other.weight / (self.weight + other.weight), other.mean - self.mean
-        variance = (1 - share) * (self.variance + share * step * step) + share * other.variance
-        return Moments(self.weight + other.weight, self.mean + share * step, variance)
+        fraction, step = other.weight / (self.weight + other.weight), other.mean - self.mean
+        variance = (1 - fraction) * (self.variance + fraction * step * step) + fraction * other.variance
+        return Moments(self.weight + other.weight, self.mean + fraction * step, variance)

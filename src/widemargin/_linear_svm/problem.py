@@ -1,13 +1,16 @@
-"""The one problem behind every linear SVM with a squared penalty.
+"""The problem behind every linear SVM with an L2 penalty, and what its solvers take and return.
 
-    minimise  |w|^2 / 2  +  b^2 / (2 * reach)  +  sum of penalties[i] * loss(shortfall[side, i])
+    minimise  |w|^2 / 2  +  b^2 / (2 * bias_squared)  +  sum of penalties[i] * loss(shortfall[side, i])
 
-A row's *shortfall* is sign * (target - f(x)), where f(x) = w . x + b. A classifier has one side, whose sign and
-target are both the label; a regression has two, one for each wall of the tube. The loss is zero for a shortfall
-below zero, and above it is the shortfall ("linear"), its square ("squared"), or forbidden ("hard").
+Here penalties[i] is C times the row's weight, and bias_squared is the square of LIBLINEAR's -B, which
+scikit-learn calls intercept_scaling. A row's shortfall is sign * (target - f(x)), where f(x) = w . x + b, and its
+positive part is the slack variable. A classifier has one side, whose sign and target are both the label. A
+regression has two, one for each edge of the tube. The loss is the slack ("linear") or its square ("squared"), or
+else no slack is allowed ("hard").
 
-In the dual, each side of each row has a *share* between 0 and `cap`: its multiplier over its penalty. A row's
-coefficient is beta = penalty * the sum of sign * share, and at the optimum w = X' beta and b = reach * sum(beta).
+The dual has a multiplier for each side of each row. `alphas` are those multipliers divided by penalties[i], and
+lie between 0 and `upper`. A row's dual coefficient is beta = penalties[i] * the sum of sign * alpha. At the
+optimum, w = X' beta and b = bias_squared * sum(beta). At any dual point, X' beta is called `dual_w`.
 """
 
 from dataclasses import dataclass
@@ -17,6 +20,7 @@ import numpy as np
 
 from .._core.arrays import Array, Floats
 from .._core.certificate import Status
+from .._core.monitor import Reporter
 
 
 @dataclass(frozen=True)
@@ -25,64 +29,59 @@ class LinearProblem:
     targets: Floats  # [side, row]
     penalties: Floats  # finite; a row whose penalty is zero takes no part
     loss: str
-    # intercept_scaling squared; 0 for no intercept, and infinity for a free one.
-    reach: float
+    # It is 0 for no intercept, and infinity for a free one, which is not penalised.
+    bias_squared: float
 
     @property
-    def cap(self) -> float:
+    def upper(self) -> float:
         return 1.0 if self.loss == "linear" else np.inf
 
     @property
-    def softness(self) -> float:
-        """The shortfall that one unit of share allows."""
+    def diag(self) -> float:
+        """The dual Hessian's extra diagonal, LIBLINEAR's D, in the units of `alphas`."""
         return 0.5 if self.loss == "squared" else 0.0
 
     def shortfalls(self, scores: Floats) -> Floats:
         return self.signs * (self.targets - scores)
 
-    def coefficients(self, shares: Floats) -> Floats:
-        return self.penalties * (self.signs * shares).sum(axis=0)
+    def coefficients(self, alphas: Floats) -> Floats:
+        return self.penalties * (self.signs * alphas).sum(axis=0)
 
-    def shares(self, beta: Floats) -> Floats:
+    def alphas(self, beta: Floats) -> Floats:
         return np.maximum(self.signs * beta, 0.0) / np.where(self.penalties > 0, self.penalties, 1.0)
 
     def total_loss(self, shortfalls: Floats) -> float:
         excess = np.maximum(shortfalls, 0.0)
         return float((self.penalties * (excess * excess if self.loss == "squared" else excess)).sum())
 
-    def reward(self, shares: Floats) -> float:
-        """The dual objective, but for its terms in w and b."""
-        return float((self.penalties * shares * (self.signs * self.targets - 0.5 * self.softness * shares)).sum())
+    def dual_term(self, alphas: Floats) -> float:
+        """The dual objective without its quadratic terms in w and b."""
+        return float((self.penalties * alphas * (self.signs * self.targets - 0.5 * self.diag * alphas)).sum())
 
-    def violation(self, shortfalls: Floats, shares: Floats) -> float:
-        """The largest of any row's KKT condition."""
-        slopes = shortfalls - self.softness * shares
-        could_rise, could_fall = (shares < self.cap * (1 - 1e-14)) & (self.penalties > 0), shares > 0
+    def violation(self, shortfalls: Floats, alphas: Floats) -> float:
+        """The largest violation of any row's KKT condition."""
+        slopes = shortfalls - self.diag * alphas
+        could_rise, could_fall = (alphas < self.upper * (1 - 1e-14)) & (self.penalties > 0), alphas > 0
         return max(float(slopes[could_rise].max(initial=0.0)), float((-slopes[could_fall]).max(initial=0.0)))
 
     def intercept_cost(self, b: float) -> float:
-        return 0.5 * b * b / self.reach if self.reach else 0.0
+        return 0.5 * b * b / self.bias_squared if self.bias_squared else 0.0
 
 
-def linear_classification(signs: Floats, penalties: Floats, loss: str, reach: float) -> LinearProblem:
-    return LinearProblem(signs[None], signs[None], penalties, loss, reach)
-
-
-def linear_regression(y: Floats, epsilon: float, penalties: Floats, loss: str, reach: float) -> LinearProblem:
-    signs = np.repeat([[1.0], [-1.0]], len(y), axis=1)
-    return LinearProblem(signs, y - epsilon * signs, penalties, loss, reach)
+def linear_classification(signs: Floats, penalties: Floats, loss: str, bias_squared: float) -> LinearProblem:
+    return LinearProblem(signs[None], signs[None], penalties, loss, bias_squared)
 
 
 @dataclass(frozen=True)
 class Objective:
     C: float
     loss: str  # "linear" or "squared"
-    reach: float  # as in `LinearProblem`
+    bias_squared: float  # as in `LinearProblem`
     penalty: str = "l2"  # or "l1"
 
 
 @dataclass(frozen=True)
-class Separation:
+class BinaryTask:
     """One class against all the others."""
 
     objective: Objective
@@ -95,32 +94,35 @@ class Separation:
         penalties = objective.C * weights
         if (self.factors != 1).any():
             penalties *= self.factors[labels]
-        return linear_classification(2.0 * is_own - 1.0, penalties, objective.loss, objective.reach)
+        return linear_classification(2.0 * is_own - 1.0, penalties, objective.loss, objective.bias_squared)
 
 
 @dataclass(frozen=True)
-class Regression:
+class RegressionTask:
     objective: Objective
     epsilon: float
     classes: None = None
 
     def problem(self, y: Array, weights: Floats) -> LinearProblem:
         objective = self.objective
-        return linear_regression(y, self.epsilon, objective.C * weights, objective.loss, objective.reach)
+        signs = np.repeat([[1.0], [-1.0]], len(y), axis=1)
+        return LinearProblem(
+            signs, y - self.epsilon * signs, objective.C * weights, objective.loss, objective.bias_squared
+        )
 
 
-Task = Separation | Regression
+Task = BinaryTask | RegressionTask
 
 
 def one_against_rest(
     objective: Objective, classes: Array, factors: Floats, weighs_all: bool = False
-) -> list[Separation]:
-    """Unless `weighs_all`, as in LIBLINEAR: of more than two classes, only the one singled out gets its factor."""
+) -> list[BinaryTask]:
+    """Of more than two classes only the positive one gets its factor, as in LIBLINEAR, unless `weighs_all`."""
     names = classes.tolist()
     if len(names) == 2:
-        return [Separation(objective, 1, factors, (names[0], names[1]))]
+        return [BinaryTask(objective, 1, factors, (names[0], names[1]))]
     counts = np.eye(len(names), dtype=bool) | weighs_all
-    return [Separation(objective, k, np.where(counts[k], factors, 1.0), (name, None)) for k, name in enumerate(names)]
+    return [BinaryTask(objective, k, np.where(counts[k], factors, 1.0), (name, None)) for k, name in enumerate(names)]
 
 
 @dataclass(frozen=True)
@@ -129,11 +131,14 @@ class LinearGoal:
     violation: float  # of any row's KKT condition, in the units of a score
     max_iter: int  # in Newton steps and passes; -1 for no limit
 
+    def reason_to_stop(self, steps: int, reporter: Reporter) -> Status | None:
+        return Status.MAX_ITER if 0 <= self.max_iter <= steps else reporter.monitor.reason_to_stop()
+
 
 @dataclass(frozen=True)
 class LinearSolution:
     w: Floats
     b: float
-    beta: Floats  # a feasible dual point
-    status: Status  # as in `Solution`
+    beta: Floats  # a feasible dual point; empty where the shards hold it
+    status: Status
     steps: int

@@ -1,7 +1,7 @@
-"""The rows' side of `linear_newton`: everything that has a number for each row.
+"""The part of the Newton solver in `newton.py` that has a number for each row.
 
-A shard never changes. Each step returns a new one, and sums whose size does not depend on the rows, so the
-solver cannot tell one shard in memory from many on a cluster.
+A shard holds some of the rows and never changes. Each step returns a new one, and sums whose size does not depend
+on the rows, so the solver cannot tell one shard in memory from many on a cluster.
 """
 
 from collections.abc import Callable
@@ -16,45 +16,44 @@ from .._compiled.jit import compiled
 from .._core.arrays import Floats
 from .._core.threads import ThreadGroup
 from .._gram.design import Design, MatrixDesign
-from .newton_system import MOST_FACTORISED, ByRows, Summed
+from .newton_system import MOST_FACTORISED, HessianByRows, SummedHessian
 from .problem import LinearProblem
 
 
 @compiled
-def respond(
+def update_alphas(
     signs: Floats,
     targets: Floats,
     penalties: Floats,
     shortfalls: Floats,
-    anchors: Floats,
-    width: float,
-    softness: float,
-    cap: float,
-    shares: Floats,
+    previous: Floats,
+    smoothing: float,
+    diag: float,
+    upper: float,
+    alphas: Floats,
     beta: Floats,
-    curved: Floats,
+    active: Floats,
 ) -> tuple[float, float, float, float, float]:
-    """Set each share to its best response, and add to each row's `beta` and, if it is not clipped, `curved`.
+    """Set each alpha by the formula in `newton.py`, and add to its row's `beta` and, if it is not clipped, `active`.
 
-    Returns the loss, the reward, the sum of multipliers, and the shares' distance from their anchors:
-    weighted and squared, and at most.
+    Returns the fields of `ShardSums` from `loss` to `max_change`.
     """
-    loss = reward = mass = distance = farthest = 0.0
-    rate = 1 / (softness + width)
+    loss = dual_term = alpha_sum = squared_change = max_change = 0.0
+    rate = 1 / (diag + smoothing)
     for side in range(len(signs)):
         for row in range(len(penalties)):
-            penalty, sign, anchor = penalties[row], signs[side, row], anchors[side, row]
-            wish = (shortfalls[side, row] + width * anchor) * rate
-            shares[side, row] = share = min(max(wish, 0.0), cap)
-            beta[row] += penalty * sign * share
-            curved[row] += penalty * ((wish > 0) & (wish < cap))
+            penalty, sign, old = penalties[row], signs[side, row], previous[side, row]
+            unclipped = (shortfalls[side, row] + smoothing * old) * rate
+            alphas[side, row] = alpha = min(max(unclipped, 0.0), upper)
+            beta[row] += penalty * sign * alpha
+            active[row] += penalty * ((unclipped > 0) & (unclipped < upper))
             excess = max(shortfalls[side, row], 0.0)
-            loss += penalty * excess * (excess if softness else 1.0)
-            reward += penalty * share * (sign * targets[side, row] - 0.5 * softness * share)
-            mass += penalty * share
-            distance += penalty * (share - anchor) * (share - anchor)
-            farthest = max(farthest, abs(share - anchor))
-    return loss, reward, mass, distance, farthest
+            loss += penalty * excess * (excess if diag else 1.0)
+            dual_term += penalty * alpha * (sign * targets[side, row] - 0.5 * diag * alpha)
+            alpha_sum += penalty * alpha
+            squared_change += penalty * (alpha - old) * (alpha - old)
+            max_change = max(max_change, abs(alpha - old))
+    return loss, dual_term, alpha_sum, squared_change, max_change
 
 
 @compiled
@@ -62,161 +61,156 @@ def slope_along(
     signs: Floats,
     penalties: Floats,
     shortfalls: Floats,
-    anchors: Floats,
-    width: float,
-    softness: float,
-    cap: float,
-    shares: Floats,
+    previous: Floats,
+    smoothing: float,
+    diag: float,
+    upper: float,
+    alphas: Floats,
     motion: Floats,
     length: float,
 ) -> tuple[float, float]:
     """When scores move by length * motion: how much the smoothed loss's slope has grown, and its curvature."""
     growth = curvature = 0.0
-    rate = 1 / (softness + width)
+    rate = 1 / (diag + smoothing)
     for side in range(len(signs)):
         for row in range(len(penalties)):
             change = -signs[side, row] * motion[row]
-            wish = (shortfalls[side, row] + length * change + width * anchors[side, row]) * rate
-            growth += penalties[row] * change * (min(max(wish, 0.0), cap) - shares[side, row])
-            curvature += penalties[row] * change * change * ((wish > 0) & (wish < cap))
+            unclipped = (shortfalls[side, row] + length * change + smoothing * previous[side, row]) * rate
+            growth += penalties[row] * change * (min(max(unclipped, 0.0), upper) - alphas[side, row])
+            curvature += penalties[row] * change * change * ((unclipped > 0) & (unclipped < upper))
     return growth, curvature * rate
 
 
-# A running sum is made afresh once this many times its own weight has passed through it, for rounding.
-_MOST_TRAFFIC = 30.0
+# To limit rounding, the Hessian is summed afresh once its updates weigh this many times as much as it does.
+_MOST_UPDATED = 30.0
 
 
 @dataclass(frozen=True)
-class Survey:
-    """What the shares add up to."""
+class ShardSums:
+    """Sums over the rows, from which the solver makes its gradient and objectives."""
 
-    pull: Floats  # X' beta, and then the sum of beta
+    dual_w: Floats  # X' beta, and then the sum of beta
     loss: float
-    reward: float
-    mass: float  # the sum of the multipliers
-    distance: float  # of the shares from their anchors, weighted and squared
-    farthest: float
+    dual_term: float
+    alpha_sum: float  # weighted by the penalties
+    squared_change: float  # of the alphas from their previous values, weighted by the penalties
+    max_change: float
     worst_shortfall: float
 
-    def __add__(self, other: "Survey") -> "Survey":
-        sums = (getattr(self, name) + getattr(other, name) for name in ("pull", "loss", "reward", "mass", "distance"))
-        largest = (max(getattr(self, name), getattr(other, name)) for name in ("farthest", "worst_shortfall"))
-        return Survey(*sums, *largest)
+    def __add__(self, other: "ShardSums") -> "ShardSums":
+        pairs = list(zip(vars(self).values(), vars(other).values(), strict=True))
+        return ShardSums(*(ours + theirs for ours, theirs in pairs[:-2]), max(pairs[-2]), max(pairs[-1]))
 
 
 @dataclass(frozen=True)
 class Shard:
     design: Design
     problem: LinearProblem
-    # Updated by each step and never recomputed. Those of the free rows then keep their digits as they vanish,
-    # and so do the shares, which are made from them by dividing by a vanishing width.
+    # The shortfalls are updated by each step and never recomputed. Those of the free rows then keep their digits as
+    # they vanish, and so do the alphas, which are made from them by dividing by a vanishing `smoothing`.
     shortfalls: Floats
-    anchors: Floats
-    shares: Floats
-    width: float
-    motion: Floats
+    previous: Floats
+    alphas: Floats
+    smoothing: float
+    motion: Floats  # the change in each row's score along the search direction
     beta: Floats
-    pull: Floats
-    curved: Floats  # each row's weight in the Newton system
-    # The running sum of outer products, the weights that are in it, and all that has passed through it.
+    dual_w: Floats
+    active: Floats  # each row's weight in the Newton system
+    # The running sum of outer products, the rows' weights in it, and the total weight of its updates.
     summed: tuple[Floats, Floats, float] | None = None
 
     @classmethod
     def start(cls, design: Design, problem: LinearProblem) -> "Shard":
         """At w = 0 and b = 0."""
         sides, rows = np.zeros(problem.signs.shape), np.zeros(len(problem.penalties))
-        pull = np.zeros(len(design.centre) + 1)
-        return cls(design, problem, problem.shortfalls(rows), sides, sides, 1.0, rows, rows, pull, rows)
+        dual_w = np.zeros(len(design.centre) + 1)
+        return cls(design, problem, problem.shortfalls(rows), sides, sides, 1.0, rows, rows, dual_w, rows)
 
     def __sizeof__(self) -> int:
-        return 5 * self.shares.nbytes + 4 * self.beta.nbytes + (self.summed[0].nbytes if self.summed else 0)
+        return 5 * self.alphas.nbytes + 4 * self.beta.nbytes + (self.summed[0].nbytes if self.summed else 0)
 
-    def aim(self, threads: ThreadGroup, step: Floats) -> tuple["Shard", Floats]:
-        """Take a direction in the weights and the centred intercept, and `probe` it at full length."""
-        aimed = replace(self, motion=self.design.scores(step[:-1], threads) + step[-1])
-        return aimed, aimed.probe(threads, 1.0)
+    def set_direction(self, threads: ThreadGroup, step: Floats) -> tuple["Shard", Floats]:
+        """Set the search direction, in w and the centred intercept, and return the `derivatives` at full length."""
+        directed = replace(self, motion=self.design.scores(step[:-1], threads) + step[-1])
+        return directed, directed.derivatives(threads, 1.0)
 
-    def probe(self, threads: ThreadGroup, length: float) -> Floats:
+    def derivatives(self, threads: ThreadGroup, length: float) -> Floats:
         problem = self.problem
-        smoothing = (self.anchors, self.width, problem.softness, problem.cap)
-        found = slope_along(
-            problem.signs, problem.penalties, self.shortfalls, *smoothing, self.shares, self.motion, length
-        )
-        return np.array(found)
+        state = (self.shortfalls, self.previous, self.smoothing, problem.diag, problem.upper, self.alphas)
+        return np.array(slope_along(problem.signs, problem.penalties, *state, self.motion, length))
 
-    def survey(self, threads: ThreadGroup, length: float, width: float, reanchor: bool) -> tuple["Shard", Survey]:
-        """Move `length` along the direction, perhaps anchor the shares where they were, and let them respond."""
-        problem, anchors = self.problem, self.shares if reanchor else self.anchors
+    def evaluate(
+        self, threads: ThreadGroup, length: float, smoothing: float, is_outer_step: bool
+    ) -> tuple["Shard", ShardSums]:
+        """Compute the alphas `length` along the direction. An outer step first updates the multipliers."""
+        problem, previous = self.problem, self.alphas if is_outer_step else self.previous
         shortfalls = self.shortfalls + length * (-problem.signs * self.motion) if length else self.shortfalls
-        shares, (beta, curved) = np.empty(anchors.shape), np.zeros((2, len(self.beta)))
+        alphas, (beta, active) = np.empty(previous.shape), np.zeros((2, len(self.beta)))
         terms = (problem.signs, problem.targets, problem.penalties)
-        sums = respond(*terms, shortfalls, anchors, width, problem.softness, problem.cap, shares, beta, curved)
+        sums = update_alphas(*terms, shortfalls, previous, smoothing, problem.diag, problem.upper, alphas, beta, active)
         changed = np.flatnonzero(beta != self.beta)
         if len(changed) < np.count_nonzero(beta != 0):
-            pull = self.pull + self._pull_of(changed, beta[changed] - self.beta[changed], threads)
+            dual_w = self.dual_w + self._combine(changed, beta[changed] - self.beta[changed], threads)
         else:
-            pull = self._whole_pull(beta, threads)
+            dual_w = self._fresh_dual_w(beta, threads)
         worst = float(shortfalls.max(initial=-np.inf)) if problem.loss == "hard" else 0.0
-        state = (shortfalls, anchors, shares, width, self.motion, beta, pull, curved, self.summed)
-        return Shard(self.design, problem, *state), Survey(pull, *(*sums, worst))
+        state = (shortfalls, previous, alphas, smoothing, self.motion, beta, dual_w, active, self.summed)
+        return Shard(self.design, problem, *state), ShardSums(dual_w, *sums, worst)
 
     def refresh(self, threads: ThreadGroup) -> tuple["Shard", Floats]:
-        """Sum the pull anew, without the rounding that earlier steps left in it."""
-        pull = self._whole_pull(self.beta, threads)
-        return replace(self, pull=pull), pull
+        """Sum X' beta afresh, without the rounding that earlier steps left in it."""
+        dual_w = self._fresh_dual_w(self.beta, threads)
+        return replace(self, dual_w=dual_w), dual_w
 
-    def masses(self, threads: ThreadGroup) -> Floats:
+    def signed_sums(self, threads: ThreadGroup) -> Floats:
         """The sum of the positive coefficients, and the size of that of the negative ones."""
         return np.array([self.beta[self.beta > 0].sum(), -self.beta[self.beta < 0].sum()])
 
-    def shrink(self, threads: ThreadGroup, positive: float, negative: float) -> tuple["Shard", float]:
+    def rescale(self, threads: ThreadGroup, positive: float, negative: float) -> tuple["Shard", float]:
         """Multiply the coefficients of each sign by a factor. Only `audit` may follow."""
         return replace(self, beta=self.beta * np.where(self.beta > 0, positive, negative)), 0.0
 
     def coefficients(self, threads: ThreadGroup) -> list[Floats]:
         return [self.beta]
 
-    def audit(self, threads: ThreadGroup, plane: Floats) -> Survey:
-        """Fresh sums for a plane and the coefficients. Its `farthest` is the largest violation of a row's condition."""
+    def audit(self, threads: ThreadGroup, weights: Floats) -> ShardSums:
+        """Fresh sums for w, b and the coefficients. Here `max_change` is the largest KKT violation."""
         problem = self.problem
-        shortfalls = problem.shortfalls(self.design.scores(plane[:-1], threads) + plane[-1])
-        shares = problem.shares(self.beta)
-        sums = (problem.total_loss(shortfalls), problem.reward(shares), float(np.abs(self.beta).sum()))
-        return Survey(self._whole_pull(self.beta, threads), *sums, 0.0, problem.violation(shortfalls, shares), 0.0)
+        shortfalls = problem.shortfalls(self.design.scores(weights[:-1], threads) + weights[-1])
+        alphas = problem.alphas(self.beta)
+        sums = (problem.total_loss(shortfalls), problem.dual_term(alphas), float(np.abs(self.beta).sum()))
+        return ShardSums(self._fresh_dual_w(self.beta, threads), *sums, 0.0, problem.violation(shortfalls, alphas), 0.0)
 
-    def _whole_pull(self, beta: Floats, threads: ThreadGroup) -> Floats:
+    def _fresh_dual_w(self, beta: Floats, threads: ThreadGroup) -> Floats:
         support = np.flatnonzero(beta != 0)
-        return self._pull_of(support, beta[support], threads)
+        return self._combine(support, beta[support], threads)
 
-    def _pull_of(self, rows: Any, coef: Floats, threads: ThreadGroup) -> Floats:
+    def _combine(self, rows: Any, coef: Floats, threads: ThreadGroup) -> Floats:
         return np.append(self.design.combine(rows, coef, threads), coef.sum())
 
-    def curvature(self, threads: ThreadGroup, is_whole: bool) -> tuple["Shard", Summed | ByRows]:
-        design, curved = self.design, self.curved
-        rows, width = np.flatnonzero(curved > 0), len(design.centre)
-        if (
-            is_whole
-            and isinstance(design, MatrixDesign)
-            and (width > MOST_FACTORISED or width > max(256, 2 * len(curved)))
-        ):
-            gram = design.gram[np.ix_(rows, rows)] if len(curved) <= MOST_FACTORISED else None
-            return self, ByRows(design.X[rows], curved[rows], gram)
+    def hessian(self, threads: ThreadGroup, is_whole: bool) -> tuple["Shard", SummedHessian | HessianByRows]:
+        design, active = self.design, self.active
+        rows, columns = np.flatnonzero(active > 0), len(design.centre)
+        is_wide = columns > MOST_FACTORISED or columns > max(256, 2 * len(active))
+        if is_whole and is_wide and isinstance(design, MatrixDesign):
+            gram = design.gram[np.ix_(rows, rows)] if len(active) <= MOST_FACTORISED else None
+            return self, HessianByRows(design.X[rows], active[rows], gram)
         if self.summed is not None:
-            matrix, before, traffic = self.summed
-            changed = np.flatnonzero(curved != before)
-            change = curved[changed] - before[changed]
-            traffic += float(np.abs(change).sum())
-            if len(changed) < len(rows) and traffic < _MOST_TRAFFIC * curved.sum():
+            matrix, before, updated = self.summed
+            changed = np.flatnonzero(active != before)
+            change = active[changed] - before[changed]
+            updated += float(np.abs(change).sum())
+            if len(changed) < len(rows) and updated < _MOST_UPDATED * active.sum():
                 matrix = matrix.copy()
                 design.add_outer(changed, change, matrix, threads)
-                return replace(self, summed=(matrix, curved, traffic)), Summed(matrix)
-        matrix = np.zeros((width + 1, width + 1))
-        design.add_outer(rows, curved[rows], matrix, threads)
-        return replace(self, summed=(matrix, curved, float(curved.sum()))), Summed(matrix)
+                return replace(self, summed=(matrix, active, updated)), SummedHessian(matrix)
+        matrix = np.zeros((columns + 1, columns + 1))
+        design.add_outer(rows, active[rows], matrix, threads)
+        return replace(self, summed=(matrix, active, float(active.sum()))), SummedHessian(matrix)
 
 
 class Shards(Protocol):
-    """Pieces of the rows, here or on a cluster. Each function is called as f(piece, team, *arguments) on every piece.
+    """Pieces of the rows, here or on a cluster. A function is called as f(piece, threads, *arguments) on each.
 
     The functions must not change their piece, since a lost one is made again by calling them again.
     """

@@ -8,27 +8,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, recentred, squared_lengths
-from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec, Status, combine
+from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import FARTHEST, MatrixDesign
 from .._gram.layout import arrange
-from .certificate import gap_rounding, judge_gap
-from .fit import LinearFit, LinearFitContext, Planes
-from .newton import Descent, Outline, descend, objectives
-from .parts import Part
-from .problem import LinearGoal, LinearProblem, Regression, Task
+from .certificate import certify_gap, gap_rounding, spec_for
+from .fit import Hyperplanes, LinearFit, LinearFitContext
+from .newton import AugmentedLagrangian, DataSummary, objectives
+from .parts import Partition
+from .problem import LinearGoal, LinearProblem, LinearSolution, RegressionTask, Task
 from .shard import Shard, Shards
-from .solver import spec_for
 
 # Each step sends the square of this many numbers from every worker.
 MOST_COLUMNS, _MOST_QUICK_COLUMNS = 8192, 2048
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Parts that have their designs, and what a solver must know of those."""
+class ShardedDesign:
+    """Partitions that have their designs, and what a solver must know of those."""
 
     parts: Shards
     centre: Floats
@@ -38,34 +37,36 @@ class Rows:
 
 
 def solve_sharded(
-    rows: Rows, task: Task, goal: LinearGoal, reporter: Reporter, start: Descent | None
-) -> tuple[Descent, Shards]:
-    """The plane, and the shards that hold its dual point."""
-    count, weight, total, squares = rows.parts.ask(Part.totals).tolist()
+    rows: ShardedDesign, task: Task, goal: LinearGoal, reporter: Reporter, start: LinearSolution | None
+) -> tuple[LinearSolution, Shards]:
+    """The solution, and the shards that hold its dual point."""
+    count, weight, total, squares = rows.parts.ask(Partition.totals).tolist()
     size = 1.0
-    if isinstance(task, Regression):
+    if isinstance(task, RegressionTask):
         size = max(squares / count - (total / count) ** 2, 1e-16 * squares / count) ** 0.5 or 1.0
     mean_penalty = task.objective.C * weight / count
-    outline = Outline(_without_rows(task), rows.centre, mean_penalty, rows.mean_squared_length, False, size)
+    summary = DataSummary(_without_rows(task), rows.centre, mean_penalty, rows.mean_squared_length, False, size)
     shards = copy(rows.parts)
-    shards.run(Part.start, task)
-    return descend(shards, outline, goal, reporter, start), shards
+    shards.run(Partition.start, task)
+    return AugmentedLagrangian(shards, summary, goal, reporter).run(start), shards
 
 
-def judge_sharded(rows: Rows, task: Task, found: Descent, shards: Shards, spec: CertificateSpec) -> Certificate:
-    """From fresh scores and sums. A dual point that was stopped short of its equality is first shrunk onto it."""
+def certify_sharded(
+    rows: ShardedDesign, task: Task, found: LinearSolution, shards: Shards, spec: CertificateSpec
+) -> Certificate:
+    """From fresh scores and sums. A dual point that misses its equality constraint is first scaled to meet it."""
     problem = _without_rows(task)
-    up, down = shards.ask(Shard.masses).tolist()
-    if problem.reach == np.inf and abs(up - down) > 0.5 * FEASIBLE_WITHIN * (up + down):
-        shards.run(Shard.shrink, down / up if up > down else 1.0, up / down if down > up else 1.0)
+    up, down = shards.ask(Shard.signed_sums).tolist()
+    if problem.bias_squared == np.inf and abs(up - down) > 0.5 * FEASIBLE_WITHIN * (up + down):
+        shards.run(Shard.rescale, down / up if up > down else 1.0, up / down if down > up else 1.0)
     centred_b = found.b + float(found.w @ rows.centre)
-    survey = shards.ask(Shard.audit, np.append(found.w, centred_b))
-    primal, dual = objectives(problem, rows.centre, found.w, found.b, centred_b, survey)
-    surplus = float(survey.pull[-1]) if problem.reach == np.inf else 0.0
+    sums = shards.ask(Shard.audit, np.append(found.w, centred_b))
+    primal, dual = objectives(problem, rows.centre, found.w, found.b, centred_b, sums)
+    imbalance = float(sums.dual_w[-1]) if problem.bias_squared == np.inf else 0.0
     row_rounding = EPSILON * rows.mean_squared_length**0.5 + rows.feature_rounding
-    rounding = gap_rounding(survey.mass, surplus, 1 + abs(centred_b), row_rounding)
-    rounding += survey.mass * rows.feature_rounding * float(np.linalg.norm(found.w))
-    return judge_gap(primal, dual, survey.farthest, True, spec_for(spec, found.status, rounding))
+    rounding = gap_rounding(sums.alpha_sum, imbalance, 1 + abs(centred_b), row_rounding)
+    rounding += sums.alpha_sum * rows.feature_rounding * float(np.linalg.norm(found.w))
+    return certify_gap(primal, dual, sums.max_change, True, spec_for(spec, found.status, rounding))
 
 
 def _without_rows(task: Task) -> LinearProblem:
@@ -73,7 +74,7 @@ def _without_rows(task: Task) -> LinearProblem:
 
 
 def train_in_parts(
-    context: LinearFitContext, tasks: Sequence[Task], parts: Shards, columns: int, start: Planes | None
+    context: LinearFitContext, tasks: Sequence[Task], parts: Shards, columns: int, start: Hyperplanes | None
 ) -> LinearFit:
     """A linear model on the parts' own columns."""
     if columns > MOST_COLUMNS:
@@ -94,30 +95,23 @@ def train_in_parts(
         mean = sums / count
         variances = np.maximum(squares / count - mean**2, 0.0)
         centre = np.where(np.abs(mean) > FARTHEST * np.sqrt(variances) + 1, mean, 0.0)
-        rows = Rows(parts.derive(_with_design, centre), centre, float((variances + (mean - centre) ** 2).sum()))
-        planes, certificates = [], []
+        rows = ShardedDesign(
+            parts.derive(_with_design, centre), centre, float((variances + (mean - centre) ** 2).sum())
+        )
+        solutions, certificates = [], []
         for k, task in enumerate(tasks):
-            guess = (
-                None
-                if start is None
-                else Descent(start.w[k], float(start.b[k]) * (task.objective.reach > 0), Status.STALLED, 0)
-            )
+            guess = None if start is None else start.guess(k, np.empty(0, np.intp))
             found, shards = solve_sharded(rows, task, context.goal, Reporter(context.monitor, task.classes), guess)
-            spec = CertificateSpec(context.description, context.goal.gap, False, task.classes)
-            certificates.append(judge_sharded(rows, task, found, shards, spec))
-            planes.append(found)
-    w, b = np.array([found.w for found in planes]), np.array([found.b for found in planes])
-    return LinearFit(
-        Planes(w, b, np.empty((len(w), 0))), max(found.steps for found in planes), combine(certificates), None
-    )
+            solutions.append(found)
+            certificates.append(certify_sharded(rows, task, found, shards, context.spec(task.classes)))
+    return LinearFit.of(solutions, certificates, None)
 
 
-def _column_sums(part: Part, threads: ThreadGroup) -> Floats:
+def _column_sums(part: Partition, threads: ThreadGroup) -> Floats:
     X = part.X
     return np.array([np.full(X.shape[1], X.shape[0]), np.ravel(X.sum(axis=0)), squared_lengths(X.T)])
 
 
-def _with_design(part: Part, threads: ThreadGroup, centre: Floats) -> Part:
-    return replace(
-        part, design=MatrixDesign(arrange(recentred(part.X, centre) if centre.any() else part.X), may_centre=False)
-    )
+def _with_design(part: Partition, threads: ThreadGroup, centre: Floats) -> Partition:
+    X = arrange(recentred(part.X, centre) if centre.any() else part.X)
+    return replace(part, design=MatrixDesign(X, may_centre=False))

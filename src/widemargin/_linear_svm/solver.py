@@ -9,10 +9,10 @@ from .._core.certificate import Certificate, CertificateSpec, Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.design import SCATTER_COST, MatrixDesign
-from .certificate import balanced, gap_rounding, judge_l1, judge_linear
+from .certificate import balanced, certify_l1, certify_linear, gap_rounding, spec_for
 from .coordinate_descent import descend_coordinates
 from .l1 import solve_l1
-from .newton import Descent, Outline, descend
+from .newton import AugmentedLagrangian, DataSummary
 from .newton_system import MOST_FACTORISED
 from .problem import LinearGoal, LinearProblem, LinearSolution
 from .shard import LocalShards, Shard
@@ -31,38 +31,32 @@ def solve_linear(
     guess: LinearSolution | None = None,
 ) -> LinearSolution:
     """Call it with BLAS held to one thread."""
-    floor, ceiling = (
-        problem.targets[problem.signs > 0].max(initial=-np.inf),
-        problem.targets[problem.signs < 0].min(initial=np.inf),
-    )
-    b = (floor + ceiling) / 2 if problem.reach == np.inf and np.isfinite(floor + ceiling) else 0.0
-    if floor <= b <= ceiling:  # nothing to pay, and no gap could be small beside an objective of zero
-        return LinearSolution(
-            np.zeros(len(design.centre)), float(b), np.zeros(len(problem.penalties)), Status.OPTIMAL, 0
-        )
+    floor = problem.targets[problem.signs > 0].max(initial=-np.inf)
+    ceiling = problem.targets[problem.signs < 0].min(initial=np.inf)
+    b = (floor + ceiling) / 2 if problem.bias_squared == np.inf and np.isfinite(floor + ceiling) else 0.0
+    # If a constant has no loss it is the answer, since no relative gap could be small beside an objective of zero.
+    if floor <= b <= ceiling:
+        w, beta = np.zeros(len(design.centre)), np.zeros(len(problem.penalties))
+        return LinearSolution(w, float(b), beta, Status.OPTIMAL, 0)
     passes = _passes_per_newton_step(design)
-    if passes > 4 and (problem.reach == np.inf or not design.centre.any()):
+    if passes > 4 and (problem.bias_squared == np.inf or not design.centre.any()):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
         most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
         guess = descend_coordinates(problem, design, goal, most_visits, reporter, threads, guess)
         if guess.status != Status.STALLED:
             return replace(guess, beta=balanced(problem, guess.beta))
-    shard, start = Shard.start(design, problem), None
+    shard = Shard.start(design, problem)
     if guess is not None:
-        shard = replace(shard, shares=np.minimum(problem.shares(guess.beta), problem.cap))
-        start = Descent(guess.w, guess.b if problem.reach else 0.0, guess.status, guess.steps)
+        shard = replace(shard, alphas=np.minimum(problem.alphas(guess.beta), problem.upper))
     shards = LocalShards([shard], threads)
-    found = descend(shards, outline(problem, design), goal, reporter, start)
-    # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. A hair more clears them.
-    stretch = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.softness)
-    return LinearSolution(
-        stretch * found.w, stretch * found.b, balanced(problem, shards.pieces[0].beta), found.status, found.steps
-    )
-
-
-def outline(problem: LinearProblem, design: MatrixDesign) -> Outline:
     size = 1.0 if len(problem.signs) == 1 else float(problem.targets.std()) or 1.0
-    return Outline(problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, True, size)
+    summary = DataSummary(
+        problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, True, size
+    )
+    found = AugmentedLagrangian(shards, summary, goal, reporter).run(guess)
+    # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. Scaling it up clears them.
+    scale = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.diag)
+    return replace(found, w=scale * found.w, b=scale * found.b, beta=balanced(problem, shards.pieces[0].beta))
 
 
 def _passes_per_newton_step(design: MatrixDesign) -> float:
@@ -88,20 +82,15 @@ class MatrixSolver:
     def scores(self, found: LinearSolution) -> Floats:
         return self.design.scores(found.w, self.threads) + (found.b + float(found.w @ self.design.centre))
 
-    def judge(
+    def certify(
         self, problem: LinearProblem, found: LinearSolution, scores: Floats, spec: CertificateSpec
     ) -> Certificate:
         support = np.flatnonzero(found.beta)
-        pull = self.design.combine(support, found.beta[support], self.threads)
-        if problem.reach < np.inf:
-            pull += found.beta.sum() * self.design.centre
-        judge = judge_l1 if self.penalty == "l1" else judge_linear
-        surplus = float(found.beta.sum()) if problem.reach == np.inf else 0.0
+        dual_w = self.design.combine(support, found.beta[support], self.threads)
+        if problem.bias_squared < np.inf:
+            dual_w += found.beta.sum() * self.design.centre
+        certify = certify_l1 if self.penalty == "l1" else certify_linear
+        imbalance = float(found.beta.sum()) if problem.bias_squared == np.inf else 0.0
         row_rounding = 0.0 if self.penalty == "l1" else EPSILON * self.design.mean_squared_length**0.5
-        rounding = gap_rounding(float(np.abs(found.beta).sum()), surplus, float(np.abs(scores).max()), row_rounding)
-        return judge(problem, found.w, found.b, scores, found.beta, pull, spec_for(spec, found.status, rounding))
-
-
-def spec_for(spec: CertificateSpec, status: Status, rounding: float = 0.0) -> CertificateSpec:
-    """A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding."""
-    return replace(spec, otherwise=Status.STALLED if status == Status.OPTIMAL else status, rounding=rounding)
+        rounding = gap_rounding(float(np.abs(found.beta).sum()), imbalance, float(np.abs(scores).max()), row_rounding)
+        return certify(problem, found.w, found.b, scores, found.beta, dual_w, spec_for(spec, found.status, rounding))

@@ -15,18 +15,17 @@ Learner = PrimalPerceptron | DualPerceptron
 
 
 @dataclass(frozen=True)
-class Plan:
+class PassSettings:
     most_passes: int
     random: np.random.RandomState | None  # None presents the rows in order
     keep: str
     is_traced: bool
-    # Hears of each pass's number and mistakes.
-    report: Callable[[int, int], None]
+    report: Callable[[int, int], None]  # called with each pass's number and mistakes
     is_streamed: bool = False
 
 
 @dataclass(frozen=True)
-class Record:
+class TrainingRecord:
     counts: Indices  # [decision, row]
     mistakes: Indices  # [decision, pass]
     converged: bool
@@ -34,40 +33,42 @@ class Record:
     updates: Indices | None
 
 
-def run_passes(learner: Learner, plan: Plan, next_learner: Callable[[list[Indices]], Learner] | None = None) -> Record:
+def run_passes(
+    learner: Learner, settings: PassSettings, next_learner: Callable[[list[Indices]], Learner] | None = None
+) -> TrainingRecord:
     """Train until every decision has had a clean pass, or the passes run out.
 
-    `next_learner` hears the mistakes so far, and says who makes the next pass, on the same votes and clock.
+    `next_learner` takes the mistakes so far, and returns the form for the next pass, which shares this one's state.
     """
-    lesson, decisions = learner.lesson, np.arange(len(learner.clock.steps))
-    rows = np.flatnonzero(lesson.rates)
-    counts, updates = np.zeros(learner.votes.last.shape, np.intp), []
+    problem, decisions = learner.problem, np.arange(len(learner.clock.steps))
+    rows = np.flatnonzero(problem.rates)
+    counts, updates = np.zeros(learner.coef.last.shape, np.intp), []
     mistakes: list[Indices] = []
-    pocket = _Pocket(learner, rows) if plan.keep == "best" else None
-    for number in range(plan.most_passes):
+    pocket = _Pocket(learner, rows) if settings.keep == "best" else None
+    for number in range(settings.most_passes):
         if number and next_learner is not None:
             learner = next_learner(mistakes)
-        order = rows if plan.random is None else plan.random.permutation(rows)
+        order = rows if settings.random is None else settings.random.permutation(rows)
         wrong, dropped = learner.learn(order, decisions)
         learner.clock.steps[decisions] += len(order)
         decision, place = wrong.nonzero()
         counts[decision, order[place]] += 1
         mistakes.append(np.bincount(decision, minlength=len(counts)))
-        if plan.is_traced:
+        if settings.is_traced:
             updates.append(_updates(number, order, wrong, dropped))
         if not learner.clock.traffic.max() * learner.longest < np.inf:  # no score is larger than this
             raise ValueError(OVERFLOW)
         if pocket is not None:
             pocket.offer(learner, decisions)
-        plan.report(number + 1, int(mistakes[-1].sum()))
+        settings.report(number + 1, int(mistakes[-1].sum()))
         if not mistakes[-1].any():
             break
         # Under a budget, another decision's update can undo one that was settled.
-        decisions = decisions if learner.forgets else np.flatnonzero(mistakes[-1])
+        decisions = decisions if learner.has_budget else np.flatnonzero(mistakes[-1])
     if pocket is None:  # so that a stream can change to keep="best"
         for running in learner.running:
             running.best[:] = running.last
-    return Record(counts, np.array(mistakes).T, not mistakes[-1].any(), np.hstack(updates) if updates else None)
+    return TrainingRecord(counts, np.array(mistakes).T, not mistakes[-1].any(), np.hstack(updates) if updates else None)
 
 
 def _updates(number: int, order: Indices, wrong: Mask, dropped: Indices | None) -> Indices:
@@ -83,12 +84,12 @@ class _Pocket:
 
     def __init__(self, learner: Learner, rows: Indices) -> None:
         self._rows = rows
-        # A stream's pocket is judged afresh on each batch.
+        # A stream's pocket is evaluated afresh on each batch.
         self._least = self._errors(learner, np.arange(len(learner.clock.steps)), of_pocket=True)
 
     def _errors(self, learner: Learner, decisions: Indices, of_pocket: bool) -> Floats:
         wrong = learner.mistakes(self._rows, decisions, of_pocket)
-        return (wrong * learner.lesson.rates[self._rows]).sum(axis=1)
+        return (wrong * learner.problem.rates[self._rows]).sum(axis=1)
 
     def offer(self, learner: Learner, decisions: Indices) -> None:
         errors = self._errors(learner, decisions, of_pocket=False)
@@ -99,11 +100,11 @@ class _Pocket:
             running.best[better] = running.last[better]
 
 
-def build_trace(learner: Learner, updates: Indices, numbers: Indices, start_votes: Floats) -> Trace:
+def build_trace(learner: Learner, updates: Indices, numbers: Indices, start_coef: Floats) -> Trace:
     """`numbers` are the learner's rows as the user counts them, in rising order."""
     passes, rows, decisions, dropped = updates
-    lesson = learner.lesson
-    changes = np.where(lesson.labels[rows] == lesson.positives[decisions], 1, -1) * lesson.rates[rows]
-    voters = np.union1d(rows, np.flatnonzero(start_votes.any(axis=0)))
+    problem = learner.problem
+    changes = np.where(problem.labels[rows] == problem.positives[decisions], 1, -1) * problem.rates[rows]
+    support = np.union1d(rows, np.flatnonzero(start_coef.any(axis=0)))
     events = (passes, numbers[rows], decisions, changes, np.where(dropped >= 0, numbers[dropped], -1))
-    return Trace(*events, int(numbers[-1]) + 1, lesson.bias, numbers[voters], start_votes[:, voters])
+    return Trace(*events, int(numbers[-1]) + 1, problem.bias, numbers[support], start_coef[:, support])

@@ -10,8 +10,8 @@ OVERFLOW = "The perceptron's scores overflow float64. Scale X down, or lower eta
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """Rows to sort one against the rest. Two classes are one decision, positive for the second."""
+class PerceptronProblem:
+    """Rows to classify one against the rest. Two classes are one decision, positive for the second."""
 
     labels: Indices
     rates: Floats  # eta0 times each row's weight; a row of rate zero is not presented
@@ -28,15 +28,15 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Running:
-    """Numbers that updates add to, a line for each decision: the rows' votes, or the features' weights."""
+class RunningSums:
+    """Numbers that updates add to, with a row for each decision: the dual coefficients, or the weights."""
 
     last: Floats
     late: Floats  # the sum of each change times the step at which it came
-    best: Floats  # the pocket
+    best: Floats  # the pocket: the state that made the fewest training mistakes
 
     @classmethod
-    def zeros(cls, decisions: int, width: int) -> "Running":
+    def zeros(cls, decisions: int, width: int) -> "RunningSums":
         return cls(*(np.zeros((decisions, width)) for _ in range(3)))
 
     @property
@@ -50,12 +50,12 @@ class Running:
 
 
 @dataclass(frozen=True)
-class Clock:
-    """For each decision, the rows presented so far, and the summed size of its updates."""
+class UpdateTotals:
+    """For each decision, the number of rows presented, and the summed norms of its updates."""
 
     steps: Indices
-    traffic: Floats
+    traffic: Floats  # the summed norms; pickles and model files hold this name
 
     @classmethod
-    def zeros(cls, decisions: int) -> "Clock":
+    def zeros(cls, decisions: int) -> "UpdateTotals":
         return cls(np.zeros(decisions, np.intp), np.zeros(decisions))

@@ -1,8 +1,8 @@
-"""The perceptron's steps, for several one-against-rest decisions at once.
+"""The perceptron's compiled loops, for several one-against-rest decisions at once.
 
-Row i is on the positive side of decision k if labels[i] == positives[k]. A mistake adds rates[i], with
-that sign, to votes[k, i]. `late` sums each change times the step at which it came, which gives the
-average over all steps. `traffic` sums the size of all changes, which bounds the rounding in a score.
+Row i is on the positive side of decision k if labels[i] == positives[k]. A mistake adds rates[i], with that sign,
+to the dual coefficient coef[k, i]. `late` sums each change times the step at which it came, which gives the
+average over all steps. `update_norms` sums the norms of all updates, which bounds the rounding in a score.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ from .._compiled.algebra import add_multiple, add_row, dot_row
 from .._compiled.jit import compiled
 from .._core.arrays import EPSILON, Array, Floats, Indices, Mask
 
-# A score this close to zero, beside its row's length times the traffic, is zero but for rounding. Counting
-# it as zero is what makes the primal and dual forms, and dense and sparse rows, take the same steps.
+# A score below this times its row's length times `update_norms` is zero but for rounding. Counting it as zero is what
+# makes the primal and dual forms, and dense and sparse rows, take the same steps.
 ROUNDING = 4 * EPSILON
 
 
@@ -29,7 +29,7 @@ def primal_steps(
     positives: Indices,
     decisions: Indices,
     steps: Indices,
-    traffic: Floats,
+    update_norms: Floats,
     weights: Floats,
     late_weights: Floats,
     is_learning: bool,
@@ -42,7 +42,7 @@ def primal_steps(
         for k in decisions:
             sign = 1.0 if labels[row] == positives[k] else -1.0
             score = dot_row(starts, features, values, row, weights, k) + weights[k, last]
-            if sign * score > ROUNDING * lengths[row] * traffic[k]:
+            if sign * score > ROUNDING * lengths[row] * update_norms[k]:
                 continue
             wrong[k, place] = True
             if is_learning:
@@ -52,7 +52,7 @@ def primal_steps(
                 add_row(starts, features, values, row, delay, late_weights, k)
                 weights[k, last] += bias * change
                 late_weights[k, last] += bias * delay
-                traffic[k] += rates[row] * lengths[row]
+                update_norms[k] += rates[row] * lengths[row]
 
 
 @compiled
@@ -65,9 +65,9 @@ def dual_steps(
     positives: Indices,
     decisions: Indices,
     steps: Indices,
-    traffic: Floats,
+    update_norms: Floats,
     scores: Floats,
-    votes: Floats,
+    coef: Floats,
     late: Floats,
     queue: Indices,
     queued: int,
@@ -77,29 +77,29 @@ def dual_steps(
 ) -> None:
     """Present a block's rows in `order`, keeping the `scores` of all its rows up to date.
 
-    Once `room` more rows have gained a vote, each further one drops the oldest, which is noted in `dropped`.
-    `queue` starts with the `queued` oldest rows that have votes, and has space for the new ones.
+    Once `room` more rows have become support vectors, each further one drops the oldest, which is noted in `dropped`.
+    `queue` starts with the `queued` oldest support vectors, and has space for the new ones.
     """
     size, oldest = scores.shape[1], 0
     for place in range(len(order)):
         row, was_stored, is_wrong = order[place], False, False
-        for k in range(len(votes)):
-            was_stored |= votes[k, row] != 0
+        for k in range(len(coef)):
+            was_stored |= coef[k, row] != 0
         for k in decisions:
             sign = 1.0 if labels[row] == positives[k] else -1.0
-            if not sign * scores[k, row] > ROUNDING * lengths[row] * traffic[k]:
+            if not sign * scores[k, row] > ROUNDING * lengths[row] * update_norms[k]:
                 wrong[k, place] = is_wrong = True
                 change = sign * rates[row]
-                votes[k, row] += change
+                coef[k, row] += change
                 late[k, row] += change * (steps[k] + place)
                 add_multiple(scores[k], change, block[row], np.int64(0), size)
-                traffic[k] += rates[row] * lengths[row]
+                update_norms[k] += rates[row] * lengths[row]
         if is_wrong and not was_stored:
             queue[queued] = row
             queued, room = queued + 1, room - 1
             if room < 0:
                 dropped[place] = old = queue[oldest]
                 oldest += 1
-                for k in range(len(votes)):
-                    add_multiple(scores[k], -votes[k, old], block[old], np.int64(0), size)
-                    votes[k, old] = late[k, old] = 0.0
+                for k in range(len(coef)):
+                    add_multiple(scores[k], -coef[k, old], block[old], np.int64(0), size)
+                    coef[k, old] = late[k, old] = 0.0

@@ -26,7 +26,7 @@ class Trace:
     passes, rows : arrays of shape (n_updates,)
         The pass, from 0, and the training row of each update.
     decisions : array of shape (n_updates,)
-        The class whose decision it updated, as a place in ``classes_``; 0 if there is one decision.
+        The class whose decision it updated, as an index into ``classes_``; 0 if there is one decision.
     changes : array of shape (n_updates,)
         What it added to the row's ``dual_coef_``: eta0 times the row's weight and sign.
     dropped : array of shape (n_updates,)
@@ -40,7 +40,7 @@ class Trace:
     dropped: Indices
     _row_count: int = field(repr=False)
     _bias: float = field(repr=False)
-    # The rows that have a vote at some time, and their votes at the start.
+    # The rows that are support vectors at some time, and their dual coefficients at the start.
     _voters: Indices = field(repr=False)
     _start_votes: Floats = field(repr=False)
     # For a linear perceptron, those rows themselves, and w and b at the start.
@@ -52,21 +52,21 @@ class Trace:
 
     def replay(self, step: int | None = None) -> State:
         """Alpha, w and b after `step` updates, by default all. These are the running state, whatever is kept."""
-        votes = self._votes(len(self) if step is None else index(step))
-        alpha, w, b = np.zeros((len(votes), self._row_count)), None, self._bias * votes.sum(axis=1)
-        alpha[:, self._voters] = np.abs(votes)
+        coef = self._coef(len(self) if step is None else index(step))
+        alpha, w, b = np.zeros((len(coef), self._row_count)), None, self._bias * coef.sum(axis=1)
+        alpha[:, self._voters] = np.abs(coef)
         if self._vectors is not None and self._start_weights is not None:
-            w, b = self._start_weights[:, :-1] + votes @ self._vectors, b + self._start_weights[:, -1]
-        if len(votes) > 1:
+            w, b = self._start_weights[:, :-1] + coef @ self._vectors, b + self._start_weights[:, -1]
+        if len(coef) > 1:
             return State(alpha, w, b)
         return State(alpha[0], None if w is None else w[0], float(b[0]))
 
-    def _votes(self, step: int) -> Floats:
+    def _coef(self, step: int) -> Floats:
         if not 0 <= step <= len(self):
             raise IndexError(f"step must be from 0 to {len(self)}, the number of updates; got {step}.")
         places, drops = self._voters.searchsorted(self.rows[:step]), np.flatnonzero(self.dropped[:step] >= 0)
         last_drop = np.full(len(self._voters), -1)
         np.maximum.at(last_drop, self._voters.searchsorted(self.dropped[drops]), drops)
-        votes, stands = self._start_votes * (last_drop < 0), np.arange(step) > last_drop[places]
-        np.add.at(votes, (self.decisions[:step], places), self.changes[:step] * stands)
-        return votes
+        coef, stands = self._start_votes * (last_drop < 0), np.arange(step) > last_drop[places]
+        np.add.at(coef, (self.decisions[:step], places), self.changes[:step] * stands)
+        return coef

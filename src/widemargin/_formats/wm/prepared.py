@@ -8,7 +8,7 @@ import numpy as np
 from ..._estimators.base import Estimator
 from ..._estimators.perceptron_base import BasePerceptron
 from ..._perceptron.fit import KernelStream
-from ..._perceptron.problem import Running
+from ..._perceptron.problem import RunningSums
 from ..._prepare.model import PreparedModel
 from .archive import needs_newer_release
 from .fields import Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
@@ -112,7 +112,7 @@ def _without_unused_rows(estimator: Any) -> Any:
     bare: Any = copy.copy(estimator)
     bare.trace_, stream = None, getattr(bare, "_stream", None)
     if isinstance(stream, KernelStream):
-        votes = Running(bare.dual_coef_, np.zeros_like(bare.dual_coef_), bare.dual_coef_)
+        votes = RunningSums(bare.dual_coef_, np.zeros_like(bare.dual_coef_), bare.dual_coef_)
         queue = np.arange(len(bare.support_))
         bare._stream = KernelStream(bare.support_vectors_, bare.support_, votes, queue, stream.clock, stream.rows_seen)
     return bare

@@ -19,7 +19,7 @@ from ..._gram.tiled import Columns, Operand, Tiling, tile
 from ...kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 
 _PIVOTS_AT_ONCE = 64
-# A row is no use as a landmark once the others leave less than this share of its squared length unexplained.
+# A row is no use as a landmark once the others leave less than this fraction of its squared length unexplained.
 _EXPLAINED = 1e-8
 
 
@@ -72,7 +72,7 @@ class Landmarks:
         return out
 
     def coefficients(self, w: Floats) -> Floats:
-        """The landmarks' votes that give the same scores as w does on phi."""
+        """The landmarks' coefficients that give the same scores as w does on phi."""
         return w @ self.inverse
 
 
