@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info
 
 import widemargin
 from widemargin import SVC, SVCCV, LinearSVC, Perceptron, load, save
-from widemargin._core import threads as _threads
+from widemargin._core import threads
 
 X, y = blobs(300)
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -77,8 +77,8 @@ def paused_on_a_thread(work):
         thread.join()
 
 
-def holds_in_a_child(spec):
-    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not spec()))
+def holds_in_a_child(condition):
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not condition()))
     child.start()
     child.join(60)
     child.kill()
@@ -129,12 +129,12 @@ def test_a_fork_while_another_thread_limits_blas():
         return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
 
     def hold_the_limit(pause):
-        with _threads.one_blas_thread():
+        with threads.one_blas_thread():
             pause()
 
     def hold_the_lock(pause):
-        _threads._blas_lock.acquire()
-        threading.Timer(0.3, _threads._blas_lock.release).start()
+        threads._blas_lock.acquire()
+        threading.Timer(0.3, threads._blas_lock.release).start()
         pause()
 
     expected, before = LinearSVC().fit(X, y).score(X, y), blas_threads()

@@ -8,7 +8,7 @@ from samples import blobs
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC, LinearSVC, certify
-from widemargin._core import threads as _threads
+from widemargin._core import threads
 
 
 def blas_threads():
@@ -22,7 +22,7 @@ def blas_threads():
         ({"C": 3e3, "gamma": 1}, blobs(1500, 3, classes=3)),  # Newton steps, on several threads
         ({"kernel": "linear"}, blobs(1800, 60, classes=3)),
     ],
-    ids=["crowded", "stiff", "linear"],
+    ids=["neighbourhoods", "ill-conditioned", "linear"],
 )
 def test_one_three_and_sixteen_threads_give_one_model(settings, data):
     first, *others = (SVC(n_jobs=count, **settings).fit(*data) for count in (1, 3, 16))
@@ -40,10 +40,10 @@ def test_a_callback_may_use_another_model():
 
 def test_a_turn_that_is_never_returned_stops_nobody():
     def lose_the_turn():
-        _threads._turn.lock = None
+        threads._turn.lock = None
         return "done"
 
-    task = _threads.in_turns(lose_the_turn)
+    task = threads.in_turns(lose_the_turn)
     assert [task(), task()] == ["done", "done"]
 
 
@@ -56,7 +56,7 @@ def test_another_thread_can_limit_blas_after_a_fit():
     LinearSVC().fit(*blobs())
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(limited).result() == {1}
-        first, second = _threads.one_blas_thread(), _threads.one_blas_thread()
+        first, second = threads.one_blas_thread(), threads.one_blas_thread()
         first.__enter__()
         pool.submit(second.__enter__).result()
         first.__exit__(None, None, None)

@@ -1,4 +1,4 @@
-"""Seeded properties, on sizes that reach the single block, the float32 descent and the cache."""
+"""Seeded properties, on sizes that reach a single subproblem, the float32 stage and the cache."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Small problems take a short way, alone or stacked, to the model and certificate of the long one."""
+"""Small problems are solved whole, alone or stacked, and get the model and certificate that decomposition gives."""
 
 import itertools
 
@@ -14,9 +14,11 @@ from widemargin._kernel_svm.decomposition import Decomposition
 
 
 @pytest.fixture
-def descents(monkeypatch):
+def decompositions(monkeypatch):
     seen, run = [], Decomposition.run
-    monkeypatch.setattr(Decomposition, "run", lambda descent, goal: seen.append(descent) or run(descent, goal))
+    monkeypatch.setattr(
+        Decomposition, "run", lambda decomposition, goal: seen.append(decomposition) or run(decomposition, goal)
+    )
     return seen
 
 
@@ -25,10 +27,10 @@ def figures(certificate):
 
 
 @pytest.mark.parametrize("C", [1e-3, 2.0], ids=["no free multiplier", "some"])
-def test_stacked_pairs_are_their_own_binary_models(C, descents):
+def test_stacked_pairs_are_their_own_binary_models(C, decompositions):
     X, y = blobs(24 * 9, classes=24)  # more pairs than one stack holds
     model = SVC(C=C, gamma=0.3, decision_function_shape="ovo").fit(X, y)
-    assert not descents and model.certificate_.optimal
+    assert not decompositions and model.certificate_.optimal
     assert figures(model.certificate_) == pytest.approx(figures(certify(model, X, y)), abs=1e-9)
     for index in (0, 100, 255, 256, 275):
         rows = np.isin(y, model.certificate_.pairs[index].classes)
@@ -36,11 +38,11 @@ def test_stacked_pairs_are_their_own_binary_models(C, descents):
         assert model.decision_function(X)[:, index] == pytest.approx(-alone.decision_function(X), abs=3e-3)
 
 
-def test_large_and_stiff_pairs_take_the_long_way(descents):
+def test_large_and_ill_conditioned_pairs_are_decomposed(decompositions):
     X, y = blobs(1000, 2, classes=10, spread=0.3)
     X[y == 9], y[y < 7] = X[y == 9] + 50, 0
     model = SVC(C=1e6, gamma=0.5).fit(X, y)
-    assert 3 <= len({id(descent._stats) for descent in descents}) < 6
+    assert 3 <= len({id(decomposition._stats) for decomposition in decompositions}) < 6
     assert certify(model, X, y).optimal
 
 
@@ -51,19 +53,19 @@ def test_a_limit_holds_for_each_stacked_pair():
 
 
 @pytest.mark.parametrize("kind", [NuSVC, SVR, NuSVR, OneClassSVM])
-def test_every_formulation_takes_the_short_way(kind, descents):
+def test_every_formulation_solves_a_small_problem_whole(kind, decompositions):
     X, y = blobs(150)
     model = kind().fit(X, y)
-    assert not descents and certify(model, X, y).optimal
+    assert not decompositions and certify(model, X, y).optimal
 
 
-def test_a_stack_that_runs_out_of_time_keeps_its_work(descents, monkeypatch):
+def test_a_stack_that_runs_out_of_time_keeps_its_work(decompositions, monkeypatch):
     checks = itertools.count()
     monkeypatch.setattr(Monitor, "elapsed", lambda _: next(checks))
     X, y = blobs(500, 2, classes=5)
     with pytest.warns(ConvergenceWarning):
         model = SVC(C=1e6, max_time=4, n_jobs=1).fit(X, y)
-    assert (model.n_iter_ > 0).tolist() == [True] * 4 + [False] * 6 and not descents
+    assert (model.n_iter_ > 0).tolist() == [True] * 4 + [False] * 6 and not decompositions
     assert {pair.status for pair in model.certificate_.pairs} == {"max_time"}
     assert figures(model.certificate_) == pytest.approx(figures(certify(model, X, y)), rel=1e-6)
 

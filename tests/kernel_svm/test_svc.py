@@ -150,8 +150,8 @@ def test_the_certificate_brackets_clarabels_optimum(seed):
     X, y = blobs(70, seed=seed)
     C, gamma, weights = 10 ** random.uniform(-2, 3), 10 ** random.uniform(-2, 1), random.uniform(0.1, 3, 70)
     optimum = svc_optimum(reference.rbf_kernel(X, gamma=gamma), y, C * weights)
-    rough, fine = (SVC(C=C, gamma=gamma, tol=tol).fit(X, y, weights).certificate_ for tol in (0.1, 1e-8))
-    assert rough.dual <= optimum * (1 + 1e-8) and optimum <= rough.primal * (1 + 1e-8)
+    loose, fine = (SVC(C=C, gamma=gamma, tol=tol).fit(X, y, weights).certificate_ for tol in (0.1, 1e-8))
+    assert loose.dual <= optimum * (1 + 1e-8) and optimum <= loose.primal * (1 + 1e-8)
     assert fine.dual == pytest.approx(optimum, rel=1e-7)
 
 

@@ -1,4 +1,4 @@
-"""How working sets are chosen under a narrow kernel, and solved under a stiff one."""
+"""How working sets are chosen under a narrow kernel, and solved under an ill-conditioned one."""
 
 import numpy as np
 import pytest
@@ -9,8 +9,7 @@ from widemargin import SVC, SVR, NuSVC, NuSVR, certify
 from widemargin._core.threads import ThreadGroup
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
-from widemargin._kernel_svm import decomposition as working_set
-from widemargin._kernel_svm import subproblem as block
+from widemargin._kernel_svm import decomposition, subproblem
 from widemargin._kernel_svm.projected_newton import projected_newton_step
 from widemargin.kernels import RBF
 
@@ -31,7 +30,7 @@ def test_neighbourhoods_save_rounds(model, monkeypatch):
     X, y = noisy_waves()
     _, rounds = fit_and_count_rounds(model, X, y)
     found = certify(model, X, y)
-    monkeypatch.setattr(working_set, "CROWDED", np.inf)
+    monkeypatch.setattr(decomposition, "NEIGHBOURHOODS_FROM", np.inf)
     _, rounds_without = fit_and_count_rounds(model, X, y)
     assert found.optimal and found.dual == pytest.approx(model.certificate_.dual, rel=1e-5)
     assert rounds < 0.8 * rounds_without
@@ -46,7 +45,7 @@ def test_threads_change_no_neighbourhood(gamma):
 
 @pytest.mark.parametrize("X", [noisy_waves()[0], mostly_zeros()[0], mostly_zeros(300, 70_000, 2e-4)[0]])
 @pytest.mark.parametrize("centre", [0, 3])
-def test_nearness_falls_with_distance(X, centre):
+def test_closeness_falls_with_distance(X, centre):
     rows = np.arange(1, len(X), 2)
     closeness = build_gram(RBF(0.5), arrange(X), 1e8, False).closeness(rows, np.array([centre]), ThreadGroup(1))
     distances = np.linalg.norm(X[rows] - X[centre], axis=1)[np.argsort(-closeness)]
@@ -54,7 +53,7 @@ def test_nearness_falls_with_distance(X, centre):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_slide_keeps_the_sums_and_ends_at_the_least_point_of_its_face(seed):
+def test_a_projected_newton_step_keeps_the_sums_and_ends_at_the_least_point_of_its_face(seed):
     random, group = np.random.default_rng(seed), np.arange(80) % 2
     K, violation = rbf_kernel(random.normal(size=(80, 3)), gamma=1), random.normal(size=80)
     beta, limit = random.uniform(-1, 1, 80), np.full(80, 5.0)
@@ -66,7 +65,7 @@ def test_a_slide_keeps_the_sums_and_ends_at_the_least_point_of_its_face(seed):
         assert np.ptp((violation - K @ move)[members & is_free]) < 1e-7
 
 
-def test_an_indefinite_block_does_not_slide():
+def test_an_indefinite_subproblem_takes_no_projected_newton_step():
     beta, limit = np.zeros(2), np.ones(2)
     point = projected_newton_step(
         np.array([[1.0, 2], [2, 1]]), np.array([1.0, -1]), beta, -limit, limit, np.zeros(2, int)
@@ -75,7 +74,9 @@ def test_an_indefinite_block_does_not_slide():
 
 
 @pytest.mark.parametrize("model", [SVC(C=1e6, gamma=9), NuSVR(C=1e5, gamma=9)], ids=str)
-def test_stiff_fits_slide_to_the_optimum(model, monkeypatch):
-    projected_newton, (X, y) = [], noisy_waves(700)
-    monkeypatch.setattr(block, "slide", lambda *problem: projected_newton.append(1) or projected_newton_step(*problem))
-    assert certify(model.fit(X, y), X, y).optimal and projected_newton
+def test_ill_conditioned_fits_take_projected_newton_steps(model, monkeypatch):
+    steps, (X, y) = [], noisy_waves(700)
+    monkeypatch.setattr(
+        subproblem, "projected_newton_step", lambda *problem: steps.append(1) or projected_newton_step(*problem)
+    )
+    assert certify(model.fit(X, y), X, y).optimal and steps
