@@ -146,6 +146,7 @@ def adder(step):
 def test_a_failed_write_costs_time_only(install):
     script = """
 import resource
+sys.dont_write_bytecode = True  # An import would leave bytecode that is cut short.
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 print(double(3))
 """
@@ -163,7 +164,7 @@ def test_no_folder_can_be_written(install):
 def test_an_edit_in_another_folder_is_seen(install):
     script = "print(shifted(10), hits(shifted))"
     assert install.run(script) == "11 0"
-    install.edit("_text.py", "\ndef ", "\n# No compiled code is here.\ndef ")
+    install.edit("_core/arrays.py", "\ndef ", "\n# No compiled code is here.\ndef ")
     assert install.run(script) == "11 1"
     install.edit("_far/constants.py", "1", "200")
     assert install.run(script) == "210 0"
