@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from widemargin import SVC, SVR
 from widemargin._prepare import fitting, trial_fits
 from widemargin._prepare.encoders import WORD, Categories, Dates, Numbers, Words
-from widemargin._prepare.fitting import Examples, Plan, train
+from widemargin._prepare.fitting import Examples, TrainingPlan, train
 from widemargin._prepare.guessing import guess_role, guess_roles, guess_task
 from widemargin._prepare.model import PreparedModel
 from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
@@ -142,7 +142,7 @@ def test_no_split_takes_a_class_away_from_training(seed):
 def curve():
     x = np.random.default_rng(0).uniform(-3, 3, 120)
     examples = Examples(pd.DataFrame({"x": 1e4 * x}), 5e6 + 1e6 * np.sin(x), np.arange(2, 122))
-    return Plan(SVR(), Target("y", "regression"), {"x": "number"}), examples
+    return TrainingPlan(SVR(), Target("y", "regression"), {"x": "number"}), examples
 
 
 def test_nothing_is_learnt_from_the_scored_rows(curve, monkeypatch):

@@ -1,1 +1,1 @@
-"""Questions put to a fitted model."""
+"""`certify`, `diagnose` and `explain`, which examine a fitted model."""

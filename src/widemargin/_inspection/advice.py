@@ -9,7 +9,7 @@ from .._core.arrays import Floats, Samples, count_rows, to_dense
 from .._core.text import printable
 from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, is_builtin
-from .audit import TrainingData
+from .audit import AuditData
 from .diagnosis import Diagnosis
 from .families import family, has_l1_penalty, has_squared_loss, is_one_class, is_regression
 
@@ -18,20 +18,23 @@ _NEARLY_ALL = 0.9
 _FEWEST_ROWS = 20
 _WIDEST_SCALE_RATIO = 50.0
 _SAMPLE_ROWS, _SAMPLE_NEIGHBOURS = 200, 20_000
-# A row's summed kernel values against the others. The higher limit holds once most rows are on the margin.
-_ALONE, _LONELY = 0.1, 2.0
-# A regression is held back if its targets move this many times as far as its predictions.
-_HELD_BACK = 1.5
+# A model overfits if a typical row's kernel values against the others sum to less than this. The second limit
+# applies when at least half of the rows are free support vectors.
+_LEAST_KERNEL_SUM, _LEAST_KERNEL_SUM_IF_MOST_FREE = 0.1, 2.0
+# A regression underfits if the slope of its targets against its predictions exceeds this.
+_UNDERFIT_SLOPE = 1.5
 # A model of fewer rows is quick to use, however many of them it keeps.
 _FEWEST_ROWS_TO_BE_SLOW = 1000
 # The share of a one-class model's weight that may lie on its boundary.
 _MOST_ON_BOUNDARY = 0.2
 
 
-def advise_svm(model: Any, data: TrainingData, whole: Diagnosis, names: Any) -> tuple[str, ...]:
+def advise_svm(model: Any, data: AuditData, whole: Diagnosis, names: Any) -> tuple[str, ...]:
     rows, bound, free = (sum(len(getattr(part, name)) for part in whole.pairs) for name in ("rows", "bound", "free"))
-    # A kernel that sees no neighbours also puts multipliers at C, and raising C would not help there.
-    fit = about_memorising(data.kernel, data.X, _ALONE if free < 0.5 * rows else _LONELY)
+    # Overfitting is tested first: a gamma that is too large also puts multipliers at C, and raising C would not help.
+    fit = about_overfitting(
+        data.kernel, data.X, _LEAST_KERNEL_SUM if free < 0.5 * rows else _LEAST_KERNEL_SUM_IF_MOST_FREE
+    )
     if has_l1_penalty(model) and not to_dense(model.coef_).any():
         fit = ["The L1 penalty has set every weight to zero, so the model is a constant. Raise C above l1_min_c(X, y)."]
     if not fit and rows >= _FEWEST_ROWS:
@@ -61,13 +64,13 @@ def _about_conditions(model: Any, whole: Diagnosis) -> list[str]:
     ]
 
 
-def _fills_a_class(data: TrainingData, whole: Diagnosis) -> bool:
+def _fills_a_class(data: AuditData, whole: Diagnosis) -> bool:
     """Whether some class is nearly all bound. With uneven classes, only the smaller one can be."""
     takes_part = ~np.isnan(whole.slack)
     return bool((np.bincount(data.y, whole.kind == "bound") > 0.7 * np.bincount(data.y, takes_part)).any())
 
 
-def _about_regression(model: Any, data: TrainingData, whole: Diagnosis) -> list[str]:
+def _about_regression(model: Any, data: AuditData, whole: Diagnosis) -> list[str]:
     y, epsilon, name = data.y[data.rows], whole.epsilon or 0.0, family(model)
     residual, spread, support = whole._standing[data.rows], float(y.std()), len(whole.free) + len(whole.bound)
     if epsilon > spread > 0:
@@ -76,7 +79,7 @@ def _about_regression(model: Any, data: TrainingData, whole: Diagnosis) -> list[
             f"so only {support} of {len(y)} rows shape the model. "
             + ("Raise nu or C." if name == "NuSVR" else "Lower epsilon, or scale y.")
         ]
-    if (has_squared_loss(model) or len(whole.bound) >= _NEARLY_ALL * support) and _is_held_back(y, y - residual):
+    if (has_squared_loss(model) or len(whole.bound) >= _NEARLY_ALL * support) and _underfits(y, y - residual):
         return [
             f"C holds the model back: its predictions have a standard deviation of {np.std(y - residual):.3g}, and the "
             f"targets {spread:.3g}, so it probably underfits. Raise C, or scale y: C and epsilon are in its units."
@@ -91,13 +94,13 @@ def _about_regression(model: Any, data: TrainingData, whole: Diagnosis) -> list[
     return []
 
 
-def _is_held_back(y: Floats, predictions: Floats) -> bool:
-    """Whether stretching the predictions would fit much better, by more than chance."""
+def _underfits(y: Floats, predictions: Floats) -> bool:
+    """Whether scaling the predictions up would fit much better, by more than chance."""
     (variance, shared), (_, target_variance) = np.cov(predictions, y)
-    return bool(shared > _HELD_BACK * variance and shared**2 * len(y) > 9 * variance * target_variance > 0)
+    return bool(shared > _UNDERFIT_SLOPE * variance and shared**2 * len(y) > 9 * variance * target_variance > 0)
 
 
-def _about_one_class(model: Any, data: TrainingData, whole: Diagnosis) -> list[str]:
+def _about_one_class(model: Any, data: AuditData, whole: Diagnosis) -> list[str]:
     if np.abs(whole._standing[data.rows]).max() <= 10 * model.tol:
         return [
             "Every row's decision value is close to zero, so tol decides which rows are outliers. Raise nu or lower "
@@ -112,19 +115,19 @@ def _about_one_class(model: Any, data: TrainingData, whole: Diagnosis) -> list[s
     ]
 
 
-def about_memorising(kernel: FittedKernel, X: Samples, least_company: float = _ALONE) -> list[str]:
+def about_overfitting(kernel: FittedKernel, X: Samples, least_sum: float = _LEAST_KERNEL_SUM) -> list[str]:
     count = count_rows(X)
     if type(kernel) not in (RBF, Laplacian) or count < _FEWEST_ROWS:
         return []
     neighbours = X[:: 1 + count // _SAMPLE_NEIGHBOURS]
     values = kernel(neighbours[:: 1 + neighbours.shape[0] // _SAMPLE_ROWS], neighbours)
     # A row's copies, itself among them, tell nothing of how the model treats a new row.
-    company = float(np.median(np.where(values < 1 - 1e-9, values, 0.0).sum(axis=1))) * count / neighbours.shape[0]
-    if company >= least_company or (values >= 1 - 1e-9).sum(axis=1).mean() > 5:
+    kernel_sum = float(np.median(np.where(values < 1 - 1e-9, values, 0.0).sum(axis=1))) * count / neighbours.shape[0]
+    if kernel_sum >= least_sum or (values >= 1 - 1e-9).sum(axis=1).mean() > 5:
         return []
     return [
         f"gamma={kernel.gamma:.3g} is so large that the model memorises: a typical row's kernel values against all "
-        f"the others add up to {company:.2g}, so a new row gets little but the intercept. Lower gamma, or use "
+        f"the others add up to {kernel_sum:.2g}, so a new row gets little but the intercept. Lower gamma, or use "
         "gamma='scale'."
     ]
 

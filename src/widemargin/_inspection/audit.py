@@ -1,7 +1,11 @@
-"""The data that a model is audited on, checked against what the model remembers of its fit."""
+"""What the kernel and the linear audits share: the checked training data, plain float64 scores, and the result.
+
+An audit tests a fitted model against its problem. It uses none of the solver's kernel code: kernel values come from
+the definitions in `widemargin.kernels`, a block of rows at a time.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +26,7 @@ from .._core.arrays import (
     spans,
     take_rows,
 )
-from .._core.certificate import Certificate
+from .._core.certificate import Certificate, Status
 from .._core.labels import class_weights, row_weights
 from .._core.summation import compensated_sum
 from ..kernels import Linear
@@ -30,13 +34,13 @@ from ..kernels._choice import FittedKernel, Precomputed, checked_values, choose_
 from ..qp._conditions import Conditions
 from .families import LINEAR_SVMS, LOW_RANK_SVMS, family, is_one_class, is_ours, is_regression
 
-# C times two weights rounds differently in another order, and so does a nu-classifier's scale.
+# A multiplier this close to its bound, relatively, is at it: the audit computes the bound with different rounding.
 AT_BOUND_WITHIN = 1e-12
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The arrays cover `rows`, in the units of the fitted model."""
+class ProblemAudit:
+    """The audit of one of a model's problems. The arrays cover `rows`, in the units of the fitted model."""
 
     certificate: Certificate
     kkt: Conditions
@@ -44,18 +48,27 @@ class Reading:
     alpha: Floats
     is_bound: Mask
     # A classifier's functional margin, a regression's residual, or a one-class model's decision value.
-    standing: Floats
+    measure: Floats
     slack: Floats
     squared_norm: float
     epsilon: float | None = None
+
+
+def check_excluded_rows(certificate: Certificate, coef: Floats, rows: Indices) -> tuple[Certificate, float]:
+    """A row outside the problem's `rows` must have no coefficient. Also returns the largest that one has."""
+    excluded = float(np.abs(np.delete(coef, rows, axis=0)).max(initial=0.0))
+    if excluded:
+        violation = max(certificate.kkt_violation, excluded)
+        certificate = replace(certificate, status=Status.INFEASIBLE, kkt_violation=violation)
+    return certificate, excluded
 
 
 BLOCK = 1024
 _OTHER_DATA = "X, y and sample_weight must be the ones that the model was fitted on"
 
 
-class TrainingData:
-    """`y` holds a regression's targets, or a classifier's labels as places in `classes_`."""
+class AuditData:
+    """The training data, checked against the model. `y` holds targets, or labels as indices into `classes_`."""
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
         self.X = _training_rows(model, X)
@@ -166,7 +179,7 @@ def kernel_scores(kernel: FittedKernel, X: Samples, rows: Indices, coef: Floats)
 
 @dataclass(frozen=True)
 class Features:
-    """A linear model's rows, measured from `centre` so that a far origin costs no digits.
+    """A linear model's rows, measured from `centre` so that a large offset loses no precision.
 
     `block` gives the features of some training rows, so they may be computed and never held all at once.
     """
@@ -175,17 +188,17 @@ class Features:
     centre: Floats
 
     @classmethod
-    def centred(cls, block: Callable[[Indices], Matrix], rows: Indices) -> "Features":
-        return cls(block, central_point(block(rows[:: 1 + len(rows) // BLOCK])))
+    def centred(cls, X: Matrix, rows: Indices) -> "Features":
+        return cls(X.__getitem__, central_point(X[rows[:: 1 + len(rows) // BLOCK]]))
 
     def scores(self, rows: Indices, w: Floats) -> Floats:
         """(X[rows] - centre) @ w, for w of shape [feature] or [feature, class]."""
         return np.concatenate([self._centred(rows[part]) @ w for part in spans(len(rows), BLOCK)])
 
-    def pull(self, coef: Floats) -> Floats:
+    def weighted_sum(self, coef: Floats) -> Floats:
         """(X - centre)' coef, for coef of shape [row] or [row, class]."""
         if coef.ndim == 2:
-            return np.column_stack([self.pull(line) for line in coef.T])
+            return np.column_stack([self.weighted_sum(line) for line in coef.T])
         support = np.flatnonzero(coef)
         parts = (support[part] for part in spans(len(support), BLOCK))
         return compensated_sum(((coef[part], self._centred(part)) for part in parts), len(self.centre))

@@ -8,10 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._cluster.together import in_memory
 from .._core.certificate import Certificate, combine
-from .audit import Features, Reading, TrainingData
-from .families import KERNEL_SVMS, LOW_RANK_SVMS, SVMS, family, lacks_dual_point, unwrap
-from .kernel_audit import read_kernel_svm
-from .linear_audit import read_linear_svm, read_low_rank
+from .audit import AuditData, ProblemAudit
+from .families import KERNEL_SVMS, SVMS, family, lacks_dual_point, unwrap
+from .kernel_audit import audit_kernel_svm
+from .linear_audit import audit_linear_svm
 
 
 def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -33,13 +33,13 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         Its status is "optimal", "stationary", "not_optimal" or "infeasible".
     """
     X, y, sample_weight = in_memory(X, y, sample_weight)
-    _, readings = audit(*unwrap(model, X), y, sample_weight)
+    _, audits = audit(*unwrap(model, X), y, sample_weight)
     with np.errstate(over="ignore", invalid="ignore"):
-        return combine([reading.certificate for reading in readings])
+        return combine([audited.certificate for audited in audits])
 
 
-def audit(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Iterator[Reading]]:
-    """The checked data, and a reading for each problem, made as it is asked for."""
+def audit(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[AuditData, Iterator[ProblemAudit]]:
+    """The checked data, and a lazy iterator over the audits of the model's problems."""
     check_is_fitted(model)
     if hasattr(model, "mistakes_"):
         raise TypeError("A perceptron minimises no objective, so it has no certificate. Use diagnose.")
@@ -52,13 +52,5 @@ def audit(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData,
             "This model was fitted on a Dask collection, and its multipliers stayed with the rows, so it cannot be "
             "audited here. Its certificate_ was made from fresh sums over all of them."
         )
-    data = TrainingData(model, X, y, sample_weight)
-    return data, _readings(model, data)
-
-
-def _readings(model: Any, data: TrainingData) -> Iterator[Reading]:
-    if family(model) in KERNEL_SVMS:
-        return read_kernel_svm(model, data)
-    if family(model) in LOW_RANK_SVMS:
-        return read_low_rank(model, data)
-    return read_linear_svm(model, data, Features.centred(data.X.__getitem__, data.rows))
+    data = AuditData(model, X, y, sample_weight)
+    return data, (audit_kernel_svm if family(model) in KERNEL_SVMS else audit_linear_svm)(model, data)

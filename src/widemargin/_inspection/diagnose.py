@@ -9,7 +9,7 @@ from .._cluster.together import in_memory
 from .._estimators.perceptron_base import BasePerceptron
 from ..qp._conditions import NAMES, Conditions
 from .advice import advise_svm
-from .audit import Reading
+from .audit import ProblemAudit
 from .certify import audit
 from .diagnose_perceptron import diagnose_perceptron
 from .diagnosis import KINDS, Diagnosis
@@ -37,27 +37,27 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> An
     names, (model, X) = feature_names(model), unwrap(model, X)
     if isinstance(model, BasePerceptron):
         return diagnose_perceptron(model, X, y, sample_weight, names)
-    data, readings = audit(model, X, y, sample_weight)
+    data, audits = audit(model, X, y, sample_weight)
     with np.errstate(over="ignore", invalid="ignore"):
-        parts = [_sort_rows(model, reading) for reading in readings]
+        parts = [_sort_rows(model, audited) for audited in audits]
     whole = _combine(parts, len(data.weights))
     return replace(whole, advice=advise_svm(model, data, whole, names))
 
 
-def _sort_rows(model: Any, reading: Reading) -> Diagnosis:
-    order, task = np.argsort(reading.rows), task_of(model)
-    width = 2 / reading.squared_norm**0.5 if reading.squared_norm > 0 else np.inf
+def _sort_rows(model: Any, audited: ProblemAudit) -> Diagnosis:
+    order, task = np.argsort(audited.rows), task_of(model)
+    width = 2 / audited.squared_norm**0.5 if audited.squared_norm > 0 else np.inf
     return Diagnosis(
-        rows=reading.rows[order],
-        kind=np.array(KINDS)[np.where(reading.alpha == 0, 0, 1 + reading.is_bound)[order]],
-        alpha=reading.alpha[order],
-        slack=np.maximum(reading.slack[order], 0.0),
+        rows=audited.rows[order],
+        kind=np.array(KINDS)[np.where(audited.alpha == 0, 0, 1 + audited.is_bound)[order]],
+        alpha=audited.alpha[order],
+        slack=np.maximum(audited.slack[order], 0.0),
         margin_width=width if task == "classification" else None,
-        epsilon=reading.epsilon,
-        kkt=reading.kkt,
+        epsilon=audited.epsilon,
+        kkt=audited.kkt,
         advice=(),
-        classes=reading.certificate.classes,
-        _standing=reading.standing[order],
+        classes=audited.certificate.classes,
+        _standing=audited.measure[order],
         _task=task,
         _has_limit=not has_squared_loss(model),
     )
@@ -65,23 +65,23 @@ def _sort_rows(model: Any, reading: Reading) -> Diagnosis:
 
 def _combine(parts: list[Diagnosis], row_count: int) -> Diagnosis:
     kinds, alpha = np.zeros(row_count, np.intp), np.zeros(row_count)
-    slack, standing = np.full((2, row_count), np.nan)
+    slack, measure = np.full((2, row_count), np.nan)
     for part in parts:
         kinds[part.free] = np.maximum(kinds[part.free], 1)
         kinds[part.bound] = 2
         alpha[part.rows] = np.maximum(alpha[part.rows], part.alpha)
         slack[part.rows] = np.fmax(slack[part.rows], part.slack)
-        standing[part.rows] = np.fmin(standing[part.rows], part._standing)
-    stationarity, primal, dual, slackness = (max(getattr(part.kkt, name) for part in parts) for name in NAMES)
-    failed = tuple(name for name in NAMES if any(name in part.kkt.failed for part in parts))
+        measure[part.rows] = np.fmin(measure[part.rows], part._standing)
+    violations = (max(getattr(part.kkt, name) for part in parts) for name in NAMES)
+    holds = (all(name not in part.kkt.failed for part in parts) for name in NAMES)
     return replace(
         min(parts, key=lambda part: part.margin_width or 0.0),
         rows=np.arange(row_count),
         kind=np.array(KINDS)[kinds],
         alpha=alpha,
         slack=slack,
-        kkt=Conditions(stationarity, primal, dual, slackness, failed),
+        kkt=Conditions.of(violations, holds),
         classes=parts[0].classes if len(parts) == 1 else None,
-        _standing=standing,
+        _standing=measure,
         _parts=tuple(parts) if len(parts) > 1 else (),
     )

@@ -1,4 +1,9 @@
-"""Set a perceptron's record beside what its data allowed."""
+"""Compare a perceptron's updates with Novikoff's bound, and decide whether its data is separable.
+
+Both need the widest separator. The intercept is a constant extra feature, so the problem is: minimise |v|^2 subject
+to sign * (v . row) >= 1. "Separable" is proved by a separator whose margin is then measured, and "inseparable" by a
+weighted mean of the signed rows that is zero but for rounding.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -33,7 +38,7 @@ from .._linear_svm.problem import LinearGoal, LinearSolution, linear_classificat
 from .._linear_svm.solver import solve_linear
 from ..kernels import RBF, Laplacian, Linear
 from ..kernels._choice import FittedKernel, Precomputed, is_builtin, is_indefinite
-from .advice import about_memorising, about_scales
+from .advice import about_overfitting, about_scales
 from .diagnosis import PerceptronDiagnosis
 
 
@@ -44,15 +49,15 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
         raise ValueError(f"X must be the square matrix that the model was fitted on; got shape {X.shape}.")
     y, weights = targets(model, y, count), row_weights(sample_weight, count)
     membership = np.array([y == name for name in model.classes_])
-    if strangers := set(y[~membership.any(axis=0) & (weights > 0)].tolist()) - _weightless(model):
-        raise ValueError(f"y holds the labels {list(strangers)[:10]}, which are not among the model's {classes}.")
+    if unknown := set(y[~membership.any(axis=0) & (weights > 0)].tolist()) - _weightless(model):
+        raise ValueError(f"y holds the labels {list(unknown)[:10]}, which are not among the model's {classes}.")
     weights = weights * (model.class_weight_ @ membership)
     rows, alpha = np.flatnonzero(weights), np.zeros(scores.shape)
-    if _holds_the_voters(model, X):
+    if _is_training_data(model, X):
         alpha[:, model.support_] = np.abs(model.dual_coef_)
     else:
         alpha[:] = np.nan
-    separator = Separator(kernel, X, rows, model._bias, model.cache_size * MEGABYTE, model._threads())
+    separator = HardMarginSolver(kernel, X, rows, model._bias, model.cache_size * MEGABYTE, model._threads())
     updates = np.atleast_2d(model.mistakes_).sum(axis=1).tolist()
 
     parts = []
@@ -66,7 +71,7 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
                 separable,
                 margin,
                 separator.radius,
-                np.inf if _forgets(model) else _novikoff_bound(separator.radius, margin, weights[rows]),
+                np.inf if _has_budget(model) else _novikoff_bound(separator.radius, margin, weights[rows]),
                 model.n_updates_ if len(classes) == 2 else updates[decision],
                 alpha[decision],
                 margins,
@@ -75,12 +80,12 @@ def diagnose_perceptron(model: Any, X: Any, y: Any, sample_weight: Any, names: A
             )
         )
     whole = parts[0] if len(parts) == 1 else _combine(parts, model.n_updates_)
-    advice = (*_about_training(model, whole), *about_memorising(kernel, X), *about_scales(kernel, X, names))
+    advice = (*_about_training(model, whole), *about_overfitting(kernel, X), *about_scales(kernel, X, names))
     return replace(whole, advice=advice)
 
 
-def _holds_the_voters(model: Any, X: Samples) -> bool:
-    """False for other data than the model's own, or than a linear stream's last batch."""
+def _is_training_data(model: Any, X: Samples) -> bool:
+    """Whether `support_` indexes X: it does for the training data, or for a linear stream's last batch."""
     if model.support_.max(initial=-1) >= count_rows(X):
         return False
     return not is_builtin(model._decision.expansion.kernel) or are_equal(X[model.support_], model.support_vectors_)
@@ -91,7 +96,7 @@ def _weightless(model: Any) -> set[Any]:
     return {name for name, factor in factors.items() if factor == 0}
 
 
-def _forgets(model: Any) -> bool:
+def _has_budget(model: Any) -> bool:
     return getattr(model, "budget", None) is not None
 
 
@@ -128,7 +133,7 @@ def _about_training(model: Any, whole: PerceptronDiagnosis) -> list[str]:
         return ["The last pass was clean, but the average still remembers earlier mistakes. Use keep='last'."]
     if model.converged_:
         return []
-    if _forgets(model):
+    if _has_budget(model):
         return ["The data is separable, but a budget forgets rows, so a clean pass may never come. Raise budget."]
     if not whole.margin:
         return ["The data is separable in theory, by a margin too thin for float64. Use a soft-margin SVC."]
@@ -139,16 +144,18 @@ def _about_training(model: Any, whole: PerceptronDiagnosis) -> list[str]:
 
 
 # Whether a separator exists (None if unknown), and the margin of the one that was found.
-Verdict = tuple[bool | None, float]
+Separability = tuple[bool | None, float]
 
 _TOL = 1e-6
 _ZERO_MEAN = 1e-11
 # Kernel values carry squared lengths, so float64 resolves a margin only down to about this share of the radius.
-_THINNEST = 1e-7
+_LEAST_RELATIVE_MARGIN = 1e-7
 _STEPS_PER_ROW, _FEWEST_STEPS = 100, 300_000
 
 
-class Separator:
+class HardMarginSolver:
+    """Solves for the widest separator of the same rows, under one labelling after another."""
+
     def __init__(
         self, kernel: FittedKernel, X: Samples, rows: Indices, bias: float, cache_bytes: float, threads: ThreadGroup
     ) -> None:
@@ -159,10 +166,10 @@ class Separator:
         self._settings = SolverSettings(_TOL, _FEWEST_STEPS + _STEPS_PER_ROW * len(rows), True, cache_bytes)
         self.radius = float(self._gram.lengths[rows].max())
 
-    def widest(self, signs: Floats) -> Verdict:
+    def widest(self, signs: Floats) -> Separability:
         if self._bias and signs.min() == signs.max():
             return True, 1.0  # the intercept alone
-        if is_builtin(self._kernel) and self._has_contradiction(signs):
+        if is_builtin(self._kernel) and self._has_conflicting_labels(signs):
             return False, 0.0
         if is_indefinite(self._kernel):
             return None, 0.0
@@ -184,11 +191,11 @@ class Separator:
             keys = ((row + 0.0).tobytes() for row in X)  # adding zero turns -0.0 into 0.0
         return np.array([first.setdefault(key, place) for place, key in enumerate(keys)])
 
-    def _has_contradiction(self, signs: Floats) -> bool:
+    def _has_conflicting_labels(self, signs: Floats) -> bool:
         return bool((signs != signs[self._first_copy]).any())
 
-    def _in_primal(self, signs: Floats) -> Verdict:
-        """The verdict is made on scaled columns, centred if there is an intercept, since neither can change it."""
+    def _in_primal(self, signs: Floats) -> Separability:
+        """Columns are scaled, and centred if there is an intercept, since neither changes separability."""
         X = arrange(self._X[self._rows])
         centre = central_point(X) if self._bias else np.zeros(X.shape[1])
         moved = recentred(X, centre)
@@ -211,8 +218,8 @@ class Separator:
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             return solve_linear(problem, MatrixDesign(X), goal, Reporter(Monitor(None, None, None)), self._threads)
 
-    def _in_dual(self, signs: Floats) -> Verdict:
-        """The hard-margin dual. A free variable on the origin absorbs its equality, which is not wanted here."""
+    def _in_dual(self, signs: Floats) -> Separability:
+        """Solve the hard-margin dual. A free variable for an extra row of zeros cancels the equality constraint."""
         rows, count = np.append(self._rows, len(self._gram.lengths) - 1), len(signs) + 1
         target = np.append(signs, 0.0)
         lower, upper = np.where(target > 0, 0.0, -np.inf), np.where(target < 0, 0.0, np.inf)
@@ -225,4 +232,4 @@ class Separator:
             return None, 0.0
         if worst > 1e-15 * total * self.radius**2 and squared_norm > 0:
             return True, worst / squared_norm**0.5
-        return (False if squared_norm <= (_THINNEST * self.radius * total) ** 2 else None), 0.0
+        return (False if squared_norm <= (_LEAST_RELATIVE_MARGIN * self.radius * total) ** 2 else None), 0.0

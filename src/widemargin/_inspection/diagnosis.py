@@ -11,7 +11,7 @@ from .._core.text import printable, table
 from ..qp._conditions import Conditions
 
 KINDS = ("non-support", "free", "bound")
-# For each task: the name of a row's standing, and where rows of each kind lie.
+# For each task, these are the public name of `_standing`, and where rows of each kind lie.
 _WORDS = {
     "classification": ("functional_margin", "clear of the margin", "on the margin", "in or past the margin"),
     "regression": ("residual", "inside the tube", "on the tube's wall", "on or outside the tube"),
@@ -21,7 +21,7 @@ _WORDS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
-    """Where each training row stands in a fitted SVM.
+    """Each training row's multiplier, slack and position in a fitted SVM.
 
     Attributes
     ----------
@@ -47,7 +47,7 @@ class Diagnosis:
     classes : tuple or None
         The classes of a binary problem.
     pairs : tuple of Diagnosis
-        Each binary problem's own. The whole has the narrowest margin, and each row's worst standing.
+        Each binary problem's own. The whole has the narrowest margin, and each row's worst values.
     """
 
     rows: Indices
@@ -59,6 +59,7 @@ class Diagnosis:
     kkt: Conditions
     advice: tuple[str, ...]
     classes: tuple[Any, ...] | None
+    # The functional margin, the residual or the decision value, by task. Pickles fix this name.
     _standing: Floats
     _task: str
     _has_limit: bool
@@ -135,12 +136,12 @@ class PerceptronDiagnosis:
         weight over the smallest. Infinite without a separator, or under a ``budget``.
     n_updates : int
     alpha, functional_margin : arrays
-        Each row's vote in the kept state (NaN if X is not the data that voted), and ``y * f(x)``.
+        Each row's coefficient in the kept state (NaN if X is not the training data), and ``y * f(x)``.
     advice : tuple of str
     classes : tuple or None
         The positive class and the negative one (None for the rest) of a single decision.
     pairs : tuple of PerceptronDiagnosis
-        Each decision's own. The whole has their summed bounds and updates, and each row's worst standing.
+        Each decision's own. The whole has their summed bounds and updates, and each row's lowest margin.
     """
 
     separable: bool | None

@@ -87,9 +87,9 @@ class Explanation:
         )
 
     def __repr__(self) -> str:
-        heading = f"Predicted {self._outcome}" + (
-            "" if self._task == "regression" else f", with score {self.score:.6g}"
-        )
+        heading = f"Predicted {self._outcome}"
+        if self._task != "regression":
+            heading += f", with score {self.score:.6g}"
         if self.classes is not None:
             positive, negative = self.classes
             heading += f" for {_shown(positive)} (+) against {'the rest' if negative is None else _shown(negative)} (-)"
@@ -117,7 +117,7 @@ class Explanation:
         parts = self.feature_contributions
         if parts is None or self.feature_names is None:
             raise ValueError("features=True needs a linear model: a kernel's score has no part for each feature.")
-        order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)]
+        order = largest_first(parts)
         return self.feature_names[order], parts[order]
 
     def _feature_table(self) -> str:
@@ -126,6 +126,11 @@ class Explanation:
         if len(parts) > _PRINTED_FEATURES:
             lines.append(("all other features", float(parts[_PRINTED_FEATURES:].sum())))
         return table([*lines, ("intercept", self.intercept)])
+
+
+def largest_first(values: Array) -> Indices:
+    """The indices of the nonzero values, by falling absolute value."""
+    return np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
 
 
 def _shown(value: Any) -> str:
@@ -157,7 +162,7 @@ _VALUES_PER_BLOCK = 2**21
 
 
 def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = None) -> Explanations:
-    """Split each row's score into the votes of the training rows.
+    """Split each row's score into the contributions of the training rows.
 
     With the L1 penalty the weights are no sum of rows, so such a model is explained by its features alone.
 
@@ -166,7 +171,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
     model : fitted widemargin model, or a Pipeline or search that ends in one
     X : the rows to explain, as for ``predict``
     top : int or None, default=10
-        How many training rows to name; None for all that have a vote.
+        How many training rows to name; None for all that have a coefficient.
     decision : int, default=None
         With more than two classes, the decision to explain, as a place in ``intercept_``. By default it is
         the predicted class's: against the rest or, for a model of pairs, against its closest rival.
@@ -187,7 +192,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
     if decision is not None and not (isinstance(decision, Integral) and 0 <= decision < len(intercepts)):
         raise ValueError(f"decision must be a whole number from 0 to {len(intercepts) - 1}; got {decision!r}.")
     scores, predictions, X = model._from_scores(X, np.transpose), model.predict(X), model._new_rows(X)
-    decisions = _decisive(model, scores, predictions) if decision is None else np.full(len(scores), decision)
+    decisions = _default_decisions(model, scores, predictions) if decision is None else np.full(len(scores), decision)
 
     decision_function, names, found, predicted = model._decision, None, {}, predictions.tolist()
     has_rows, task = not has_l1_penalty(model), task_of(model)
@@ -200,7 +205,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
         places, coef, intercept = places[has_vote], coef[has_vote], float(intercepts[column])
         classes, samples = _sides(model, column), np.flatnonzero(decisions == column)
         for part in spans(len(samples), _VALUES_PER_BLOCK // max(1, len(places))):
-            votes = _votes(model, take_rows(X, samples[part]), places, coef)
+            votes = _contributions(model, take_rows(X, samples[part]), places, coef)
             for sample, line in zip(samples[part].tolist(), votes, strict=True):
                 best, score = np.argsort(-np.abs(line), kind="stable")[:top], float(scores[sample, column])
                 found[sample] = Explanation(
@@ -222,13 +227,13 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
     return Explanations(found[sample] for sample in range(len(scores)))
 
 
-def _votes(model: Any, X: Samples, places: Indices, coef: Floats) -> Floats:
+def _contributions(model: Any, X: Samples, places: Indices, coef: Floats) -> Floats:
     if not len(places):
         return np.empty((count_rows(X), 0))
     return model._decision.expansion.values(X, places) * coef
 
 
-def _decisive(model: Any, scores: Floats, predictions: Any) -> Indices:
+def _default_decisions(model: Any, scores: Floats, predictions: Any) -> Indices:
     if scores.shape[1] == 1:
         return np.zeros(len(scores), np.intp)
     winners = model.classes_.searchsorted(predictions)

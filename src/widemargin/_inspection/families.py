@@ -47,21 +47,21 @@ def is_ours(model: Any) -> bool:
 
 
 def lacks_dual_point(model: Any) -> bool:
-    """A dual objective above zero takes multipliers, so a model that has one but none of those has left them behind."""
+    """Whether the multipliers stayed on a cluster: the dual objective is positive, yet the model holds none."""
     return is_ours(model) and hasattr(model, "support_") and not len(model.support_) and model.certificate_.dual > 0
 
 
 def _walk(model: Any) -> tuple[list[Pipeline], Any]:
-    """The steps that the rows pass through, and the model that they reach."""
-    fronts = []
+    """The transforming steps of each nested pipeline, and the final estimator."""
+    transformers = []
     while True:
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif isinstance(model, Pipeline):
-            fronts += [model[:-1]] if len(model) > 1 else []
+            transformers += [model[:-1]] if len(model) > 1 else []
             model = model[-1]
         else:
-            return fronts, model
+            return transformers, model
 
 
 def innermost(model: Any) -> Any:
@@ -70,18 +70,18 @@ def innermost(model: Any) -> Any:
 
 def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
     X = X.compute() if is_dask(X) else X
-    fronts, model = _walk(model)
-    for front in fronts:
-        X = front.transform(X)
+    transformers, model = _walk(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
     return model, X
 
 
 def feature_names(model: Any) -> Any:
     """The names of the columns that the innermost model sees, or None if nothing names them."""
-    names, (fronts, model) = None, _walk(model)
-    for front in fronts:
+    names, (transformers, model) = None, _walk(model)
+    for transformer in transformers:
         try:
-            names = front.get_feature_names_out(names)
+            names = transformer.get_feature_names_out(names)
         except AttributeError:  # a step that does not name its output
             names = None
     return getattr(model, "feature_names_in_", names)

@@ -1,10 +1,10 @@
-"""A prepared model's predictions taken apart, in the user's own labels, units, columns and row numbers."""
+"""A prepared model's explanations, in the user's own labels, units, columns and row numbers."""
 
 from typing import Any
 
 import numpy as np
 
-from .._inspection.explanation import Explanation, explain
+from .._inspection.explanation import Explanation, explain, largest_first
 from .._inspection.families import has_l1_penalty, innermost
 from .model import PreparedModel
 
@@ -25,16 +25,16 @@ def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
     columns = _Columns(model) if estimator._decision.is_linear else None
     for each, prediction in zip(explanations, predictions, strict=True):
         favoured, rival = (label_of(model, side) for side in each.classes or (None, None))
-        # A user expects the votes for the predicted class to be the positive ones.
-        is_turned = rival == prediction
-        scale = -target.scale if is_turned else target.scale
+        # A user expects the contributions for the predicted class to be the positive ones.
+        is_flipped = rival == prediction
+        scale = -target.scale if is_flipped else target.scale
         sides = [None] * len(each.rows) if each.labels is None else _sides(model, each)
         parts = (scale * each.contributions).tolist()
         accounts.append(
             {
                 "prediction": prediction,
-                "for": rival if is_turned else favoured,
-                "against": favoured if is_turned else rival,
+                "for": rival if is_flipped else favoured,
+                "against": favoured if is_flipped else rival,
                 "score": scale * each.score + target.centre,
                 "intercept": scale * each.intercept + target.centre,
                 "training_rows": [
@@ -54,7 +54,7 @@ def label_of(model: PreparedModel, label: Any) -> str | None:
 
 
 def _sides(model: PreparedModel, explanation: Any) -> list[str | None]:
-    """None stands for the rest, of which "rest" might be one."""
+    """Each row's class, or None for the other classes, since a real class may be called "rest"."""
     favoured, rival = explanation.classes
     if rival is not None:
         return [label_of(model, label) for label in explanation.labels]
@@ -75,15 +75,11 @@ class _Columns:
     def parts(self, explanation: Explanation, scale: float) -> list[dict[str, Any]]:
         features = scale * np.asarray(explanation.feature_contributions)
         sums, parts = np.bincount(self._owners, features), []
-        for column in _largest_first(sums):
+        for column in largest_first(sums):
             name = self._names[column]
             parts.append({"name": name, "contribution": float(sums[column])})
             if name in self._words:
                 own = features[self._owners == column]
-                strongest = _largest_first(own)[:_WORDS_PER_COLUMN]
+                strongest = largest_first(own)[:_WORDS_PER_COLUMN]
                 parts[-1]["words"] = {self._words[name][word]: float(own[word]) for word in strongest}
         return parts
-
-
-def _largest_first(parts: Any) -> list[int]:
-    return np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)].tolist()

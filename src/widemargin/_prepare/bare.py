@@ -1,4 +1,4 @@
-"""An estimator that was fitted in Python, dressed as a prepared model that takes a table's numbers as they are."""
+"""An estimator that was fitted in Python, wrapped as a prepared model that takes a table's numbers as they are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -62,7 +62,7 @@ class BareModel(PreparedModel):
         return X
 
     def locate(self, frame: Any, y: Array | None, lines: Any) -> Indices | None:
-        """All that there is to go by is the rows that the estimator keeps."""
+        """It has no fingerprint, so the table is compared with its support vectors."""
         expansion = innermost(self.estimator)._decision.expansion
         if sp.issparse(frame) or not 0 < len(self.rows) <= len(frame):
             return None

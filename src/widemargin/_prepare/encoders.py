@@ -1,11 +1,11 @@
-"""Turn a column into features. scikit-learn's transformers learn the figures, and an encoder keeps just those.
+"""Turn a column into features. scikit-learn's transformers learn the statistics, and an encoder keeps just those.
 
-Every column ends with about the same spread, so that none drowns the others in a kernel's distances.
+Every column ends with about the same spread, so that none dominates a kernel's distances.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -49,8 +49,8 @@ class Numbers:
     def fit_all(cls, names: Sequence[str], values: Floats) -> list[Self]:
         """An encoder for each column of `values`."""
         groups = spans(len(names), 1 + _CELLS_FITTED_TOGETHER // len(values))
-        figures = (own for group in groups for own in _figures(values[:, group]))
-        return [cls(name, *own) for name, own in zip(names, figures, strict=True)]
+        statistics = (own for group in groups for own in _statistics(values[:, group]))
+        return [cls(name, *own) for name, own in zip(names, statistics, strict=True)]
 
     @property
     def names(self) -> list[str]:
@@ -70,13 +70,13 @@ class Numbers:
         return np.ascontiguousarray(np.insert(scaled, marked + 1, gaps[:, marked], axis=1))
 
 
-def _figures(values: Floats) -> Iterator[tuple[float, float, float, bool]]:
+def _statistics(values: Floats) -> Iterator[tuple[float, float, float, bool]]:
     """Each column's fill, centre and scale, and whether it has gaps."""
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     # In this layout a column is summed in the same order whatever stands beside it.
     filled = np.asfortranarray(imputer.fit_transform(values))
     low, high = filled.min(axis=0), filled.max(axis=0)
-    # Standardising would blow a rare flag up.
+    # A column of two values is not standardised, since that would make a rare value very large.
     is_flag = ((filled == low) | (filled == high)).all(axis=0)
     size = np.where(low == high, np.maximum(np.abs(low), 1.0), np.maximum(-low, high))
     scaler = StandardScaler().fit(filled / size)  # divided first, so that no square overflows
@@ -214,9 +214,4 @@ def _texts(column: Any) -> list[str]:
 
 
 Encoder = Numbers | Categories | Dates | Words
-ENCODERS: dict[str, type[Encoder]] = {
-    Numbers.role: Numbers,
-    Categories.role: Categories,
-    Dates.role: Dates,
-    Words.role: Words,
-}
+ENCODERS: dict[str, type[Encoder]] = {kind.role: kind for kind in get_args(Encoder)}

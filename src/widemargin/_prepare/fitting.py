@@ -27,7 +27,7 @@ MOST_GATHERED = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """`frame` is a DataFrame, a sparse matrix or RemoteRows. `y`, from `Target.read`, has no gaps. `lines` rise."""
+    """`frame` is a DataFrame, a sparse matrix or RemoteRows. `y`, from `Target.read`, has no gaps. `lines` ascend."""
 
     frame: Any
     y: Array | None
@@ -41,7 +41,7 @@ class Examples:
 
     @cached_property
     def at_hand(self) -> "Examples":
-        """These examples or, if they are on a cluster, a sample of them that is here."""
+        """These examples or, if they are on a cluster, a sample of them in memory."""
         if not is_remote(self.frame):
             return self
         labels = self.y if self.y is not None and self.y.dtype == object else None
@@ -50,7 +50,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """`estimator` is not yet fitted. `fixed` names the parameters that the user set, which a search leaves alone."""
 
     estimator: Any
@@ -63,7 +63,10 @@ class Plan:
 
 
 def train(
-    plan: Plan, examples: Examples, test: Examples | None = None, announce: Callable[[str], object] = lambda _: None
+    plan: TrainingPlan,
+    examples: Examples,
+    test: Examples | None = None,
+    announce: Callable[[str], object] = lambda _: None,
 ) -> PreparedModel:
     """The model of all the examples. Its score is on `test` or, failing that, a first model's on held-out rows."""
     if plan.tune_rows:
@@ -89,7 +92,7 @@ def train(
     )
 
 
-def _hold_out(plan: Plan, examples: Examples) -> tuple[Examples, Examples | None]:
+def _hold_out(plan: TrainingPlan, examples: Examples) -> tuple[Examples, Examples | None]:
     labels = examples.y if plan.target.kind == "classification" else None
     kept, held = split(len(examples), labels, plan.holdout, plan.seed)
     if len(examples) < _FEWEST_ROWS_TO_HOLD_OUT or not len(held):
@@ -97,16 +100,20 @@ def _hold_out(plan: Plan, examples: Examples) -> tuple[Examples, Examples | None
     return examples.take(kept), examples.take(held)
 
 
-def _about_score(plan: Plan, examples: Examples, held: Examples | None, test: Examples | None) -> str:
+def _about_score(plan: TrainingPlan, examples: Examples, held: Examples | None, test: Examples | None) -> str:
     if held is not None:
         return "held-out rows" if test is None else "rows of the test file"
     return f"{len(examples)} rows are too few to hold any out" if plan.holdout else "no rows were held out"
 
 
 def _fit(
-    plan: Plan, examples: Examples, tuning: Tuning | None, announce: Callable[[str], object], whole_rows: int = 0
+    plan: TrainingPlan,
+    examples: Examples,
+    tuning: Tuning | None,
+    announce: Callable[[str], object],
+    whole_rows: int = 0,
 ) -> tuple[PreparedModel, Samples]:
-    """Everything here is learnt from `examples` alone. Also returns the features of those that are at hand."""
+    """Everything here is learnt from `examples` alone. Also returns the features of those that are in memory."""
     announce(f"Preparing {len(examples):,} rows")
     frame = examples.at_hand.frame
     preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)

@@ -113,7 +113,7 @@ def _guess_role_of_words(present: Any, distinct: int) -> Guess:
 
 def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dict[str, Guess]:
     """For each column of `kinds`. No guess looks at the target."""
-    # Taking columns out of a frame one at a time costs more than judging them.
+    # Taking columns out of a frame one at a time costs more than examining them.
     names = [name for name, kind in kinds.items() if kind == "number"]
     numbers, rows = dict(zip(names, as_floats(frame[names]).T, strict=True)), frame.index.to_numpy()
     guesses = {
@@ -151,7 +151,10 @@ _CHANCE, _LEAST_DENSITY, _FEWEST_ROWS = 1e-3, 0.05, 10
 
 
 def index_columns(frame: Any, kinds: Mapping[str, str]) -> list[str]:
-    """The leading columns without a name of their own, unless they hold dates or fractions."""
+    """The row index that pandas or R wrote: the leading columns without a name, unless they hold dates or fractions.
+
+    Where rows are sorted by label, an index leaks the label.
+    """
     has_header = not all(map(_NAMELESS.fullmatch, kinds))
     found, is_leading = [], True
     for name, kind in kinds.items():

@@ -15,7 +15,7 @@ from .target import OUTLIER
 Assessment = dict[str, Any]
 
 _BINS = 48
-# The share of errors at each end that the histogram leaves out, so that one wild row does not squash it.
+# The share of errors at each end that the histogram leaves out, so that one outlier does not set its scale.
 _TAIL = 0.002
 _Z_95 = 1.959964
 _WIDEST_PRINTED_CONFUSION = 12
@@ -48,27 +48,31 @@ def _classification(y: Array, predictions: Array, classes: list[Any]) -> Assessm
     predicted = np.array([place[label] for label in predictions.tolist()])
     # A last line holds the rows whose label the model never saw.
     counts = np.bincount(actual * size + predicted, minlength=(size + 1) * size).reshape(size + 1, size)
-    right, had, said = np.diag(counts).tolist(), counts.sum(axis=1).tolist(), counts.sum(axis=0).tolist()
+    right, actual_counts, predicted_counts = (
+        np.diag(counts).tolist(),
+        counts.sum(axis=1).tolist(),
+        counts.sum(axis=0).tolist(),
+    )
     per_class = [
         {
             "label": label,
-            "rows": had[k],
-            "precision": _ratio(right[k], said[k]),
-            "recall": _ratio(right[k], had[k]),
-            "f1": _ratio(2 * right[k], had[k] + said[k]),
+            "rows": actual_counts[k],
+            "precision": _ratio(right[k], predicted_counts[k]),
+            "recall": _ratio(right[k], actual_counts[k]),
+            "f1": _ratio(2 * right[k], actual_counts[k] + predicted_counts[k]),
         }
         for k, label in enumerate(classes)
     ]
     unseen = Counter(label for label in labels if label not in place)
     recalls = [line["recall"] for line in per_class if line["rows"]] + [0.0] * len(unseen)
-    commonest = int(np.argmax(had[:size]))
+    commonest = int(np.argmax(actual_counts[:size]))
     return {
         "metric": "accuracy",
         "score": sum(right) / len(y),
         "correct": sum(right),
         "interval": _wilson(sum(right), len(y)),
         "balanced_accuracy": sum(recalls) / len(recalls),
-        "baseline": {"label": classes[commonest], "score": had[commonest] / len(y)},
+        "baseline": {"label": classes[commonest], "score": actual_counts[commonest] / len(y)},
         "classes": per_class,
         "confusion": counts[: size + bool(unseen)].tolist(),
         "unseen_labels": [{"label": label, "rows": count} for label, count in unseen.most_common()],
@@ -81,15 +85,15 @@ def _ratio(part: int, whole: int) -> float | None:
 
 def _wilson(right: int, count: int) -> list[float]:
     """Wilson's 95% interval for a share, which stays sensible at 0% and 100%."""
-    centre, reach = right + _Z_95**2 / 2, _Z_95 * (right * (count - right) / count + _Z_95**2 / 4) ** 0.5
-    return [min(1.0, max(0.0, (centre + side * reach) / (count + _Z_95**2))) for side in (-1, 1)]
+    centre, half_width = right + _Z_95**2 / 2, _Z_95 * (right * (count - right) / count + _Z_95**2 / 4) ** 0.5
+    return [min(1.0, max(0.0, (centre + side * half_width) / (count + _Z_95**2))) for side in (-1, 1)]
 
 
 def _regression(y: Floats, predictions: Floats) -> Assessment:
     errors, deviations = y - predictions, y - y.mean()
     sizes, rmse, spread = np.abs(errors), _root_mean_square(errors), _root_mean_square(deviations)
-    reach = float(np.quantile(sizes, 1 - 2 * _TAIL, method="higher")) or 1.0
-    counts, edges = np.histogram(errors, _BINS, (-reach, reach))
+    half_width = float(np.quantile(sizes, 1 - 2 * _TAIL, method="higher")) or 1.0
+    counts, edges = np.histogram(errors, _BINS, (-half_width, half_width))
     both = np.histogram_bin_edges(np.concatenate([y, predictions]), _BINS)
     grid = np.histogram2d(predictions, y, (both, both))[0].astype(int)
     return {

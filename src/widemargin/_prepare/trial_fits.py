@@ -1,6 +1,6 @@
 """Trial fits on a sample: for advice at a bounded cost, and for an estimate of how long the full fit will take."""
 
-import time
+import timeit
 import warnings
 from typing import Any
 
@@ -12,48 +12,51 @@ from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point
 from .splitting import sample
 
 
-def fit_twin(estimator: Any, X: Samples, y: Array | None, **settings: Any) -> Any | None:
-    """None if the sample allows no fit, as with a nu or a hard margin that all the rows may still allow."""
-    settings |= {"probability": False, "verbose": False}
-    twin = clone(estimator).set_params(**{name: settings[name] for name in settings.keys() & estimator.get_params()})
+def _fit_on_sample(
+    estimator: Any, X: Samples, y: Array | None, most: int, seed: int, **settings: Any
+) -> tuple[Any, Samples, Array | None]:
+    """A quietly fitted copy, and its sample. The copy is None if the sample makes nu or a hard margin infeasible."""
+    rows = sample(X.shape[0], y if is_classifier(estimator) else None, most, seed)
+    X, y, settings = X[rows], None if y is None else y[rows], settings | {"probability": False, "verbose": False}
+    copy = clone(estimator).set_params(**{name: settings[name] for name in settings.keys() & estimator.get_params()})
     with warnings.catch_warnings(action="ignore"):
         try:
-            return twin.fit(X, y)
+            return copy.fit(X, y), X, y
         except ValueError:
-            return None
+            return None, X, y
 
 
-# `diagnose` recomputes every kernel value, slowly. This counts one for each value, and more for wide rows.
+# `diagnose` recomputes every kernel value, which is slow. Work counts one for each value, and more for wide rows.
 _MOST_WORK = 3e7
 _FEATURES_PER_UNIT = 100
 _SAMPLE_ROWS, _PERCEPTRON_ROWS = 2000, 500
-# The command has scaled the columns, so what is left of uneven ranges is outliers and rare words.
-_BESIDE_THE_POINT = "The columns are on very different scales"
+# The command has scaled the columns, so any uneven ranges come from outliers and rare words.
+_IRRELEVANT_ADVICE = "The columns are on very different scales"
 
 
 def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
+    """The advice of `diagnose`, from a sample if all the rows would take too long."""
     count = X.shape[0]
     if family(estimator) is None:
         # A perceptron is diagnosed by solving for its widest separator.
         most = _PERCEPTRON_ROWS
     else:
-        partners = len(estimator.support_) if family(estimator) in KERNEL_SVMS else getattr(estimator, "rank_", 1)
-        work = count * partners * (1 + X.size / count / _FEATURES_PER_UNIT)
+        kernel_columns = len(estimator.support_) if family(estimator) in KERNEL_SVMS else getattr(estimator, "rank_", 1)
+        work = count * kernel_columns * (1 + X.size / count / _FEATURES_PER_UNIT)
         most = count if work <= _MOST_WORK else _SAMPLE_ROWS
     scope = ""
     if count > most or (family(estimator) not in KERNEL_SVMS and lacks_dual_point(estimator)):
-        rows = sample(count, y if is_classifier(estimator) else None, most, seed)
-        X, y, scope = X[rows], None if y is None else y[rows], f"Judged on a sample of {len(rows):,} rows: "
-        estimator = fit_twin(estimator, X, y)
+        estimator, X, y = _fit_on_sample(estimator, X, y, most, seed)
         if estimator is None:
             return []
-    return [scope + text for text in diagnose(estimator, X, y).advice if not text.startswith(_BESIDE_THE_POINT)]
+        scope = f"Judged on a sample of {X.shape[0]:,} rows: "
+    return [scope + text for text in diagnose(estimator, X, y).advice if not text.startswith(_IRRELEVANT_ADVICE)]
 
 
 FEWEST_ROWS = 50_000
-WORTH_A_WARNING = 600.0
+_LEAST_SECONDS_TO_WARN = 600.0
 _TIMED_ROWS, _TIMED_SECONDS = 4000, 20.0
-# A fit takes some times as long as it takes to compute rows x support vectors kernel values once.
+# A fit takes about this many times as long as it takes to compute rows x support vectors kernel values once.
 _PASSES = 5.0
 
 
@@ -65,7 +68,7 @@ def warn_if_long(estimator: Any, X: Samples, y: Array | None, whole_rows: int, s
     seconds = min(
         _seconds_per_pair(estimator, X, y, seed) * sum(size**2 for size in sizes), estimator.max_time or 1e300
     )
-    if seconds >= WORTH_A_WARNING:
+    if seconds >= _LEAST_SECONDS_TO_WARN:
         length = f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:,.0f} hours"
         other = "Train on a sample." if y is None else "--model low-rank takes a time that grows only as the rows do."
         warnings.warn(
@@ -75,13 +78,7 @@ def warn_if_long(estimator: Any, X: Samples, y: Array | None, whole_rows: int, s
 
 def _seconds_per_pair(estimator: Any, X: Samples, y: Array | None, seed: int) -> float:
     """Predicting a sample computes rows x support vectors kernel values, at this machine's own rate."""
-    rows = sample(X.shape[0], y if is_classifier(estimator) else None, _TIMED_ROWS, seed)
-    twin = fit_twin(estimator, X[rows], None if y is None else y[rows], max_time=_TIMED_SECONDS)
-    if twin is None:
+    copy, X, _ = _fit_on_sample(estimator, X, y, _TIMED_ROWS, seed, max_time=_TIMED_SECONDS)
+    if copy is None:
         return 0.0
-    times = []
-    for _ in range(3):
-        started = time.perf_counter()
-        twin.predict(X[rows])
-        times.append(time.perf_counter() - started)
-    return _PASSES * min(times) / len(rows) ** 2
+    return _PASSES * min(timeit.repeat(lambda: copy.predict(X), repeat=3, number=1)) / X.shape[0] ** 2

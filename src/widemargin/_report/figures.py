@@ -10,7 +10,7 @@ from .._prepare.scoring import Assessment, number, percent
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 380, 58, 14, 10, 44
 _MOST_TICKS = 5
 _NARROWEST_NUMBERED_CELL = 25
-# A search's scores are shaded over this share of their range, so that its hopeless corners do not flatten the rest.
+# A search's scores are shaded over this share of their range, so that the worst ones do not hide the differences.
 _SHADED_SHARE = 0.75
 
 
@@ -49,9 +49,9 @@ class _Axis:
         return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
 
     def ticks(self, least_step: float = 0.0) -> list[tuple[float, str]]:
-        rough = max((self.high - self.low) / _MOST_TICKS, least_step)
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough)
+        least = max((self.high - self.low) / _MOST_TICKS, least_step)
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(size * power for size in (1, 2, 5, 10) if size * power >= least)
         values = [k * step for k in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
         unit, suffix = next((pair for pair in ((1e9, "bn"), (1e6, "M"), (1e3, "k")) if step >= pair[0] / 2), (1, ""))
         return [(self.at(value), f"{value / unit:,.8g}{suffix}" if value else "0") for value in values]

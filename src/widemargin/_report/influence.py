@@ -1,6 +1,6 @@
 """Which training rows, and which columns, move a model's scores the most.
 
-Both are measured on a spread of the rows that the model keeps, so they need no data file.
+Both are measured on an evenly spaced sample of the rows that the model keeps, so they need no data file.
 """
 
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, spans
+from .._inspection.explanation import largest_first
 from .._inspection.families import has_l1_penalty, innermost
 from .._prepare.model import PreparedModel
 
@@ -25,15 +26,17 @@ def row_influence(estimator: Any) -> tuple[Indices, Floats]:
     count = len(expansion.support)
     if has_l1_penalty(estimator) or not count:
         return np.empty(0, np.intp), np.empty(0)
-    sample, places = _spread(expansion.vectors), np.arange(count)
-    reach = [np.abs(expansion.values(sample, places[part])).mean(axis=0) for part in spans(count, _VECTORS_PER_BLOCK)]
-    votes = np.abs(expansion.coef).sum(axis=0) * np.concatenate(reach)
-    order = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)]
+    sample, places = _sample(expansion.vectors), np.arange(count)
+    mean_values = [
+        np.abs(expansion.values(sample, places[part])).mean(axis=0) for part in spans(count, _VECTORS_PER_BLOCK)
+    ]
+    votes = np.abs(expansion.coef).sum(axis=0) * np.concatenate(mean_values)
+    order = largest_first(votes)
     return expansion.support[order], votes[order] / (votes.sum() or 1.0)
 
 
 def row_classes(estimator: Any, rows: Indices) -> list[Any]:
-    """The class of each of these voting rows, which its coefficients give away. None for landmarks, or no classes."""
+    """The class of each of these voting rows, as its coefficients imply. None for landmarks, or no classes."""
     if not hasattr(estimator, "classes_") or hasattr(estimator, "landmarks_"):
         return [None] * len(rows)
     expansion = estimator._decision.expansion
@@ -55,14 +58,14 @@ def column_influence(model: PreparedModel) -> list[dict[str, Any]]:
     if not decision_function.is_linear or len(decision_function.expansion.support) < 2:
         return []
     names, columns = np.unique(np.array(model.feature_columns, object), return_inverse=True)
-    sample, spreads = sp.csr_array(_spread(decision_function.expansion.vectors)), np.zeros(len(names))
+    sample, spreads = sp.csr_array(_sample(decision_function.expansion.vectors)), np.zeros(len(names))
     for weights in decision_function.weights:
         parts = sample @ sp.csr_array((weights, (np.arange(len(columns)), columns)), (len(columns), len(names)))
         spreads += np.sqrt(np.maximum((parts * parts).mean(axis=0) - parts.mean(axis=0) ** 2, 0.0))
-    order = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]
+    order = largest_first(spreads)
     shares = spreads[order] / (spreads.sum() or 1.0)
     return [{"name": name, "share": share} for name, share in zip(names[order], shares.tolist(), strict=True)]
 
 
-def _spread(vectors: Any) -> Any:
+def _sample(vectors: Any) -> Any:
     return vectors[:: -(-vectors.shape[0] // _SAMPLE_ROWS)]

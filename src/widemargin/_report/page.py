@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 
 from .. import __version__
-from .._core.certificate import as_facts
+from .._core.certificate import Status, as_facts
 from .._core.text import printable
 from .._inspection.families import has_l1_penalty, innermost, lacks_dual_point
 from .._prepare import scoring
@@ -52,7 +52,7 @@ def gather(model: PreparedModel, sources: Sources, top: int) -> dict[str, Any]:
         "target": model.target.name,
         "scored_on": sources.scored_on,
         "assessment": sources.assessment,
-        "certificate": judge(estimator).facts,
+        "certificate": _verdict(estimator).facts,
         "advice": model.advice,
         "tuning": _tuning(model),
         "voting_rows": len(places),
@@ -84,31 +84,27 @@ def render(model: PreparedModel, sources: Sources, content: dict[str, Any]) -> s
     estimator, rows = innermost(model.estimator), content["influential_rows"]
     names = list(dict.fromkeys(name for row in rows for name in row.get("cells", ())))
     names.sort(key=lambda name: name != model.target.name)
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            title=_title(model, sources),
-            summary=_summary(model),
-            scores=sources.assessment,
-            scored_on=sources.scored_on,
-            why_no_score=model.assessed_on,
-            verdict=judge(estimator),
-            advice=content["advice"],
-            is_bare=isinstance(model, BareModel),
-            tuning=content["tuning"],
-            columns=content["influential_columns"][:_SHOWN_COLUMNS],
-            rows=rows,
-            voters=content["voting_rows"],
-            why_no_rows=_why_no_rows(estimator),
-            header=[(name, _is_text(name, rows)) for name in names[:_SHOWN_CELLS]],
-            hidden_columns=len(names[_SHOWN_CELLS:]),
-            about=_about(model, sources),
-        )
+    return _template().render(
+        title=_title(model, sources),
+        summary=_summary(model),
+        scores=sources.assessment,
+        scored_on=sources.scored_on,
+        why_no_score=model.assessed_on,
+        verdict=_verdict(estimator),
+        advice=content["advice"],
+        is_bare=isinstance(model, BareModel),
+        tuning=content["tuning"],
+        columns=content["influential_columns"][:_SHOWN_COLUMNS],
+        rows=rows,
+        voters=content["voting_rows"],
+        why_no_rows=_why_no_rows(estimator),
+        header=[(name, _is_text(name, rows)) for name in names[:_SHOWN_CELLS]],
+        hidden_columns=len(names[_SHOWN_CELLS:]),
+        about=_about(model, sources),
     )
 
 
-def _environment() -> jinja2.Environment:
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -118,7 +114,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(number=scoring.number, percent=scoring.percent, clipped=clipped)
     environment.globals.update(figures=figures, scoring=scoring, version=__version__)
-    return environment
+    return environment.get_template("page.html")
 
 
 def clipped(value: object, length: int = 120) -> str:
@@ -146,13 +142,13 @@ def _title(model: PreparedModel, sources: Sources) -> str:
 
 
 def _summary(model: PreparedModel) -> str:
-    job = {
+    purpose = {
         "classification": f"sorts rows into {len(model.target.labels):,} classes",
         "regression": "predicts a number for each row",
         "one-class": "flags rows that are unlike those it learnt from",
     }[model.task]
     origin = f" It learnt from {len(model.rows):,} rows of {clipped(model.source)}." if model.source else ""
-    return f"This model {job}.{origin}"
+    return f"This model {purpose}.{origin}"
 
 
 def _about(model: PreparedModel, sources: Sources) -> list[tuple[str, str]]:
@@ -174,15 +170,17 @@ def _about(model: PreparedModel, sources: Sources) -> list[tuple[str, str]]:
 
 
 _STOPS = {
-    "max_iter": "It ran out of iterations",
-    "max_time": "It ran out of time",
-    "callback": "It was told to stop",
-    "stalled": "It stalled, because the computer's arithmetic is too coarse for this problem",
+    Status.MAX_ITER: "It ran out of iterations",
+    Status.MAX_TIME: "It ran out of time",
+    Status.CALLBACK: "It was told to stop",
+    Status.STALLED: "It stalled, because the computer's arithmetic is too coarse for this problem",
 }
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether training finished, in plain words: an SVM's certificate, or a perceptron's record."""
+
     is_good: bool
     answer: str
     meaning: str
@@ -190,7 +188,7 @@ class Verdict:
     facts: dict[str, Any]
 
 
-def judge(estimator: Any) -> Verdict:
+def _verdict(estimator: Any) -> Verdict:
     return _certified(estimator.certificate_) if hasattr(estimator, "certificate_") else _perceptron(estimator)
 
 
@@ -201,7 +199,7 @@ def _certified(certificate: Any) -> Verdict:
             "No other model with these settings meets the training objective better, to within the tolerance. "
             "That is a proof about the fit, and no promise about new rows."
         )
-    elif certificate.status == "stationary":
+    elif certificate.status == Status.STATIONARY:
         answer = "Yes, but without a proof."
         meaning = "No small change improves the model, but with this kernel a better one may lie elsewhere."
     else:
@@ -218,7 +216,7 @@ def _certified(certificate: Any) -> Verdict:
         ("KKT violation", f"{certificate.kkt_violation:.3g}"),
         ("Tolerance", f"{certificate.tol:g}"),
     ]
-    if certificate.status == "stationary":  # the dual is then no bound
+    if certificate.status == Status.STATIONARY:  # the dual is then no bound
         figures[1] = ("Objective", f"{certificate.primal:,.8g} (primal), {certificate.dual:,.8g} (dual)")
     if certificate.approximation_error is not None:
         meaning += " It covers an approximation of the kernel, which a higher rank brings closer."

@@ -1,4 +1,4 @@
-"""A model's decisions over a plane, in three layers: the decisions, the rows, and marks on the rows that count."""
+"""A model's decisions over a plane, in three layers: the decisions, the rows, and marks on the support vectors."""
 
 from typing import Any
 
@@ -119,7 +119,7 @@ def draw_regression(scene: Scene, y: Any, epsilon: float | None, ax: Axes | None
     if y is not None:
         targets = check_array(scene.plane.column(y), ensure_2d=False, dtype=np.float64, input_name="y")
     if scene.plane.points.shape[1] == 2:
-        return _draw_levels(scene, targets, "target" if name is None else name, ax)
+        return _draw_contours(scene, targets, "target" if name is None else name, ax)
     if targets is None:
         raise ValueError("y is required to draw a regression on one column, since it gives each row its height.")
     scene.plane.add_target(targets, "target" if name is None else name)
@@ -139,21 +139,21 @@ def _draw_curve(scene: Scene, epsilon: float | None, ax: Axes | None) -> Axes:
     return ax
 
 
-def _draw_levels(scene: Scene, targets: Any, name: Any, ax: Axes | None) -> Axes:
-    """Rows and predictions share one scale of colour, so a row that is fitted badly stands out from its ground."""
+def _draw_contours(scene: Scene, targets: Any, name: Any, ax: Axes | None) -> Axes:
+    """Rows and predictions share one scale of colour, so a row that is fitted badly stands out from its background."""
     plane, grid = scene.plane, scene.plane.grid(_STEPS_FOR_LEVELS)
     heights = scene.model.predict(grid.rows)
     scale = heights if targets is None else targets
     colours = {"cmap": "viridis", "norm": Normalize(scale.min(), scale.max())}
     ax = axes(ax, height=5.4)
-    ground = ax.pcolormesh(*grid.surface(heights), alpha=0.45, rasterized=True, **colours)
+    background = ax.pcolormesh(*grid.surface(heights), alpha=0.45, rasterized=True, **colours)
     if heights.min() < heights.max():
         lines = ax.contour(*grid.surface(heights), _LEVELS, colors=INK, linestyles="solid", linewidths=0.9, zorder=4)
         ax.clabel(lines, fontsize="small")
         name_levels(ax, "prediction", "solid")
     if targets is None:
         plane.dot(ax, slice(None), "rows", c=GREY)
-        ax.figure.colorbar(ground, ax=ax, label="prediction")
+        ax.figure.colorbar(background, ax=ax, label="prediction")
     else:
         ax.figure.colorbar(plane.dot(ax, slice(None), None, c=targets, **colours), ax=ax, label=literal(name))
     return ax

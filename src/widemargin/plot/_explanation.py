@@ -1,4 +1,4 @@
-"""One score, taken apart into bars."""
+"""One score's contributions, as bars."""
 
 import numpy as np
 from matplotlib.axes import Axes

@@ -19,7 +19,7 @@ _MOST_LABELLED = 12
 def heat_map(search: Any, *, ax: Axes | None = None) -> Axes:
     """Draw a search's mean score for each C and gamma, with a frame around the chosen pair.
 
-    The colours span the better three quarters of the scores, so that a few hopeless candidates do not hide the
+    The colours span the better three quarters of the scores, so that a few very poor candidates do not hide the
     differences among the rest. A candidate without a score is left blank.
 
     Parameters

@@ -1,4 +1,4 @@
-"""The primal and the dual objective, closing on the optimum from both sides."""
+"""The primal and the dual objective, converging to the optimum from both sides."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 
 from .._core.arrays import Floats
 from .._core.monitor import Progress
-from ._style import BLUE, GREY, VERMILION, add_legend, axes, counted, whole_ticks
+from ._style import BLUE, GREY, VERMILION, add_legend, axes, counted, marker_step, whole_ticks
 
 _HOW = "Make it with history = [] and SVC(callback=history.append).fit(X, y)."
 _WIDEST_LINEAR_RATIO = 30
-_MOST_MARKERS = 30
 
 
 def objectives(history: Sequence[Progress], *, ax: Axes | None = None) -> Axes:
@@ -38,7 +37,7 @@ def objectives(history: Sequence[Progress], *, ax: Axes | None = None) -> Axes:
     primal = np.where(is_finite, primal, np.nan)
 
     ax = axes(ax)
-    look = {"markersize": 5, "markevery": -(-count // _MOST_MARKERS)}
+    look = {"markersize": 5, "markevery": marker_step(count)}
     ax.plot(rounds, primal, color=VERMILION, marker="v", label="primal", **look)
     ax.plot(rounds, dual, color=BLUE, marker="^", label="dual", **look)
     if is_finite.any():

@@ -17,6 +17,7 @@ _SHAPES = "o^DvPX<>p*h"
 BLUE, ORANGE, VERMILION, GREY, INK = _COLOURS[0], _COLOURS[1], _COLOURS[4], "#999999", "#222222"
 
 _LONGEST_LABEL = 40
+_MOST_MARKERS = 30
 _MOST_LEGEND_ENTRIES = 24
 
 
@@ -28,6 +29,10 @@ def shape(series: int) -> str:
     return _SHAPES[series % len(_SHAPES)]
 
 
+def marker_step(points: int) -> int:
+    return -(-points // _MOST_MARKERS)
+
+
 def literal(value: object) -> str:
     """A user's text as a label. Matplotlib would read $...$ as mathematics, and hide a label that starts with _."""
     text = printable(value)
@@ -36,8 +41,8 @@ def literal(value: object) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def check_count(name: str, value: object) -> None:
@@ -70,7 +75,7 @@ def add_legend(ax: Axes) -> None:
         below_label = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below_label, "frameon": False}
         place["ncols"] = max(1, int(1.1 * inches / (0.45 + 0.06 * letters)))
-    # The key stays legible however small a crowd has made the markers.
+    # The key stays legible even when many rows have made the markers small.
     for key in ax.legend(fontsize="small", columnspacing=1.2, handletextpad=0.5, **place).legend_handles:
         if isinstance(key, PathCollection):
             key.set(sizes=[55], linewidth=max(0.8, key.get_linewidth()[0]))

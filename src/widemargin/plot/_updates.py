@@ -15,9 +15,7 @@ from .._inspection.families import innermost
 from .._perceptron.trace import State, Trace
 from ..kernels._choice import checked_values
 from ._plane import Grid, Scene, draw_regions, name_levels, score_leads
-from ._style import VERMILION, add_legend, axes, check_count, colour, counted, literal, shape, whole_ticks
-
-_MOST_MARKERS = 30
+from ._style import VERMILION, add_legend, axes, check_count, colour, counted, literal, marker_step, shape, whole_ticks
 
 
 def mistakes(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -27,13 +25,13 @@ def mistakes(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     ax : Axes
     """
-    model = fitted_perceptron(model)
+    model = _fitted_perceptron(model)
     lines = np.atleast_2d(model.mistakes_)
     passes = np.arange(1, lines.shape[1] + 1)
     ax = axes(ax)
     for place, counts in enumerate(lines):
         label = literal(model.classes_[place]) if len(lines) > 1 else None
-        look = {"color": colour(place), "marker": shape(place), "markevery": -(-len(passes) // _MOST_MARKERS)}
+        look = {"color": colour(place), "marker": shape(place), "markevery": marker_step(len(passes))}
         ax.plot(passes, counts, label=label, linewidth=1.2, markersize=5, clip_on=False, **look)
     ending = "A clean pass" if model.converged_ else "No clean pass"
     title = f"{ending} after {counted(model.n_updates_, 'update')}"
@@ -54,8 +52,8 @@ def alphas(model: Any, top: int = 6, *, ax: Axes | None = None) -> Axes:
     ax : Axes
     """
     check_count("top", top)
-    model = fitted_perceptron(model)
-    trace = trace_of(model)
+    model = _fitted_perceptron(model)
+    trace = _trace_of(model)
     start = np.atleast_2d(trace.replay(0).alpha)
     growth = np.zeros(start.shape)
     np.add.at(growth, (trace.decisions, trace.rows), np.abs(trace.changes))
@@ -88,7 +86,7 @@ def _history(trace: Trace, decision: Any, row: Any, start: float) -> tuple[Indic
     return np.concatenate([[0], events + 1, [len(trace)]]), np.append(values, values[-1])
 
 
-def fitted_perceptron(model: Any) -> Any:
+def _fitted_perceptron(model: Any) -> Any:
     model = innermost(model)
     check_is_fitted(model)
     if not hasattr(model, "mistakes_"):
@@ -99,14 +97,14 @@ def fitted_perceptron(model: Any) -> Any:
     return model
 
 
-def trace_of(perceptron: Any) -> Trace:
+def _trace_of(perceptron: Any) -> Trace:
     if perceptron.trace_ is None:
         raise ValueError(f"The model has no trace of its updates. Fit it as {type(perceptron).__name__}(trace=True).")
     return perceptron.trace_
 
 
 _GRID_STEPS = 100
-_VOTERS_AT_ONCE = 256
+_ROWS_PER_BLOCK = 256
 _MILLISECONDS_A_FRAME = 400
 
 
@@ -130,9 +128,9 @@ def animate(model: Any, X: Any, y: Any, *, max_frames: int = 60, ax: Axes | None
         Keep it in a variable while it plays. ``save("updates.gif")`` writes it, and ``to_jshtml()`` embeds it.
     """
     check_count("max_frames", max_frames)
-    perceptron = fitted_perceptron(model)
+    perceptron = _fitted_perceptron(model)
     X, y = in_memory(X, y)
-    trace, scene = trace_of(perceptron), Scene(model, X)
+    trace, scene = _trace_of(perceptron), Scene(model, X)
     plane = scene.plane
     places = plane.class_places(y, perceptron.classes_)
     signs = _signs(scene, trace, places)
@@ -201,9 +199,9 @@ def _scorer(scene: Scene, grid: Grid, signs: Floats) -> Callable[[State], Floats
             sums = np.atleast_2d(state.w) @ points.T
         else:
             votes = signs * state.alpha
-            sums, voters = np.zeros((len(votes), _GRID_STEPS**2)), np.flatnonzero(votes.any(axis=0))
-            for part in spans(len(voters), _VOTERS_AT_ONCE):
-                sums += votes[:, voters[part]] @ checked_values(kernel, take_rows(rows, voters[part]), points)
+            sums, support = np.zeros((len(votes), _GRID_STEPS**2)), np.flatnonzero(votes.any(axis=0))
+            for part in spans(len(support), _ROWS_PER_BLOCK):
+                sums += votes[:, support[part]] @ checked_values(kernel, take_rows(rows, support[part]), points)
         scores = sums + np.reshape(state.b, (-1, 1))
         return scores[0] if len(scores) == 1 else scores
 

@@ -10,10 +10,10 @@ from scipy.sparse.linalg import splu
 
 from .._core.arrays import Indices
 from .._core.threads import run_interruptibly
-from ._program import Outcome, Program
+from ._program import PrimalDualPoint, Program
 
 
-def run_clarabel(program: Program, should_stop: Callable[[int], bool] = lambda steps: False) -> Outcome:
+def run_clarabel(program: Program, should_stop: Callable[[int], bool] = lambda steps: False) -> PrimalDualPoint:
     import clarabel
 
     settings = clarabel.DefaultSettings()
@@ -39,39 +39,42 @@ def run_clarabel(program: Program, should_stop: Callable[[int], bool] = lambda s
     name, multipliers = str(solution.status), unit * np.array(solution.z)
     status = "infeasible" if "PrimalInfeasible" in name else "unbounded" if "DualInfeasible" in name else "ended"
     slack = np.array(solution.s)[equalities:]
-    return Outcome(
+    return PrimalDualPoint(
         status, np.array(solution.x), multipliers[equalities:], multipliers[:equalities], slack, solution.iterations
     )
 
 
-_MOST_GUESSES = 4
+_MOST_ACTIVE_SETS = 4
 
 
-def polish(program: Program, outcome: Outcome) -> Outcome:
-    """Guess which constraints bind, and correct the guess. Keep the interior point if it stays the better one."""
+def polish(program: Program, outcome: PrimalDualPoint) -> PrimalDualPoint:
+    """Make the multipliers of inactive constraints exactly zero, by guessing the active set and correcting the guess.
+
+    The interior point is kept if its KKT error stays the smaller one.
+    """
     binds, best = outcome.ineq > outcome.slack, outcome
-    for _ in range(_MOST_GUESSES):
+    for _ in range(_MOST_ACTIVE_SETS):
         try:
-            held = _hold(program, outcome, np.flatnonzero(binds))
+            on_active_set = _solve_on_active_set(program, outcome, np.flatnonzero(binds))
         except RuntimeError:  # a pivot of exactly zero
             break
-        candidate = replace(held, ineq=np.maximum(held.ineq, 0.0))
+        candidate = replace(on_active_set, ineq=np.maximum(on_active_set.ineq, 0.0))
         if _error(program, candidate) <= max(_error(program, best), 1e-14):
             best = candidate
-        wrong = np.where(binds, held.ineq, held.slack) < -1e-13
+        wrong = np.where(binds, on_active_set.ineq, on_active_set.slack) < -1e-13
         if not wrong.any():
             break
         binds = binds ^ wrong
     return best
 
 
-def _hold(program: Program, outcome: Outcome, binding: Indices) -> Outcome:
+def _solve_on_active_set(program: Program, outcome: PrimalDualPoint, binding: Indices) -> PrimalDualPoint:
     """Solve with the binding constraints as equalities, staying near `outcome` where that leaves a choice."""
-    size, held = len(program.q), sp.vstack([program.A, program.G[binding]])
-    system = sp.block_array([[program.P, held.T], [held, None]], format="csc")
+    size, active_rows = len(program.q), sp.vstack([program.A, program.G[binding]])
+    system = sp.block_array([[program.P, active_rows.T], [active_rows, None]], format="csc")
     right = np.concatenate([-program.q, program.b, program.h[binding]])
-    # A nudge to the diagonal makes a singular system solvable; refinement takes its effect out again.
-    factors = splu(sp.csc_array(system + sp.diags_array(np.repeat([1e-9, -1e-9], [size, held.shape[0]]))))
+    # Regularising the diagonal makes a singular system solvable, and iterative refinement removes its effect.
+    factors = splu(sp.csc_array(system + sp.diags_array(np.repeat([1e-9, -1e-9], [size, active_rows.shape[0]]))))
     point = np.concatenate([outcome.x, outcome.eq, outcome.ineq[binding]])
     for _ in range(5):
         point += factors.solve(right - system @ point)
@@ -80,7 +83,7 @@ def _hold(program: Program, outcome: Outcome, binding: Indices) -> Outcome:
     return replace(outcome, x=x, ineq=ineq, eq=eq, slack=program.h - program.G @ x)
 
 
-def _error(program: Program, point: Outcome) -> float:
+def _error(program: Program, point: PrimalDualPoint) -> float:
     gradient = program.P @ point.x + program.q + program.G.T @ point.ineq + program.A.T @ point.eq
     unmet = np.minimum(point.ineq, program.h - program.G @ point.x)
     return float(np.abs(np.concatenate([gradient, unmet, program.A @ point.x - program.b])).max())

@@ -1,5 +1,6 @@
 """The four KKT conditions, one by one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._core.text import table
@@ -23,6 +24,12 @@ class Conditions:
     dual_feasibility: float
     complementary_slackness: float
     failed: tuple[str, ...]
+
+    @classmethod
+    def of(cls, violations: Iterable[float], holds: Iterable[bool]) -> "Conditions":
+        """Both arguments are in the order of `NAMES`."""
+        failed = tuple(name for name, is_met in zip(NAMES, holds, strict=True) if not is_met)
+        return cls(**dict(zip(NAMES, violations, strict=True)), failed=failed)
 
     @property
     def satisfied(self) -> bool:

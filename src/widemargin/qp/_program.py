@@ -98,8 +98,8 @@ def _is_semidefinite(P: Matrix) -> bool:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    status: str  # "infeasible", "unbounded", or "ended" with a point that the caller must judge
+class PrimalDualPoint:
+    status: str  # "infeasible", "unbounded", or "ended" with a point that the caller must check
     x: Floats
     ineq: Floats
     eq: Floats
@@ -108,8 +108,8 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Units:
-    """Powers of two, so that a change of units rounds nothing."""
+class Scaling:
+    """The scale of each variable, each constraint and the objective. They are powers of two, which round nothing."""
 
     x: Floats
     ineq_rows: Floats
@@ -127,7 +127,7 @@ class Units:
             program.b / self.eq_rows,
         )
 
-    def undo(self, outcome: Outcome) -> Outcome:
+    def undo(self, outcome: PrimalDualPoint) -> PrimalDualPoint:
         return replace(
             outcome,
             x=outcome.x * self.x,
@@ -137,17 +137,17 @@ class Units:
         )
 
 
-def given_units(program: Program) -> Units:
-    return Units(np.ones(len(program.q)), np.ones(len(program.h)), np.ones(len(program.b)), 1.0)
+def no_scaling(program: Program) -> Scaling:
+    return Scaling(np.ones(len(program.q)), np.ones(len(program.h)), np.ones(len(program.b)), 1.0)
 
 
-def natural_units(program: Program) -> Units:
+def equilibrate(program: Program) -> Scaling:
     """Bring the logarithms of the program's nonzero numbers near zero, by least squares.
 
     P's diagonal stands for all of P, whose other entries it bounds.
     """
     size = len(program.q)
-    # A line per constraint, then q, then P's diagonal; the limits are a last column, which has no unit.
+    # The matrix has a row per constraint, then q, then P's diagonal. The limits are a last column, which is not scaled.
     left = sp.vstack([program.G, program.A, sp.csr_array(np.array([program.q, program.P.diagonal()]))])
     numbers = sp.coo_array(sp.hstack([left, sp.csr_array(np.concatenate([program.h, program.b, [0, 0]])[:, None])]))
     numbers.eliminate_zeros()
@@ -160,4 +160,4 @@ def natural_units(program: Program) -> Units:
     exponents = lsqr(sp.hstack([of_x, of_line]), -np.log2(np.abs(numbers.data)), iter_lim=200)[0]
     units = np.exp2(np.clip(exponents.round(), -250, 250))
     x, ineq_rows, eq_rows = np.split(units[:-1], [size, size + len(program.h)])
-    return Units(x, ineq_rows, eq_rows, float(units[-1]))
+    return Scaling(x, ineq_rows, eq_rows, float(units[-1]))

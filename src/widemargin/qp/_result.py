@@ -1,4 +1,4 @@
-"""A point of a quadratic program, with its multipliers and the verdict on it."""
+"""A point of a quadratic program, with its multipliers and the test of its KKT conditions."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from .._core.arrays import Floats, Matrix
 from .._core.text import table
-from ._conditions import NAMES, Conditions
-from ._program import Program, Units
+from ._conditions import Conditions
+from ._program import Program, Scaling
 
 _MOST_PRINTED = 20
 
@@ -67,9 +67,9 @@ def _meaning(multiplier: float) -> str:
     return f"{'falls' if multiplier > 0 else 'rises'} by {abs(multiplier):.6g}" if multiplier else "stays"
 
 
-def row_sizes(matrix: Matrix, limits: Floats, x: Floats, units: Units) -> Floats:
+def row_sizes(matrix: Matrix, limits: Floats, x: Floats, units: Scaling) -> Floats:
     """The size of the terms in each constraint, which a tolerance is relative to."""
-    # A variable at zero still has a size: its unit, but no more than one, lest a far limit excuse a real error.
+    # A variable at zero counts with its scale. That is capped at one, so that a huge limit cannot hide an error.
     least = np.maximum(np.minimum(units.x, 1.0), _floor(np.abs(x), units.x))
     return abs(matrix) @ np.maximum(np.abs(x), least) + np.abs(limits)
 
@@ -79,7 +79,7 @@ def _floor(sizes: Floats, units: Floats) -> Floats:
     return 1e-3 * units * (sizes / units).max()
 
 
-def gradient_sizes(program: Program, units: Units, x: Floats) -> Floats:
+def gradient_sizes(program: Program, units: Scaling, x: Floats) -> Floats:
     """The size of the terms in each entry of the objective's gradient."""
     terms = row_sizes(program.P, program.q, x, units)
     # Far along a flat direction of P the terms are huge and cancel, which must not hide a slope.
@@ -88,24 +88,23 @@ def gradient_sizes(program: Program, units: Units, x: Floats) -> Floats:
     return np.maximum(sizes, _floor(sizes, 1 / units.x)) if sizes.any() else units.objective / units.x
 
 
-def judge(program: Program, units: Units, x: Floats, ineq: Floats, eq: Floats, tol: float) -> Result:
+def check_kkt(program: Program, units: Scaling, x: Floats, ineq: Floats, eq: Floats, tol: float) -> Result:
     """Each residual is compared with `tol` times the size of the terms that it is made of."""
     P, q, G, h, A, b = program.P, program.q, program.G, program.h, program.A, program.b
-    excess, sizes, forces = G @ x - h, row_sizes(G, h, x, units), gradient_sizes(program, units, x)
-    # A multiplier is large if it pushes on any variable as hard as the objective does.
-    leverage = (abs(G) @ sp.diags_array(1 / forces)).sum(axis=1)
-    pushes = ineq * np.where(leverage > 0, leverage, units.ineq_rows / units.objective)
-    # Multipliers that cancel each other earn an allowance for rounding only, or huge ones would excuse any point.
-    pull = abs(G.T) @ np.abs(ineq) + abs(A.T) @ np.abs(eq)
+    excess, sizes, gradient_scale = G @ x - h, row_sizes(G, h, x, units), gradient_sizes(program, units, x)
+    # A multiplier has size one when its term in the Lagrangian's gradient is as large as the objective's.
+    sensitivity = (abs(G) @ sp.diags_array(1 / gradient_scale)).sum(axis=1)
+    relative_ineq = ineq * np.where(sensitivity > 0, sensitivity, units.ineq_rows / units.objective)
+    # The multipliers' terms widen the tolerance by their rounding only. Else huge ones that cancel would pass anywhere.
+    multiplier_terms = abs(G.T) @ np.abs(ineq) + abs(A.T) @ np.abs(eq)
     misses = np.concatenate([np.maximum(excess, 0.0), np.abs(A @ x - b)])
     stationarity = np.abs(P @ x + q + G.T @ ineq + A.T @ eq)
     holds = [
-        stationarity - (tol * forces + 1e-14 * pull) <= 0,
+        stationarity - (tol * gradient_scale + 1e-14 * multiplier_terms) <= 0,
         misses <= tol * np.concatenate([sizes, row_sizes(A, b, x, units)]),
-        pushes >= -tol,
-        np.minimum(np.abs(pushes), 1.0) * np.abs(excess) <= tol * sizes,
+        relative_ineq >= -tol,
+        np.minimum(np.abs(relative_ineq), 1.0) * np.abs(excess) <= tol * sizes,
     ]
-    failed = tuple(name for name, verdicts in zip(NAMES, holds, strict=True) if not verdicts.all())
     errors = (stationarity, misses, np.maximum(-ineq, 0.0), np.abs(ineq * excess))
-    stationary, primal, dual, slackness = (float(error.max(initial=0.0)) + 0.0 for error in errors)
-    return Result(x, program.objective(x), ineq, eq, Conditions(stationary, primal, dual, slackness, failed))
+    kkt = Conditions.of((float(error.max(initial=0.0)) + 0.0 for error in errors), map(np.all, holds))
+    return Result(x, program.objective(x), ineq, eq, kkt)

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 from .._core.arrays import Floats, Matrix
 from ._clarabel import polish, run_clarabel
-from ._program import Program, Units, given_units, natural_units, read_program, vector
-from ._result import Result, gradient_sizes, judge, row_sizes
+from ._program import Program, Scaling, equilibrate, no_scaling, read_program, vector
+from ._result import Result, check_kkt, gradient_sizes, row_sizes
 
 _TOL = 1e-6
 
@@ -31,23 +31,23 @@ def solve(P: Any, q: Any, G: Any = None, h: Any = None, A: Any = None, b: Any = 
         If the problem is infeasible, unbounded or not convex.
     """
     program = read_program(P, q, G, h, A, b)
-    natural, results, verdicts = natural_units(program), [], []
-    # A few stray numbers, such as 1e20 for "no limit", can make the given units the better ones.
-    for units in (natural, given_units(program)):
+    equilibrated, results, statuses = equilibrate(program), [], []
+    # A few stray numbers, such as 1e20 for "no limit", can make the unscaled problem the better one.
+    for units in (equilibrated, no_scaling(program)):
         scaled = units.apply(program)
         outcome = run_clarabel(scaled)
         if outcome.status == "ended":
-            # A failed run may end at numbers that overflow, and the verdict will say so.
+            # A failed run may end at numbers that overflow, and it then fails the KKT test.
             with np.errstate(over="ignore", invalid="ignore"):
                 point = units.undo(polish(scaled, outcome))
-                results.append(judge(program, natural, point.x, point.ineq, point.eq, _TOL))
+                results.append(check_kkt(program, equilibrated, point.x, point.ineq, point.eq, _TOL))
             if results[-1].optimal:
                 return results[-1]
         # A direction of endless descent proves nothing unless some point is feasible.
-        verdicts.append(outcome.status if outcome.status == "infeasible" or _is_feasible(scaled) else "infeasible")
-    if verdicts[0] == "infeasible":
+        statuses.append(outcome.status if outcome.status == "infeasible" or _is_feasible(scaled) else "infeasible")
+    if statuses[0] == "infeasible":
         raise ValueError("The problem is infeasible: no x meets all of its constraints.")
-    if verdicts[0] == "unbounded":
+    if statuses[0] == "unbounded":
         raise ValueError("The problem is unbounded: the objective falls without limit within its constraints.")
     message = f"The solver ended at a point that fails {', '.join(results[0].kkt.failed)}. Rescale the problem."
     warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -88,12 +88,12 @@ def check(
     point = vector("x", x, len(program.q))
     ineq = None if ineq_multipliers is None else vector("ineq_multipliers", ineq_multipliers, len(program.h))
     eq = None if eq_multipliers is None else vector("eq_multipliers", eq_multipliers, len(program.b))
-    units = natural_units(program)
-    return judge(program, units, point, *_fit_multipliers(program, units, point, ineq, eq, tol), tol)
+    units = equilibrate(program)
+    return check_kkt(program, units, point, *_fit_multipliers(program, units, point, ineq, eq, tol), tol)
 
 
 def _fit_multipliers(
-    program: Program, units: Units, x: Floats, ineq: Floats | None, eq: Floats | None, tol: float
+    program: Program, units: Scaling, x: Floats, ineq: Floats | None, eq: Floats | None, tol: float
 ) -> tuple[Floats, Floats]:
     G, h, A = program.G, program.h, program.A
     binding = np.flatnonzero((G @ x - h >= -tol * row_sizes(G, h, x, units)) & (ineq is None))
@@ -101,16 +101,16 @@ def _fit_multipliers(
     ineq, eq = np.zeros(len(h)) if ineq is None else ineq, np.zeros(A.shape[0]) if eq is None else eq
     if len(binding) + len(unknown):
         # The best multipliers are those of the steepest step that the constraints allow. Each entry of the
-        # gradient is measured against its own size, as the verdict will measure it.
+        # gradient is measured against its own size, as the KKT test measures it.
         weights = 1 / gradient_sizes(program, units, x)
         gradient = weights * (program.P @ x + program.q + G.T @ ineq + A.T @ eq)
-        (walls, wall_sizes), (rails, rail_sizes) = (
+        (G_active, G_norms), (A_unknown, A_norms) = (
             _unit_rows(rows @ sp.diags_array(weights)) for rows in (G[binding], A[unknown])
         )
         identity = sp.eye_array(len(x), format="csc")
-        step = Program(identity, gradient, walls, np.zeros(len(binding)), rails, np.zeros(len(unknown)))
+        step = Program(identity, gradient, G_active, np.zeros(len(binding)), A_unknown, np.zeros(len(unknown)))
         outcome = polish(step, run_clarabel(step))
-        ineq[binding], eq[unknown] = outcome.ineq / wall_sizes, outcome.eq / rail_sizes
+        ineq[binding], eq[unknown] = outcome.ineq / G_norms, outcome.eq / A_norms
     return ineq, eq
 
 
