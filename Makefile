@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-generic lint benchmark
 
 demo: $(VENV)/installed-test
 	mkdir -p demo
@@ -11,7 +11,12 @@ demo: $(VENV)/installed-test
 	$(BIN)/widemargin report demo/penguins.wm examples/data/penguins.csv -o demo/penguins.html
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The vector code differs with the processor. Between them, these tests run every `@vectorised` function.
+test-generic: $(VENV)/installed-test
+	NUMBA_CPU_NAME=generic $(BIN)/python -m pytest --quiet tests/kernels tests/linear_svm/test_l1.py \
+		$(patsubst %,tests/kernel_svm/test_%.py,formulations properties rounding)
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .

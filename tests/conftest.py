@@ -6,6 +6,8 @@ import sys
 import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
+# OpenBLAS's idle threads spin for 2**26 cycles by default, on cores that the other test processes need.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 @pytest.fixture(autouse=True)
