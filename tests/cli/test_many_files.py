@@ -52,7 +52,7 @@ def test_a_column_is_typed_by_all_the_files(tmp_path):
     assert read_table(tmp_path).kinds == {"x": "number", "y": "text", "z": "number"}
 
 
-def test_one_file_settles_anothers_doubts_and_shows_its_stray_cells(tmp_path):
+def test_one_file_resolves_anothers_ambiguity_and_a_bad_cell_names_its_file(tmp_path):
     (tmp_path / "a.csv").write_text("day,x\n" + '01/03/2020,"1,125"\n' * 30)
     (tmp_path / "b.csv").write_text('x,day\n"2,5",13/03/2020\n')
     (tmp_path / "c.csv").touch()

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,8 @@ def assert_same(first, second, where="model"):
     elif isinstance(first, list | tuple):
         assert type(first) is type(second), where
         assert_same(dict(enumerate(first)), dict(enumerate(second)), where)
+    elif isinstance(first, Enum):
+        assert first is second, where
     elif hasattr(first, "__dict__"):
         assert type(first) is type(second), where
         names = getattr(first, "__dataclass_fields__", None) or vars(first).keys() | vars(second).keys()
@@ -83,7 +86,7 @@ def test_a_loaded_prepared_model_is_the_same(name, again):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_a_prepared_perceptron_keeps_only_the_rows_that_vote(tmp_path):
+def test_a_prepared_perceptron_keeps_only_the_rows_with_a_coefficient(tmp_path):
     model = prepared(wm.KernelPerceptron(keep="best", budget=4, max_iter=6, trace=True))
     kept = model.estimator.support_vectors_
     assert set(model.estimator._stream.numbers) > set(model.estimator.support_)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
 from widemargin._tables import libsvm_text
-from widemargin._tables.libsvm_text import read_libsvm, spell_rows, stream_libsvm
+from widemargin._tables.libsvm_text import read_libsvm, stream_libsvm, to_lines
 
 CLEAN = b"1 1:0.5 3:-2\n-1 2:30\n"
 
@@ -79,7 +79,7 @@ def test_written_rows_read_back_exactly_whole_or_in_pieces(monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(size=(200, 30)) * 10.0 ** random.integers(-30, 30, (200, 30)) * (random.random((200, 30)) < 0.1)
     y = random.normal(size=200)
-    text = "".join(spell_rows(y[:, None], sp.csr_array(X))).encode()
+    text = "".join(to_lines(y[:, None], sp.csr_array(X))).encode()
     monkeypatch.setattr(libsvm_text, "_PIECE_CHARACTERS", 500)
     rows = read_libsvm(io.BytesIO(text))
     assert np.array_equal(rows.features.toarray(), X) and np.array_equal(rows.labels, y)

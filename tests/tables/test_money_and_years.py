@@ -35,7 +35,7 @@ def test_money_settles_the_other_columns(read):
 
 
 @pytest.mark.parametrize("price", ["1,799 €", "€ 1,799", "R$ 5,799", "1,799 $", "1,085 USD", "$15.620"])
-def test_prices_that_may_have_three_decimals_stay_in_doubt(read, price):
+def test_prices_that_may_have_three_decimals_stay_ambiguous(read, price):
     with pytest.raises(ValueError, match="--decimal"):
         read(price, price, delimiter=";")
 
@@ -59,7 +59,7 @@ def test_two_digit_years_among_full_ones_are_refused_if_they_land_far_away(read)
         read("1-Jan-1944", "2-Feb-43", "3-Mar-1950")
 
 
-def test_the_files_of_a_folder_are_judged_together(tmp_path):
+def test_the_files_of_a_folder_are_checked_together(tmp_path):
     for year in (44, 70):
         (tmp_path / f"born{year}.csv").write_text(f"born,premium\n1-Jan-{year},5\n2-Jan-{year},6\n")
     with pytest.raises(ValueError, match="two-digit years"):

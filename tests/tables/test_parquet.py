@@ -67,7 +67,7 @@ def test_an_identifier_is_left_out_and_can_be_copied(run, kind):  # noqa: F811
     assert "name column 2: 'x'" in run("train a.parquet --target 2 -o m.wm", status=1).err
 
 
-def test_an_empty_part_has_no_say_in_the_columns(run):  # noqa: F811
+def test_an_empty_file_does_not_decide_the_columns(run):  # noqa: F811
     table = pa.table({"id": IDS, "v": VECTORS.tolist(), "y": LABELS})
     for part, rows in enumerate([table[:0], table[:30], table[30:]]):
         pq.write_table(rows, f"part{part}.parquet")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from widemargin._cli.training_data import Wishes, read_training_data
+from widemargin._cli.training_data import ColumnFlags, read_training_data
 from widemargin._tables.libsvm_text import read_libsvm
 from widemargin._tables.options import TableOptions
 from widemargin._tables.reader import read_table
@@ -27,7 +27,7 @@ def lines(pattern, header=""):
 
 
 def features(file, target="kind", roles=None, **options):
-    data = read_training_data(file, TableOptions(**options), Wishes(target, None, None, roles or {}, False))
+    data = read_training_data(file, TableOptions(**options), ColumnFlags(target, None, None, roles or {}, False))
     return [name for name, role in data.roles.items() if role != "ignored"]
 
 
@@ -134,7 +134,7 @@ SPACED = {
 
 
 @pytest.mark.parametrize("way", SPACED)
-def test_gaps_and_comments_leave_the_clean_rows(saved, way):
+def test_spacing_and_comments_leave_the_clean_rows(saved, way):
     assert read_table(saved(SPACED[way]), TableOptions(no_header=True)).frame.to_numpy().tolist() == [*map(list, ROWS)]
 
 

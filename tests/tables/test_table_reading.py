@@ -145,7 +145,7 @@ def test_rows_keep_their_lines_and_their_spelling(read):
     ],
     ids=range(12),
 )
-def test_a_doubt_names_the_flag_that_settles_it(read, content, phrase, options, values):
+def test_an_ambiguity_names_the_flag_that_resolves_it(read, content, phrase, options, values):
     with pytest.raises(ValueError, match=phrase):
         read(content)
     np.testing.assert_equal(read(content, **options).frame.iloc[:, 0].tolist(), values)

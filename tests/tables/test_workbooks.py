@@ -90,7 +90,7 @@ def test_escapes_in_shared_strings_are_undone(read):
         (5011234, "00000\\-0000", "00501-1234"),
     ],
 )
-def test_a_cell_is_spelt_as_it_is_shown(read, value, form, shown):
+def test_a_cell_is_read_as_it_is_shown(read, value, form, shown):
     assert list(read([value, value], form).cells["b"]) == [shown] * 2
 
 

@@ -71,7 +71,7 @@ def _run(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> No
                 before_next_compilation(None)
                 _flush_output()
         except BrokenPipeError:
-            sys.exit(1)  # The reader has gone, and wants no more.
+            sys.exit(1)  # The reading end of the pipe has closed, as `head` does.
         except Exception as error:
             tell("error", _describe(error))
             sys.exit(1)

@@ -1,4 +1,4 @@
-"""Bring a saved model and a data file together: their columns, the right answers, and the training file's rows."""
+"""Read the file that `evaluate`, `explain` or `report` was given, and match its columns and rows to a saved model."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ DataFlag = Annotated[
 
 
 @dataclass(frozen=True)
-class Applied:
-    """A table, read the way that a model needs. `target` is its column of right answers, if it has one."""
+class ModelInput:
+    """A table, read the way that a model needs. `target` is its column of true labels, if it has one."""
 
     model: PreparedModel
     table: Table
@@ -66,7 +66,7 @@ class Applied:
             tell_unseen(self.model, self.frame)
 
     def assess(self) -> dict[str, Any]:
-        """The assessment of the rows that have an answer, and how many have none."""
+        """The assessment of the rows that have a label, and how many have none."""
         import numpy as np
 
         from .._core.arrays import take_rows
@@ -86,7 +86,7 @@ class Applied:
         return assessment | {"rows_without_target": skipped}
 
 
-def apply(saved: Any, file: str, options: TableOptions, target: str | None = None) -> Applied:
+def read_for_model(saved: Any, file: str, options: TableOptions, target: str | None = None) -> ModelInput:
     """`saved` is whatever `load` gave."""
     from .._prepare.model import PreparedModel
     from .._tables.names import find_column
@@ -95,7 +95,7 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
     name = "The input" if file == "-" else file
     if not isinstance(saved, PreparedModel):
         named = [*getattr(saved, "feature_names_in_", ()), *filter(None, [target])]
-        return _apply_bare(saved, read_table(file, replace(options, wanted=named)), name, target)
+        return _read_for_estimator(saved, read_table(file, replace(options, wanted=named)), name, target)
     if saved.task == "one-class":
         target = None
     renamed = replace(saved, target=replace(saved.target, name=target)) if target else saved
@@ -106,7 +106,7 @@ def apply(saved: Any, file: str, options: TableOptions, target: str | None = Non
         raise ValueError(f"--target {target} is a column that the model predicts from. Name the right answers.")
     if column and saved.task == "regression" and table.frame[column].dtype.kind != "f":
         raise ValueError(f"--target {target} must hold numbers. If it does, give its name: {column!r}.")
-    return Applied(saved, table, name, column)
+    return ModelInput(saved, table, name, column)
 
 
 def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: dict[str, str]) -> Table:
@@ -120,7 +120,7 @@ def _read_whole(model: PreparedModel, file: str, options: TableOptions, schema: 
     return join_tables(chunks)
 
 
-def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> Applied:
+def _read_for_estimator(estimator: Any, table: Table, name: str, target: str | None) -> ModelInput:
     from .._prepare.bare import BareModel
     from .._tables.names import find_column
 
@@ -147,11 +147,11 @@ def _apply_bare(estimator: Any, table: Table, name: str, target: str | None) -> 
         if table.kinds[each] != "number":
             raise ValueError(f"Column {each!r} of {name} must hold numbers, for a model that was fitted in Python.")
     frame = table.frame.rename(columns=dict(zip(features, model.schema, strict=True)))
-    return Applied(model, replace(table, frame=frame), name, None if model.task == "one-class" else column)
+    return ModelInput(model, replace(table, frame=frame), name, None if model.task == "one-class" else column)
 
 
-def apply_to_training_file(saved: Any, file: str, options: TableOptions, target: str | None) -> Applied:
-    """Read as `train` read it, and refuse any other file. `options` and `target` serve a bare estimator."""
+def read_training_file(saved: Any, file: str, options: TableOptions, target: str | None) -> ModelInput:
+    """Read as `train` did, and refuse any other file. Only an estimator from Python uses `options` and `target`."""
     from .._prepare.model import PreparedModel
 
     source = ""
@@ -159,15 +159,15 @@ def apply_to_training_file(saved: Any, file: str, options: TableOptions, target:
         options, target, source = TableOptions(**saved.reading), None, saved.source and f" ({saved.source})"
     refusal = f"--data {file} is not the file that the model was trained on{source}"
     try:
-        applied = apply(saved, file, options, target)
-        places = applied.fitted_places
+        inputs = read_for_model(saved, file, options, target)
+        places = inputs.fitted_places
     except ValueError as error:
         raise ValueError(f"{refusal}. {error}") from error
     if places is None:
         raise ValueError(f"{refusal}, or its rows have been changed or moved since. Leave --data out, or train again.")
-    return applied
+    return inputs
 
 
-def training_cells(training: Applied) -> Callable[[int], dict[str, str]]:
+def training_cells(training: ModelInput) -> Callable[[int], dict[str, str]]:
     """From a training row's number to its cells."""
     return lambda row: training.cells(training.fitted_places[training.model.rows.searchsorted(row)])

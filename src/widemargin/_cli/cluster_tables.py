@@ -12,7 +12,7 @@ import numpy as np
 from .._cluster.rows import RemoteRows
 from .._core.arrays import slice_rows, spans
 from .._tables.options import Kind, TableOptions
-from .._tables.reader import Reading, no_rows, outline_of, pieces_of_part, read_table, settle
+from .._tables.reader import ReadPlan, no_rows, plan_reading, read_planned, read_table, survey_file
 from .._tables.source import files_of
 from .._tables.table import Table, join_tables
 
@@ -26,14 +26,16 @@ def read_on_workers(client: Any, source: str, options: TableOptions, schema: Map
     if len(files) == 1:
         tables = [client.submit(read_table, paths[0], options, schema, pure=False)]
     else:
-        outlines = client.gather(client.map(outline_of, paths, options=options, schema=schema, pure=False))
-        tables = client.map(_read_part, settle(outlines, options, schema), options=options, schema=schema, pure=False)
+        surveys = client.gather(client.map(survey_file, paths, options=options, schema=schema, pure=False))
+        tables = client.map(
+            _read_part, plan_reading(surveys, options, schema), options=options, schema=schema, pure=False
+        )
     found = client.gather(client.map(_summary, tables))
-    homes, share = cycle(sorted(threads)), -(-sum(threads.values()) // len(files))
+    workers, share = cycle(sorted(threads)), -(-sum(threads.values()) // len(files))
     pieces, lengths = [], list[int]()
     for table, own in zip(tables, found, strict=True):
         for rows in spans(len(own.lines), -(-len(own.lines) // share)):
-            place = {"workers": [next(homes)], "allow_other_workers": True}
+            place = {"workers": [next(workers)], "allow_other_workers": True}
             pieces.append(client.submit(_piece, table, rows, sum(lengths), **place))
             lengths.append(rows.stop - rows.start)
     if not pieces:
@@ -46,8 +48,8 @@ def read_on_workers(client: Any, source: str, options: TableOptions, schema: Map
     return replace(first, frame=frame, cells=cells, lines=lines, features=features if first.features else None)
 
 
-def _read_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kind] | None) -> Table:
-    return join_tables(list(pieces_of_part(reading, options, schema)))
+def _read_part(plan: ReadPlan, options: TableOptions, schema: Mapping[str, Kind] | None) -> Table:
+    return join_tables(list(read_planned(plan, options, schema)))
 
 
 def _summary(table: Table) -> Table:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .._tables.options import TableOptions
-from .applying import ModelArgument, TargetFlag, apply
+from .applying import ModelArgument, TargetFlag, read_for_model
 from .output import JsonFlag, emit, tell
 from .table_flags import with_table_flags
 
@@ -22,11 +22,11 @@ def evaluate(
     from .._formats.wm.file import load
     from .._prepare.scoring import describe, headline
 
-    applied = apply(load(model), file, table_options, target)
-    assessment, stored = applied.assess(), applied.model.assessment
-    applied.tell_notes()
-    is_training_file = applied.fitted_places is not None
-    if is_training_file and applied.model.task != "one-class":
-        fairer = f" A fairer one: {headline(stored, applied.model.assessed_on)}." if stored else ""
+    inputs = read_for_model(load(model), file, table_options, target)
+    assessment, stored = inputs.assess(), inputs.model.assessment
+    inputs.tell_notes()
+    is_training_file = inputs.fitted_places is not None
+    if is_training_file and inputs.model.task != "one-class":
+        fairer = f" A fairer one: {headline(stored, inputs.model.assessed_on)}." if stored else ""
         tell("warning", f"The model was fitted on these rows, so this score flatters it.{fairer}")
     emit(as_json, assessment | {"is_training_file": is_training_file}, describe(assessment))

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from .._tables.options import TableOptions
-from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
+from .applying import (
+    DataFlag,
+    ModelArgument,
+    ModelInput,
+    TargetFlag,
+    read_for_model,
+    read_training_file,
+    training_cells,
+)
 from .output import JsonFlag, emit, tell
 from .table_flags import with_table_flags
 
@@ -31,32 +39,32 @@ def explain(
     from .._core.arrays import take_rows
     from .._formats.wm.file import load
     from .._prepare.accounts import account_for
-    from .explain_text import tell_account
+    from .explain_text import describe_account
 
     saved = load(model)
-    applied = apply(saved, file, table_options, target)
-    cells_at = training_cells(apply_to_training_file(saved, data, table_options, target)) if data else None
-    places, accounts = _chosen(applied, row), []
-    for place, account in zip(places, account_for(applied.model, take_rows(applied.frame, places), top), strict=True):
-        accounts.append({"row": int(applied.table.lines[place]), **account})
+    inputs = read_for_model(saved, file, table_options, target)
+    cells_at = training_cells(read_training_file(saved, data, table_options, target)) if data else None
+    places, accounts = _chosen(inputs, row), []
+    for place, account in zip(places, account_for(inputs.model, take_rows(inputs.frame, places), top), strict=True):
+        accounts.append({"row": int(inputs.table.lines[place]), **account})
         if cells_at:
-            accounts[-1]["cells"] = applied.cells(place)
-            for voter in account["training_rows"]:
-                voter["cells"] = cells_at(voter["row"])
-    applied.tell_notes()
-    text = "" if as_json else "\n\n".join(tell_account(applied.model, account, top) for account in accounts)
-    emit(as_json, {"task": applied.model.task, "target": applied.model.target.name, "explanations": accounts}, text)
-    if not row and len(applied.table.lines) > len(places):
-        tell("note", f"These are the first {len(places)} of {len(applied.table.lines):,} rows. Choose with --row.")
+            accounts[-1]["cells"] = inputs.cells(place)
+            for training_row in account["training_rows"]:
+                training_row["cells"] = cells_at(training_row["row"])
+    inputs.tell_notes()
+    text = "" if as_json else "\n\n".join(describe_account(inputs.model, account, top) for account in accounts)
+    emit(as_json, {"task": inputs.model.task, "target": inputs.model.target.name, "explanations": accounts}, text)
+    if not row and len(inputs.table.lines) > len(places):
+        tell("note", f"These are the first {len(places)} of {len(inputs.table.lines):,} rows. Choose with --row.")
     if not (data or as_json) and any(account["training_rows"] for account in accounts):
-        tell("note", f"To see the training rows as they stand, add --data {applied.model.source or 'FILE'}.")
+        tell("note", f"To see the training rows as they stand, add --data {inputs.model.source or 'FILE'}.")
 
 
-def _chosen(applied: Applied, choices: list[str] | None) -> Any:
+def _chosen(inputs: ModelInput, choices: list[str] | None) -> Any:
     """The places in the table of the rows that --row names, in the order that it names them."""
     import numpy as np
 
-    lines, places = applied.table.lines, []
+    lines, places = inputs.table.lines, []
     if not choices:
         return np.arange(min(_FIRST_ROWS, len(lines)))
     for choice in ",".join(choices).split(","):
@@ -68,7 +76,7 @@ def _chosen(applied: Applied, choices: list[str] | None) -> Any:
         if not len(found):
             raise ValueError(
                 f"--row {choice.strip()} names no row. Rows go by their lines in the file, as in a spreadsheet, "
-                f"and those of {applied.name} run from {lines[0]} to {lines[-1]}."
+                f"and those of {inputs.name} run from {lines[0]} to {lines[-1]}."
             )
         places += found.tolist()
     return np.array(list(dict.fromkeys(places)))

@@ -23,7 +23,7 @@ from .._tables.source import files_of
 from .._tables.table import Table
 from .output import tell
 
-# These hold for every new file. The decimal mark goes by the training file's habits.
+# These hold for every new file. `habits` carries the training file's decimal mark and units.
 _INHERITED = ("missing", "not_missing", "date_order", "no_header", "pad_rows", "habits")
 # These hold unless the file cannot be read with them.
 _LAYOUT = ("format", "delimiter", "sheet", "no_quotes")
@@ -55,16 +55,16 @@ def stream_for(model: PreparedModel, file: str, options: TableOptions, kinds: di
         return
     with _rereadable(file) as path:
         tables, flags = _first_that_reads(model, path, options, kinds, attempts)
-        notes = [f"Read with {_spelt(flags)}, as the training file was."] if flags else []
+        notes = [f"Read with {_as_flags(flags)}, as the training file was."] if flags else []
         if dropped := {name: value for name, value in attempts[0].items() if name not in flags}:
-            notes.append(f"Read without the training file's {_spelt(dropped)}, which this one does not fit.")
+            notes.append(f"Read without the training file's {_as_flags(dropped)}, which this one does not fit.")
         yield from (replace(table, notes=notes + table.notes) for table in tables)
 
 
 def _first_that_reads(
     model: PreparedModel, file: str, options: TableOptions, kinds: dict[str, str], attempts: Sequence[dict[str, Any]]
 ) -> tuple[Iterator[Table], dict[str, Any]]:
-    """The whole file is surveyed before its first chunk comes, so that chunk shows whether the flags fit."""
+    """The whole file is checked before its first chunk comes, so that chunk shows whether the flags fit."""
     failures: dict[str, dict[str, Any]] = {}
     for flags in attempts:
         tables = _chunks(model, file, replace(options, **flags), kinds)
@@ -78,8 +78,10 @@ def _first_that_reads(
             return chain([first], tables), flags
     if not failures:
         return _chunks(model, file, options, kinds), {}  # The caller names the columns that the file lacks.
-    told = (f"{text} (Read with {_spelt(own)}, as in training.)" if own else text for text, own in failures.items())
-    raise ValueError("\n".join(told))
+    messages = (
+        f"{text} (Read with {_as_flags(own)}, as in training.)" if own else text for text, own in failures.items()
+    )
+    raise ValueError("\n".join(messages))
 
 
 def _chunks(model: PreparedModel, file: str, options: TableOptions, kinds: dict[str, str]) -> Iterator[Table]:
@@ -104,7 +106,7 @@ def _chunks(model: PreparedModel, file: str, options: TableOptions, kinds: dict[
 
 @contextmanager
 def _rereadable(file: str) -> Iterator[str]:
-    """A pipe's content is parked in a file, which errors call by the pipe's name."""
+    """A pipe's content is copied to a temporary file, which errors call by the pipe's name."""
     if file != "-" and not (Path(file).is_fifo() or Path(file).is_char_device()):
         yield file
         return
@@ -118,7 +120,7 @@ def _rereadable(file: str) -> Iterator[str]:
             raise ValueError(str(error).replace(path, name_of(file))) from error
 
 
-def _spelt(flags: dict[str, Any]) -> str:
+def _as_flags(flags: dict[str, Any]) -> str:
     return " ".join(
         f"--{name.replace('_', '-')}" + f" {value!r}" * (value is not True)
         for name, values in flags.items()
@@ -127,11 +129,12 @@ def _spelt(flags: dict[str, Any]) -> str:
 
 
 _SAMPLED_TEXTS = 1000  # of each chunk
-# Up to this many, each category counts once as well. More have a long tail, most of which is new in any file.
+# With up to this many known categories, the distinct new ones are counted as well as their rows. A column with more
+# has many rare categories, so any file brings new ones.
 _FEW_CATEGORIES = 12
 
 
-class Unseen:
+class UnseenCounter:
     def __init__(self, model: PreparedModel) -> None:
         encoders = getattr(model.preparation, "encoders", [])
         self._encoders = [encoder for encoder in encoders if isinstance(encoder, Categories | Words)]
@@ -187,7 +190,7 @@ class Unseen:
 
 def tell_unseen(model: PreparedModel, frame: Any, kinds: tuple[str, ...] = ("note", "warning")) -> None:
     """About a whole table."""
-    unseen = Unseen(model)
+    unseen = UnseenCounter(model)
     unseen.add(frame)
     for kind, message in unseen.messages:
         if kind in kinds:

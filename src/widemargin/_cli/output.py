@@ -48,13 +48,13 @@ def _plain(value: Any) -> Any:
 
 def tell(kind: str, message: object) -> None:
     lines = (printable(line) for line in str(message).splitlines())
-    if sys.stderr is not None:  # or `print` would put the message among the results
+    if sys.stderr is not None:  # With file=None, `print` would write to standard output.
         print(f"{kind}: " + "\n  ".join(lines), file=sys.stderr)
 
 
 @contextmanager
 def progress(is_wanted: bool = True) -> Iterator[Callable[[str], object]]:
-    """A function that takes the words to show. They go once the block ends."""
+    """Yield a function that shows the current step, on a terminal only. The line is erased when the block ends."""
     if not (is_wanted and stderr_is_terminal()):
         yield lambda _: None
         return
@@ -73,6 +73,7 @@ def check_destination(output: str, *inputs: str | None) -> None:
 
 
 def check_writable(output: str, input_files: Iterable[str], called: str | None = None) -> None:
+    """Refuse an output that cannot be written before the work starts. `called` is its name in messages."""
     called = called or output
     if os.path.isdir(output) or output.endswith(("/", os.sep)) or not output:
         raise ValueError(f"{called} is a folder. Name a file.")

@@ -62,16 +62,12 @@ def predict(
             tell(kind, message)
     if output != "-":
         facts = {"output": output, "rows": predictions.rows, "notes": predictions.notes}
-        emit(
-            as_json,
-            facts,
-            f"Wrote {predictions.rows:,} prediction{'s' * (predictions.rows != 1)} to {printable(output)}",
-            written=output,
-        )
+        text = f"Wrote {predictions.rows:,} prediction{'s' * (predictions.rows != 1)} to {printable(output)}"
+        emit(as_json, facts, text, written=output)
 
 
 def _print_json(frames: Iterable[Any], predictions: Any) -> None:
-    """One document, written as it comes. Nothing is printed before the first rows have been read well."""
+    """One document, written as it comes. Nothing is printed before the first rows have been read without an error."""
     opening = before = '{"predictions": ['
     for frame in frames:
         if len(frame):

@@ -10,9 +10,9 @@ import pandas as pd
 
 from .._formats.wm.file import load
 from .._prepare.model import PreparedModel
-from .._tables.names import distinct_names, find_column
+from .._tables.names import distinct_names, find_column, listed
 from .._tables.table import Table
-from .new_files import Unseen
+from .new_files import UnseenCounter
 
 
 def load_prepared(path: str) -> PreparedModel:
@@ -33,10 +33,10 @@ class Predictions:
             raise ValueError("A regression has no --scores besides its predictions.")
         if probabilities and not hasattr(model.estimator, "predict_proba"):
             raise ValueError("--probabilities needs a classifier that was trained with --probability. Try --scores.")
-        self._model, self._keep, self._answers = model, keep, _Answers(model, scores, probabilities)
+        self._model, self._keep, self._predictor = model, keep, _Predictor(model, scores, probabilities)
         self.rows = 0
         self._read: dict[str, None] = {}
-        self._unseen = Unseen(model)
+        self._unseen = UnseenCounter(model)
 
     @property
     def messages(self) -> list[tuple[str, str]]:
@@ -48,15 +48,16 @@ class Predictions:
         return [message for _, message in self.messages]
 
     def of(self, tables: Iterable[Table], client: Any = None) -> Iterator[pd.DataFrame]:
-        """A frame for each table, in order. With a Dask client, the workers answer a few tables ahead."""
+        """A frame for each table, in order. With a Dask client, the workers predict a few tables ahead."""
         tables = _filled(tables)
         if client is None:
-            yield from (self._frame(table, self._answers(self._checked(table))) for table in tables)
+            yield from (self._frame(table, self._predictor(self._checked(table))) for table in tables)
             return
-        answers, ahead = client.scatter(self._answers, broadcast=True, hash=False), 2 * sum(client.nthreads().values())
+        predictor = client.scatter(self._predictor, broadcast=True, hash=False)
+        ahead = 2 * sum(client.nthreads().values())
         waiting: deque[tuple[Table, Any]] = deque()
         for table in tables:
-            waiting.append((table, client.submit(_Answers.__call__, answers, self._checked(table), pure=False)))
+            waiting.append((table, client.submit(_Predictor.__call__, predictor, self._checked(table), pure=False)))
             if len(waiting) > ahead:
                 table, future = waiting.popleft()
                 yield self._frame(table, future.result())
@@ -75,13 +76,13 @@ class Predictions:
         if table.features is not None:
             return table.features
         if absent := [name for name in self._model.schema if name not in table.frame]:
-            raise ValueError(f"The model needs {_listed(absent)}, which the file lacks. It has {_listed(table.kinds)}.")
+            raise ValueError(f"The model needs {listed(absent)}, which the file lacks. It has {listed(table.kinds)}.")
         self._unseen.add(table.frame)
         return table.frame
 
 
 @dataclass(frozen=True)
-class _Answers:
+class _Predictor:
     _model: PreparedModel
     _scores: bool
     _probabilities: bool
@@ -119,8 +120,3 @@ def _filled(tables: Iterable[Table]) -> Iterator[Table]:
             yield table
     if table is not None and not has_any:
         yield table
-
-
-def _listed(names: Any) -> str:
-    names = list(names)
-    return ", ".join(map(repr, names[:30])) + f" and {len(names) - 30:,} more" * (len(names) > 30)

@@ -7,7 +7,15 @@ import typer
 
 from .._core.text import printable
 from .._tables.options import TableOptions
-from .applying import Applied, DataFlag, ModelArgument, TargetFlag, apply, apply_to_training_file, training_cells
+from .applying import (
+    DataFlag,
+    ModelArgument,
+    ModelInput,
+    TargetFlag,
+    read_for_model,
+    read_training_file,
+    training_cells,
+)
 from .output import JsonFlag, check_destination, emit
 from .table_flags import with_table_flags
 
@@ -40,16 +48,16 @@ def report(
         raise ValueError("A report is written to a file: give -o a name, such as report.html.")
     saved = load(model)
     check_destination(page, model, file, data)
-    applied = apply(saved, file, table_options, target) if file else None
-    training = apply_to_training_file(saved, data, table_options, target) if data else None
-    if applied and applied.fitted_places is not None:
-        training = training or applied
-    given = applied or training
+    inputs = read_for_model(saved, file, table_options, target) if file else None
+    training = read_training_file(saved, data, table_options, target) if data else None
+    if inputs and inputs.fitted_places is not None:
+        training = training or inputs
+    given = inputs or training
     prepared = given.model if given else saved if isinstance(saved, PreparedModel) else BareModel.of(saved)
 
     assessment: dict[str, Any] | None
-    if applied and (applied.fitted_places is None or not prepared.assessment):
-        assessment, scored_on = applied.assess(), _about_file(applied)
+    if inputs and (inputs.fitted_places is None or not prepared.assessment):
+        assessment, scored_on = inputs.assess(), _about_file(inputs)
     else:
         assessment, scored_on = prepared.assessment, _about_stored(prepared.assessed_on, prepared.assessment)
     sources = Sources(Path(model).name, assessment, scored_on, training_cells(training) if training else None)
@@ -57,14 +65,14 @@ def report(
     html = render(prepared, sources, content)
     with written_atomically(page, "w") as written:
         written.write(html)
-    if applied:
-        applied.tell_notes()
+    if inputs:
+        inputs.tell_notes()
     emit(as_json, {"page": page, **content}, f"Wrote {printable(page)}", written=page)
 
 
-def _about_file(applied: Applied) -> str:
-    name = printable(Path(applied.name).name)
-    if applied.fitted_places is None:
+def _about_file(inputs: ModelInput) -> str:
+    name = printable(Path(inputs.name).name)
+    if inputs.fitted_places is None:
         return f"Measured on the rows of {name}."
     return f"Measured on {name}, the very rows that the model was fitted on. Expect it to do worse on new ones."
 

@@ -76,7 +76,7 @@ def train(
         from .._prepare import fitting
         from .._prepare.choices import choose, named_for
         from .new_files import tell_unseen
-        from .training_data import Wishes, read_test_data, read_training_data
+        from .training_data import ColumnFlags, read_test_data, read_training_data
         from .training_summary import summarise
 
         choice = choose(model or ("svm" if client is None and rank is None else "low-rank"))
@@ -84,11 +84,13 @@ def train(
         announce("Reading")
         given = {role: names for role, names in roles.items() if names}
         data = read_training_data(
-            file, table_options, Wishes(target, task, choice.only_task, given, exact_labels), read
+            file, table_options, ColumnFlags(target, task, choice.only_task, given, exact_labels), read
         )
         estimator = choice.build(data.target, data.examples.y, parameters, seed)
         fixed = list(named_for(estimator, parameters))
-        plan = fitting.TrainingPlan(estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed)
+        plan = fitting.TrainingPlan(
+            estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed
+        )
         test_rows = None if test is None else read_test_data(test, table_options, data)
         fitted = fitting.train(plan, data.examples, test_rows, announce)
         defaults, own = asdict(TableOptions()), replace(table_options, shift_features=None)

@@ -15,7 +15,7 @@ from .._prepare.guessing import Guess, guess_roles, guess_task
 from .._prepare.preparation import KIND_OF_ROLE
 from .._prepare.target import Target, spellings
 from .._tables.layout import TOTAL
-from .._tables.names import find_column
+from .._tables.names import find_column, listed
 from .._tables.options import Habits, Kind, TableOptions
 from .._tables.reader import read_table
 from .._tables.source import files_of
@@ -26,8 +26,8 @@ _NAMED = 5
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What the flags say. `roles` gives, for a role, the columns as the user spelt them."""
+class ColumnFlags:
+    """What the flags say. `roles` gives, for a role, the columns as the user typed them."""
 
     target: str | None
     task: str | None
@@ -37,12 +37,12 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class TrainingData:
+class TrainingTable:
     examples: Examples
     target: Target
     task_reason: str
     guesses: dict[str, Guess]
-    gaps: dict[str, int]
+    missing: dict[str, int]
     rows_read: int
     notes: list[str]
     habits: Habits
@@ -53,26 +53,26 @@ class TrainingData:
 
 
 def read_training_data(
-    file: str, options: TableOptions, wishes: Wishes, read: Callable[..., Table] = read_table
-) -> TrainingData:
-    task = wishes.task or wishes.only_task_of_model
-    numbers = [*wishes.roles.get("number", []), *([wishes.target] if wishes.target and task == "regression" else [])]
-    texts = [*wishes.roles.get("category", []), *wishes.roles.get("text", []), *wishes.roles.get("ignored", [])]
+    file: str, options: TableOptions, flags: ColumnFlags, read: Callable[..., Table] = read_table
+) -> TrainingTable:
+    task = flags.task or flags.only_task_of_model
+    numbers = [*flags.roles.get("number", []), *([flags.target] if flags.target and task == "regression" else [])]
+    texts = [*flags.roles.get("category", []), *flags.roles.get("text", []), *flags.roles.get("ignored", [])]
     asked = replace(
         options,
         shift_features=None,
         number_column=[*options.number_column, *numbers],
         text_column=[*options.text_column, *texts],
         wanted=[
-            *filter(None, [wishes.target]),
-            *chain(*wishes.roles.values(), options.number_column, options.text_column),
+            *filter(None, [flags.target]),
+            *chain(*flags.roles.values(), options.number_column, options.text_column),
         ],
     )
     table = read(file, asked)
-    if table.features is not None and wishes.roles:
+    if table.features is not None and flags.roles:
         raise ValueError("A LIBSVM file has only numbered features, so its columns take no roles.")
-    name = _target_name(table, wishes, task)
-    given = _given_roles(table, wishes, name)
+    name = _target_name(table, flags, task)
+    given = _given_roles(table, flags, name)
     undated: dict[str, Kind] = {name: "date" for name, role in given.items() if role == "date" != table.kinds[name]}
     if undated:
         if not Path(files_of(file)[0]).is_file():
@@ -83,28 +83,29 @@ def read_training_data(
         target, reason = Target(None, "one-class"), "as asked"
         given |= {name: "ignored"} if name and table.features is None else {}
     else:
-        target, reason = _decide_target(table, name, task, wishes.exact_labels, notes)
+        target, reason = _decide_target(table, name, task, flags.exact_labels, notes)
     examples = _labelled(table, target, notes)
     if table.features is not None:
         used = examples.at_hand.frame.indices
         habits = Habits(features=[int(used.min()), int(used.max())] if len(used) else [])
-        return TrainingData(examples, target, reason, {}, {}, len(table.lines), notes, habits)
+        return TrainingTable(examples, target, reason, {}, {}, len(table.lines), notes, habits)
     kinds: dict[str, str] = {column: kind for column, kind in table.kinds.items() if column != target.name}
-    gaps = (examples.frame.total(_gaps) if is_remote(examples.frame) else _gaps(examples.frame)).to_dict()
-    guesses = guess_roles(examples.at_hand.frame, kinds, given)
+    missing = (
+        examples.frame.total(_count_missing) if is_remote(examples.frame) else _count_missing(examples.frame)
+    ).to_dict()
     frame = examples.at_hand.frame
-    words = {
-        word.lower() for name, kind in table.kinds.items() if kind == "text" for word in frame[name].dropna().unique()
-    }
+    guesses = guess_roles(frame, kinds, given)
+    texts = [column for column, kind in table.kinds.items() if kind == "text"]
+    words = {word.lower() for column in texts for word in frame[column].dropna().unique()}
     habits = table.habits | Habits(words=sorted(filter(TOTAL.fullmatch, words)))
-    return TrainingData(examples, target, reason, guesses, gaps, len(table.lines), notes, habits)
+    return TrainingTable(examples, target, reason, guesses, missing, len(table.lines), notes, habits)
 
 
-def _gaps(frame: Any) -> Any:
+def _count_missing(frame: Any) -> Any:
     return frame.isna().sum()
 
 
-def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Examples:
+def read_test_data(file: str, options: TableOptions, data: TrainingTable) -> Examples:
     schema: dict[str, Any] = {name: KIND_OF_ROLE[role] for name, role in data.roles.items() if role in KIND_OF_ROLE}
     if data.target.name is not None:
         schema[data.target.name] = "number" if data.target.kind == "regression" else "text"
@@ -122,21 +123,21 @@ def read_test_data(file: str, options: TableOptions, data: TrainingData) -> Exam
     return examples
 
 
-def _target_name(table: Table, wishes: Wishes, task: str | None) -> str | None:
+def _target_name(table: Table, flags: ColumnFlags, task: str | None) -> str | None:
     names = list(table.kinds)
-    if wishes.target is not None:
-        return find_column(names, wishes.target)
+    if flags.target is not None:
+        return find_column(names, flags.target)
     if table.features is not None:
         return names[0]
     if task != "one-class":
-        listed = ", ".join(map(repr, names[:30])) + ", ..." * (len(names) > 30)
-        raise ValueError(f"Say which column to predict, with --target. The columns are {listed}.")
+        shown = ", ".join(map(repr, names[:30])) + ", ..." * (len(names) > 30)
+        raise ValueError(f"Say which column to predict, with --target. The columns are {shown}.")
     return None
 
 
-def _given_roles(table: Table, wishes: Wishes, target: str | None) -> dict[str, str]:
+def _given_roles(table: Table, flags: ColumnFlags, target: str | None) -> dict[str, str]:
     given: dict[str, str] = {}
-    for role, wanted in wishes.roles.items():
+    for role, wanted in flags.roles.items():
         for column in (find_column(table.kinds, each) for each in wanted):
             if column == target:
                 raise ValueError(f"{column!r} is the target, so it takes no role. Use --task to say what it holds.")
@@ -174,8 +175,9 @@ def _decide_target(table: Table, name: str, task: str | None, is_exact: bool, no
         groups = "; ".join(" = ".join(map(repr, variants[:_NAMED])) for variants in merged[:_NAMED])
         notes.append(f"Labels taken as the same class: {groups}. --exact-labels keeps them apart.")
     labels, counts = np.unique(target.read(written.dropna()), return_counts=True)
-    if len(lonely := labels[counts == 1]):
-        warnings.warn(f"Classes with only one row, which can hardly be learnt: {_some(lonely, repr)}.", stacklevel=1)
+    if len(singletons := labels[counts == 1]):
+        shown = listed(singletons, _NAMED)
+        warnings.warn(f"Classes with only one row, which can hardly be learnt: {shown}.", stacklevel=1)
     return target, guess.reason
 
 
@@ -188,9 +190,7 @@ def _labelled(table: Table, target: Target, notes: list[str]) -> Examples:
     is_known = target.is_known(y)
     if dropped := examples.lines[~is_known].tolist():
         plural = "s" * (len(dropped) > 1)
-        notes.append(f"Left out {len(dropped):,} row{plural} with no {name!r} (line{plural} {_some(dropped, str)}).")
+        notes.append(
+            f"Left out {len(dropped):,} row{plural} with no {name!r} (line{plural} {listed(dropped, _NAMED)})."
+        )
     return replace(examples, y=y).take(np.flatnonzero(is_known))
-
-
-def _some(values: Any, spell: Any) -> str:
-    return ", ".join(map(spell, values[:_NAMED])) + f" and {len(values) - _NAMED:,} more" * (len(values) > _NAMED)

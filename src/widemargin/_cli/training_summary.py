@@ -11,18 +11,18 @@ from .._core.certificate import as_facts
 from .._core.text import printable
 from .._prepare.model import PreparedModel
 from .._prepare.scoring import describe
-from .training_data import TrainingData
+from .training_data import TrainingTable
 
 _MOST_LISTED = 40
 _SHOWN_PARAMETERS = ("kernel", "C", "nu", "gamma", "epsilon", "rank", "keep")
 _FEWEST_FOR_A_FIRM_SCORE = 30
 
 
-def summarise(model: PreparedModel, data: TrainingData, output: str, was_refitted: bool) -> tuple[dict[str, Any], str]:
+def summarise(model: PreparedModel, data: TrainingTable, output: str, was_refitted: bool) -> tuple[dict[str, Any], str]:
     """The facts for `--json`, and the text."""
     certificate, assessment = model.certificate_, model.assessment
     columns = [
-        {"name": name, "role": guess.choice, "reason": guess.reason, "missing": data.gaps[name]}
+        {"name": name, "role": guess.choice, "reason": guess.reason, "missing": data.missing[name]}
         for name, guess in data.guesses.items()
     ]
     facts = {
@@ -63,7 +63,7 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)
 
 
-def _about_task(model: PreparedModel, data: TrainingData) -> str:
+def _about_task(model: PreparedModel, data: TrainingTable) -> str:
     if model.task == "one-class":
         return f"Task: one-class (finding outliers), from {len(model.rows):,} rows"
     classes = f" into {len(model.target.labels)} classes" if model.task == "classification" else ""
@@ -83,8 +83,8 @@ def _about_columns(columns: list[dict[str, Any]]) -> list[str]:
     names = [printable(column["name"]) for column in listed]
     lines, width = ["Columns"], min(40, max(map(len, names)))
     for name, column in zip(names, listed, strict=True):
-        gaps = f"{column['missing']:,} missing" if column["missing"] and column["role"] != "ignored" else ""
-        remarks = "; ".join(filter(None, [column["reason"], gaps]))
+        missing = f"{column['missing']:,} missing" if column["missing"] and column["role"] != "ignored" else ""
+        remarks = "; ".join(filter(None, [column["reason"], missing]))
         lines.append(f"  {name:{width}}  {column['role']:8}  {remarks}".rstrip())
     if rest:
         counts = ", ".join(f"{role}: {count:,}" for role, count in Counter(each["role"] for each in rest).items())

@@ -21,9 +21,9 @@ _MOST_LINKS = 40  # Linux follows no more.
 
 @contextmanager
 def written_atomically(path: str | os.PathLike[str], mode: str = "wb") -> Iterator[IO[Any]]:
-    """A file that replaces `path` if the block ends well. Text is UTF-8. A stream is written directly."""
+    """A file that replaces `path` if the block raises no error. Text is UTF-8. A stream is written directly."""
     path = os.fspath(path)
-    with _opened_stream(path) if is_stream(path) else _draft(path) as raw:
+    with _opened_stream(path) if is_stream(path) else _replacement(path) as raw:
         buffer = io.BufferedWriter(raw)
         file: IO[Any] = buffer if "b" in mode else io.TextIOWrapper(buffer, encoding="utf-8", newline="")
         try:
@@ -107,29 +107,30 @@ def _opened_stream(path: str) -> Iterator[io.FileIO]:
 
 
 @contextmanager
-def _draft(path: str) -> Iterator[io.FileIO]:
+def _replacement(path: str) -> Iterator[io.FileIO]:
+    """A temporary file beside `path`, which is renamed to `path` if the block raises no error."""
     target = Path(os.path.realpath(path))  # A symbolic link stays one, and the file behind it is replaced.
     prefix = f".{target.name[:50]}."  # A name may have 255 bytes, and a character may take four.
-    draft = target.with_name(f"{prefix}{secrets.token_hex(4)}.part")
+    temporary = target.with_name(f"{prefix}{secrets.token_hex(4)}.part")
     with ExitStack() as cleanup, ExitStack() as opened:
         with naming(path, always=True):
             nameless = _open_nameless(target.parent)
             if nameless is None:
-                _remove_abandoned_drafts(target.parent, prefix)
-            descriptor = _open_locked(draft) if nameless is None else nameless
+                _remove_abandoned(target.parent, prefix)
+            descriptor = _open_locked(temporary) if nameless is None else nameless
             # Windows renames no open file. Elsewhere it stays open, and so locked, until it has been renamed.
             (opened if sys.platform == "win32" else cleanup).callback(os.close, descriptor)
-            cleanup.callback(draft.unlink, missing_ok=True)
+            cleanup.callback(temporary.unlink, missing_ok=True)
             with suppress(OSError):  # There may be no old file, or the file system may keep no permissions.
-                os.chmod(draft if nameless is None else nameless, stat.S_IMODE(target.stat().st_mode))
+                os.chmod(temporary if nameless is None else nameless, stat.S_IMODE(target.stat().st_mode))
         yield _NamedOutput(descriptor, path)
         with naming(path, always=True):
             os.fsync(descriptor)
             if nameless is not None:
                 # Given a folder's descriptor, which the absolute path overrides, Python follows the link in /proc.
-                os.link(f"/proc/self/fd/{nameless}", draft, src_dir_fd=nameless)
+                os.link(f"/proc/self/fd/{nameless}", temporary, src_dir_fd=nameless)
             opened.close()
-            os.replace(draft, target)
+            os.replace(temporary, target)
 
 
 def _open(path: str | Path, flags: int) -> int:
@@ -144,19 +145,19 @@ def _open_nameless(folder: Path) -> int | None:
     return None
 
 
-def _open_locked(draft: Path) -> int:
-    """The lock marks the draft as in use, and ends with its writer. Windows needs none: it deletes no open file."""
+def _open_locked(temporary: Path) -> int:
+    """The lock marks the file as in use until its writer ends. Windows needs none, as it deletes no open file."""
     while True:
-        descriptor = _open(draft, os.O_CREAT | os.O_EXCL)
+        descriptor = _open(temporary, os.O_CREAT | os.O_EXCL)
         if sys.platform != "win32":
-            with suppress(OSError):  # Where locks do not work, no draft is taken for abandoned either.
+            with suppress(OSError):  # Where locks do not work, no file is taken to be abandoned either.
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-        if draft.exists():  # Another writer may have removed it just before it was locked.
+        if temporary.exists():  # Another writer may have removed it just before it was locked.
             return descriptor
         os.close(descriptor)
 
 
-def _remove_abandoned_drafts(folder: Path, prefix: str) -> None:
+def _remove_abandoned(folder: Path, prefix: str) -> None:
     for name in glob.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part", root_dir=folder):
         with suppress(OSError), ExitStack() as stack:
             if sys.platform != "win32":

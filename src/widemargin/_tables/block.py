@@ -1,4 +1,4 @@
-"""A run of rows, with each distinct cell stored once, so that it is also parsed once."""
+"""A block of consecutive rows, with each distinct cell stored once, so that it is also parsed once."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,8 @@ from .options import MAX_CELL_LENGTH, MAX_COLUMNS
 
 Row: TypeAlias = tuple[int, list[str]]  # a line number, and the cells
 
-# Leads a cell that the file stores as a number, whose point is thus a decimal point. Unicode keeps it out of text.
+# This prefix marks a cell that the file stores as a number, so its point is a decimal point. It is a Unicode
+# noncharacter, which text does not contain.
 STORED_NUMBER = "\ufdd0"
 BLOCK_CELLS = 250_000
 _BLOCK_CHARACTERS = 16_000_000
@@ -34,7 +35,7 @@ class Block:
     lines: np.ndarray
     codes: np.ndarray  # [row, column], into values
     values: pa.Array
-    # Columns that a file stores as floats, by place. They need no parsing, and their cells only mark the gaps.
+    # Columns that a file stores as floats, by place. They need no parsing, and their cells only mark missing values.
     floats: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod

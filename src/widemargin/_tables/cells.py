@@ -17,7 +17,7 @@ from .options import TableOptions
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = r"\p{Sc}|US\$|R\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč"
 _UNIT = r"%|[kcmμ]?m[23]?|[kmμ]?g|[mc]?[lL]|lbs?|oz|ft|in|m?s|sec|min|h|days?|years?|km/h|mph|°[CF]?|kWh?|[kMG]B"
-_DRESSED = (
+_FORMATTED = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}|) ?(?P<open_late>\(?)(?P<sign_late>[-+]?)"
     r"(?P<digits>[\d.,' ]*\d\.?)(?P<power>[eE][-+]?\d+|)"
     rf"(?P<minus>-?) ?(?P<after>{_CURRENCY}|{_UNIT}|)(?P<close>\)?)$"
@@ -25,7 +25,7 @@ _DRESSED = (
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ParsedNumbers:
     by_mark: dict[str, np.ndarray]  # NaN where a cell is no number with that decimal mark
     units: np.ndarray  # into unit_names
     unit_names: list[str]  # the first is "", for none
@@ -52,20 +52,20 @@ def joined(*parts: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(*parts, pa.scalar("", parts[0].type))
 
 
-def read_numbers(cells: pa.Array, is_stored: np.ndarray) -> Numbers:
+def read_numbers(cells: pa.Array, is_stored: np.ndarray) -> ParsedNumbers:
     """`is_stored` marks what a workbook or Parquet file holds as a number, which no decimal mark can change."""
     by_mark = {mark: np.full(len(cells), np.nan) for mark in ".,"}
     is_plain = matches(cells, _PLAIN)
     by_mark["."][is_plain] = cells.filter(is_plain).cast(pa.float64()).to_numpy()
     point, length = pc.find_substring(cells, ".").to_numpy(), pc.binary_length(cells).to_numpy()
     by_mark[","] = np.where(is_stored | (point < 0), by_mark["."], np.nan)
-    # 1.234 may also be a thousand and more.
+    # With a decimal comma, 1.234 means 1234.
     is_grouped = matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$", ~is_stored & (length == point + 4))
     by_mark[","][is_grouped] = np.rint(1000 * by_mark["."][is_grouped])
     is_code = matches(cells, r"^(0\d+|\d{17,})$", ~is_stored & (point < 0))
 
     rest = np.flatnonzero(~is_stored & ~is_plain)
-    places, part = named_groups(cells.take(rest), _DRESSED)
+    places, part = named_groups(cells.take(rest), _FORMATTED)
     places = rest[places]
     signs = joined(*(part[name] for name in ("open", "open_late", "sign", "sign_late", "minus", "close")))
     sign = np.select([matches(signs, r"^\+?$"), matches(signs, r"^(-|\(\))$")], [1.0, -1.0], np.nan)
@@ -76,8 +76,8 @@ def read_numbers(cells: pa.Array, is_stored: np.ndarray) -> Numbers:
         lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
         fits = matches(part["digits"], rf"^((\d+|{grouped}{lakhs})([{mark}]\d*)?|[{mark}]\d+)$")
         digits = pc.replace_substring_regex(part["digits"].filter(fits), f"[{other} ']", "")
-        spelt = joined(pc.replace_substring(digits, mark, "."), part["power"].filter(fits))
-        by_mark[mark][places[fits]] = sign[fits] * spelt.cast(pa.float64()).to_numpy() / divisor[fits]
+        strings = joined(pc.replace_substring(digits, mark, "."), part["power"].filter(fits))
+        by_mark[mark][places[fits]] = sign[fits] * strings.cast(pa.float64()).to_numpy() / divisor[fits]
         by_mark[mark][np.isinf(by_mark[mark])] = np.nan
 
     encoded = units.dictionary_encode()
@@ -85,7 +85,7 @@ def read_numbers(cells: pa.Array, is_stored: np.ndarray) -> Numbers:
     unit_of = np.zeros(len(cells), np.intp)
     renumbered = np.array([names.index(name) for name in encoded.dictionary.to_pylist()], np.intp)
     unit_of[places] = renumbered[encoded.indices.to_numpy()]
-    return Numbers(by_mark, unit_of, names, is_code)
+    return ParsedNumbers(by_mark, unit_of, names, is_code)
 
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -93,7 +93,7 @@ NO_DATE = np.datetime64("NaT", "us")
 # Two digits stand for one of the hundred years from this one on, as in POSIX.
 FIRST_SHORT_YEAR = 1969
 
-# English, German, French, Spanish, Italian, Portuguese and Dutch.
+# The months are in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTH_WORDS = (
     "jan january januar jän jänner janv janvier ene enero gen gennaio janeiro januari",
     "feb february februar févr février febrero febbraio fev fevereiro februari",
@@ -116,7 +116,7 @@ _TIME = (
 )
 _DAY, _WORD = r"(?P<d>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<m>\pL{3,10})"
 _GAP, _YEAR = r"(?:[-/., ]+| de )", r"(?P<y>[12]\d{3}|\d\d)"
-_CLEAR_FORMS = (
+_UNAMBIGUOUS_FORMS = (
     r"(?P<y>[12]\d{3}|9999)(?:[-/年]|\. ?)(?P<m>\d\d?)(?:[-/月]|\. ?)(?P<d>\d\d?)[.日]?",
     r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
     r"(?P<m>\d\d?)/(?P<y>(?:19|20)\d\d)",
@@ -126,7 +126,7 @@ _CLEAR_FORMS = (
     rf"{_WORD}{_GAP}(?P<y>[12]\d{{3}})",
 )
 # With points and a short year, every part has two digits: 1.2.10 is a version.
-_OPEN_FORMS = (
+_AMBIGUOUS_FORMS = (
     rf"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/]{_YEAR}",
     r"(?P<a>\d\d?)\. ?(?P<b>\d\d?)\. ?(?P<y>[12]\d{3})",
     r"(?P<a>\d\d)\.(?P<b>\d\d)\.(?P<y>\d\d)",
@@ -138,13 +138,13 @@ def read_dates(cells: pa.Array, may_be_date: np.ndarray) -> tuple[dict[str, np.n
     """For each order, the moments in UTC, with NaT for what is no date; and the cells whose year has two digits."""
     by_order = {order: np.full(len(cells), NO_DATE) for order in ORDERS}
     lengths, has_short_year = pc.binary_length(cells).to_numpy(), np.zeros(len(cells), bool)
-    open_places = np.flatnonzero(may_be_date & (lengths >= 6) & (lengths <= 60))
-    open_places = open_places[matches(cells.take(open_places), r"\d\d[^.]|\d\d$|\d\d\.\d\d?\.")]
-    for form in (_COMPACT, *_CLEAR_FORMS, *_OPEN_FORMS):
-        if not len(open_places):
+    unmatched = np.flatnonzero(may_be_date & (lengths >= 6) & (lengths <= 60))
+    unmatched = unmatched[matches(cells.take(unmatched), r"\d\d[^.]|\d\d$|\d\d\.\d\d?\.")]
+    for form in (_COMPACT, *_UNAMBIGUOUS_FORMS, *_AMBIGUOUS_FORMS):
+        if not len(unmatched):
             break
-        found, part = named_groups(pc.utf8_lower(cells.take(open_places)), f"^{_WEEKDAY}{form}{_TIME}$")
-        places, open_places = open_places[found], np.delete(open_places, found)
+        found, part = named_groups(pc.utf8_lower(cells.take(unmatched)), f"^{_WEEKDAY}{form}{_TIME}$")
+        places, unmatched = unmatched[found], np.delete(unmatched, found)
         year, time = _values(part["y"]), _time_of_day(part)
         has_short_year[places] = year < 100
         if "a" in part:
@@ -186,47 +186,51 @@ def _time_of_day(part: dict[str, pa.Array]) -> np.ndarray:
 
 _EXCEL_ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #BEZUG! #ZAHL!"
 _MISSING = ["", *f"? NA na N/A N/a n/a n.a. N.A. n.a NaN NAN nan NaT NULL Null null <NA> \\N {_EXCEL_ERRORS}".split()]
-# These may be somebody's label, so they are missing only among numbers or dates. Any letter case will do.
-_MISSING_AMONG_VALUES = [
-    word.lower() for word in _MISSING
-] + "- -- --- . .. ... none nil missing unknown n.d. k.a.".split()  # noqa: SIM905
+# These may be class labels, so they are missing only among numbers or dates. Any letter case will do.
+_PLACEHOLDERS = "- -- --- . .. ... none nil missing unknown n.d. k.a."
+_MISSING_NUMBER = [*map(str.lower, _MISSING), *_PLACEHOLDERS.split()]
 _SPACES = "".join(letter for letter in map(chr, range(0x3001)) if letter.isspace()) + "\u200b\ufeff"
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2014\u2019", "---'")
 
 
 class Cells:
+    """Arrays with an entry for each distinct cell.
+
+    `is_missing` holds in any column, and `is_missing_number` in a column of numbers or dates.
+    """
+
     def __init__(self, values: pa.Array, options: TableOptions) -> None:
         is_stored = pc.starts_with(values, STORED_NUMBER).to_numpy(zero_copy_only=False)
         self.as_written = pc.utf8_ltrim(values, STORED_NUMBER)
         self.text = pc.utf8_trim(self.as_written, _SPACES)
         plain = self.text
-        is_foreign = ~pc.string_is_ascii(plain).to_numpy(zero_copy_only=False)
-        if is_foreign.any():
-            composed = [unicodedata.normalize("NFC", cell) for cell in plain.filter(is_foreign).to_pylist()]
+        is_non_ascii = ~pc.string_is_ascii(plain).to_numpy(zero_copy_only=False)
+        if is_non_ascii.any():
+            composed = [unicodedata.normalize("NFC", cell) for cell in plain.filter(is_non_ascii).to_pylist()]
             folded = [_fold(cell) for cell in composed]
-            self.text = pc.replace_with_mask(plain, is_foreign, pa.array(composed, plain.type))
-            plain = pc.replace_with_mask(plain, is_foreign, pa.array(folded, plain.type))
+            self.text = pc.replace_with_mask(plain, is_non_ascii, pa.array(composed, plain.type))
+            plain = pc.replace_with_mask(plain, is_non_ascii, pa.array(folded, plain.type))
 
         self.numbers = read_numbers(plain, is_stored)
         point, comma = self.numbers.by_mark["."], self.numbers.by_mark[","]
         is_other = np.isnan(point) & np.isnan(comma)
-        # No number means a gap, unless the user says that it does.
+        # A number means a missing value only if --missing names it.
         places = np.flatnonzero(is_other | bool(options.missing))
         text, lowered = self.text.take(places), pc.utf8_lower(plain.take(places))
         is_real = _among(text, list(options.not_missing))
         is_named = _among(lowered, [_fold(word).strip().lower() for word in options.missing])
-        self.is_blank, self.is_missing, self.is_gap = np.zeros((3, len(values)), bool)
+        self.is_blank, self.is_missing, self.is_missing_number = np.zeros((3, len(values)), bool)
         self.is_blank[places] = _among(text, [""])
         self.is_missing[places] = (_among(text, _MISSING) | is_named) & ~is_real
-        self.is_gap[places] = self.is_missing[places] | (_among(lowered, _MISSING_AMONG_VALUES) & ~is_real)
-        point[self.is_gap] = comma[self.is_gap] = np.nan
-        self.is_number = ~is_other & ~self.is_gap
+        self.is_missing_number[places] = self.is_missing[places] | (_among(lowered, _MISSING_NUMBER) & ~is_real)
+        point[self.is_missing_number] = comma[self.is_missing_number] = np.nan
+        self.is_number = ~is_other & ~self.is_missing_number
 
-        # Of numbers, only such as 20240131 are dates.
+        # The only numbers that can be dates are those like 20240131.
         is_compact = (point > 19_000_000) & (point < 21_000_000)
-        self.dates, self.has_short_year = read_dates(plain, (is_other | is_compact) & ~self.is_gap)
+        self.dates, self.has_short_year = read_dates(plain, (is_other | is_compact) & ~self.is_missing_number)
         self.is_date = np.any([~np.isnat(dates) for dates in self.dates.values()], axis=0)
-        self.is_word = ~(self.is_gap | self.is_number | self.is_date)
+        self.is_word = ~(self.is_missing_number | self.is_number | self.is_date)
         self._plain = plain
 
     def dates_like(self, pattern: str) -> np.ndarray:

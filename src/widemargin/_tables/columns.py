@@ -1,4 +1,4 @@
-"""Decide from a survey how each column is read, or say what is in doubt and which flag settles it."""
+"""Decide from a survey how each column is read, or name the ambiguous cell and the flag that resolves it."""
 
 import re
 import unicodedata
@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .cells import FIRST_SHORT_YEAR, ORDERS
-from .names import find_column, match_names
+from .names import find_column, listed, match_names
 from .options import Habits, Kind, TableOptions
-from .survey import FEW_WORDS, Survey
+from .survey import FEW_WORDS, ColumnSurvey
 
-_STRAY_SHARE = 0.1
+_RARE_SHARE = 0.1
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-# Where amounts are written thus, the decimal mark is a point. "R$ 5,799", "€ 1,799" and "1,799 €" are prices of fuel.
+# Amounts of this form have a decimal point. "R$ 5,799", "€ 1,799" and "1,799 €" may have three decimals, as fuel does.
 _MONEY_WITH_A_POINT = re.compile(r"(?:(?:(?<!R)\$|[£¥₹₩₱₪฿₦]|USD|GBP|JPY|CAD|AUD|CHF|INR)\s*|€)[-+(]*\d")
 # Dates that spread wider than this, some with two-digit years, are likely to belong to another century in part.
 _MOST_SHORT_YEARS = 70
@@ -28,11 +28,11 @@ class Column:
     kind: Kind
     spelling: str  # the decimal mark of numbers, or the order of dates
     unit: str = ""
-    shows_mark: bool = False
+    shows_mark: bool = False  # whether some cell holds a decimal or a thousands mark
 
 
 def decide_columns(
-    survey: Survey,
+    survey: ColumnSurvey,
     names: Mapping[int, str],
     options: TableOptions,
     schema: Mapping[str, Kind] | None,
@@ -48,21 +48,20 @@ def decide_columns(
     if schema is not None:
         given = {name: schema[renamed[name]] if name in renamed else given.get(name, "text") for name in names.values()}
 
-    judge = _Judge(survey, names, options)
-    units = {place: judge.unit(place) for place in names}
-    kinds = {place: given.get(name) or judge.kind(place) for place, name in names.items()}
+    rules = _ColumnRules(survey, names, options)
+    units = {place: rules.unit(place) for place in names}
+    kinds = {place: given.get(name) or rules.kind(place) for place, name in names.items()}
     for place, kind in kinds.items():
-        judge.check(place, kind, is_given=names[place] in given)
+        rules.check(place, kind, is_given=names[place] in given)
         if kind == "number" and options.habits is not None:
             name = renamed.get(names[place], names[place])
-            judge.compare_units(place, units[place], options.habits.get("units", {}).get(name, ""))
-    spellings = judge.decimal_marks([place for place, kind in kinds.items() if kind == "number"], delimiter)
-    spellings |= judge.date_orders([place for place, kind in kinds.items() if kind == "date"])
-    for sentence, places in judge.remarks.items():
-        listed = ", ".join(repr(names[place]) for place in places[:5])
-        notes.append(sentence.replace("COLUMNS", listed + (f" and {len(places) - 5:,} more" * (len(places) > 5)), 1))
+            rules.compare_units(place, units[place], options.habits.get("units", {}).get(name, ""))
+    spellings = rules.decimal_marks([place for place, kind in kinds.items() if kind == "number"], delimiter)
+    spellings |= rules.date_orders([place for place, kind in kinds.items() if kind == "date"])
+    for sentence, places in rules.notes.items():
+        notes.append(f"{listed([names[place] for place in places], 5)}: {sentence}")
     return [
-        Column(at, renamed.get(name, name), kinds[at], spellings.get(at, ""), units[at], judge.shows_mark.item(at))
+        Column(at, renamed.get(name, name), kinds[at], spellings.get(at, ""), units[at], rules.shows_mark.item(at))
         for at, name in names.items()
     ]
 
@@ -75,16 +74,21 @@ def habits_of(columns: list[Column], delimiter: str | None) -> Habits:
     return habits
 
 
-class _Judge:
-    def __init__(self, survey: Survey, names: Mapping[int, str], options: TableOptions) -> None:
+class _ColumnRules:
+    """Each method takes a column's place in the file. `notes` maps a sentence to the columns that it applies to."""
+
+    def __init__(self, survey: ColumnSurvey, names: Mapping[int, str], options: TableOptions) -> None:
         self.survey, self.traits, self.names, self.options = survey, survey.traits, names, options
-        self.remarks: dict[str, list[int]] = defaultdict(list)
+        self.notes: dict[str, list[int]] = defaultdict(list)
         self.shows_mark = np.any([self.traits[name].counts for name in ("not .", "not ,", "either mark")], axis=0)
 
     def count(self, trait: str, place: int) -> int:
         return self.traits[trait].counts.item(place)
 
-    def doubt(self, place: int, message: str) -> ValueError:
+    def note(self, place: int, sentence: str) -> None:
+        self.notes[sentence].append(place)
+
+    def error(self, place: int, message: str) -> ValueError:
         return ValueError(f"column {self.names[place]!r} {message}")
 
     def as_text(self, place: int) -> str:
@@ -96,46 +100,44 @@ class _Judge:
         kind: Kind = "date" if dates > numbers else "number"
         values, others = max(numbers, dates), self.count(f"not {kind}", place)
         if kind == "number" and self.count("code", place):
-            self.remarks[
-                "COLUMNS: read as text, to keep leading zeros or every digit. --number-column reads numbers."
-            ].append(place)
+            self.note(place, "read as text, to keep leading zeros or every digit. --number-column reads numbers.")
             return "text"
         if not others:
             return kind if values else "text"
         is_measured = kind == "date" or self.count("measure", place) > 0
-        is_rare = others <= _STRAY_SHARE * (values + others) or (others == 1 and values > 1)
+        is_rare = others <= _RARE_SHARE * (values + others) or (others == 1 and values > 1)
         is_one_word = len(self.survey.words[place]) <= FEW_WORDS and 2 * values > others
         # Small whole numbers beside a word that recurs are categories: 0, 1, 2, 3+.
         if (is_rare or is_one_word) if is_measured else (is_rare and (others < 3 or 50 * others < values)):
             return kind
         if values > others:
-            self.remarks[f"COLUMNS: read as text, since not every cell is a {kind}."].append(place)
+            self.note(place, f"read as text, since not every cell is a {kind}.")
         return "text"
 
     def check(self, place: int, kind: Kind, is_given: bool) -> None:
-        if self.count(gaps := "missing word" if kind == "text" else "gap word", place):
+        if self.count(trait := "missing word" if kind == "text" else "missing number", place):
             remedy = " --not-missing keeps such a word." if kind == "text" else ""
-            self.remarks[f"COLUMNS: {self.traits[gaps].cell(place)} means a missing value.{remedy}"].append(place)
+            self.note(place, f"{self.traits[trait].cell(place)} means a missing value.{remedy}")
         if kind == "text":
             return
         other_way = "" if is_given else f", or {self.as_text(place)} if the column is text"
         if count := self.count(f"not {kind}", place):
-            stray = self.traits[f"not {kind}"]
-            raise self.doubt(
+            misfits = self.traits[f"not {kind}"]
+            raise self.error(
                 place,
-                f"{'should hold' if is_given else 'holds'} {kind}s, but has {stray.first(place)}"
+                f"{'should hold' if is_given else 'holds'} {kind}s, but has {misfits.first(place)}"
                 f"{f' and {count - 1:,} more such cells' * (count > 1)}. Correct it, or pass "
-                f"--missing {stray.cell(place)} if it means no value{other_way}.",
+                f"--missing {misfits.cell(place)} if it means no value{other_way}.",
             )
         units = {unit: trait for unit, trait in self.survey.units.items() if trait.counts[place]}
         # A currency sign on some cells only changes no amount.
         named = [unit for unit in units if unit]
         if kind == "number" and (len(named) > 1 or (len(units) > 1 and named[0] not in ("$", "€", "£", "¥"))):
             first, second, *_ = (trait.first(place) for trait in units.values())
-            raise self.doubt(place, f"mixes units: {first} and {second}. Write them in one unit{other_way}.")
+            raise self.error(place, f"mixes units: {first} and {second}. Write them in one unit{other_way}.")
         if kind == "number" and named:
             meaning = "5% was read as 0.05" if named[0] == "%" else f"the unit {named[0]!r} was dropped"
-            self.remarks[f"COLUMNS: {meaning}."].append(place)
+            self.note(place, f"{meaning}.")
 
     def unit(self, place: int) -> str:
         return next((unit for unit, trait in self.survey.units.items() if unit and trait.counts[place]), "")
@@ -143,14 +145,14 @@ class _Judge:
     def compare_units(self, place: int, unit: str, trained: str) -> None:
         if unit and trained and unit != trained:
             cell = self.survey.units[unit].first(place)
-            raise self.doubt(place, f"has {cell}, and the training file's unit is {trained!r}. Convert it.")
+            raise self.error(place, f"has {cell}, and the training file's unit is {trained!r}. Convert it.")
         if unit != trained and "%" in (unit, trained) and self.survey.units[unit].counts[place]:
             sides = (
                 "The training file has percentages and this one has not"
                 if trained
                 else "Only this file has percentages"
             )
-            self.remarks[f"COLUMNS: {sides}, so check the scale: 5% is 0.05."].append(place)
+            self.note(place, f"{sides}, so check the scale: 5% is 0.05.")
 
     def _possible(self, place: int, spellings: list[str], flag: str, given: str | None) -> list[str]:
         """The spellings that fit every cell of the column."""
@@ -159,8 +161,8 @@ class _Judge:
             return possible
         cells = " and ".join(self.traits[f"not {spelling}"].first(place) for spelling in spellings[:2])
         if given:
-            raise self.doubt(place, f"has {cells}, which does not fit {flag} {given!r}.")
-        raise self.doubt(place, f"has {cells}, which no one {flag} fits. Correct one, or pass {self.as_text(place)}.")
+            raise self.error(place, f"has {cells}, which does not fit {flag} {given!r}.")
+        raise self.error(place, f"has {cells}, which no one {flag} fits. Correct one, or pass {self.as_text(place)}.")
 
     def _is_grouped_money(self, place: int) -> bool:
         if not self.count("either mark, with a comma", place) or not (unit := self.unit(place)):
@@ -180,27 +182,25 @@ class _Judge:
                 elif "decimal" in habits and habits.get("delimiter") == delimiter:
                     marks = [habits["decimal"]]
                 elif place in money or (money and not shown):
-                    self.remarks["COLUMNS: the point is the decimal mark, and the comma groups thousands."].append(
-                        place
-                    )
+                    self.note(place, "the point is the decimal mark, and the comma groups thousands.")
                 # Those who group thousands with a point seldom separate cells with a comma.
                 elif (
                     self.count("either mark, with a comma", place)
                     or delimiter not in (",", " ", None)
                     or habits.get("decimal") == ","
                 ):
-                    raise self.doubt(
+                    raise self.error(
                         place,
                         f"has {self.traits['either mark'].first(place)}, where the mark may start decimals or group "
                         "thousands. Say which is the decimal mark, with --decimal . or --decimal ,",
                     )
             chosen[place] = marks[0]
             if marks[0] == "," and not self.options.decimal:
-                self.remarks["COLUMNS: the comma is the decimal mark."].append(place)
+                self.note(place, "the comma is the decimal mark.")
         return chosen
 
     def _may_start_with_year(self, place: int, orders: list[str]) -> bool:
-        """24/01/15 seldom does, but then its days, taken for years, scatter the dates far wider."""
+        """Whether 24/01/15 may start with the year. If it does, reading its days as years scatters the dates."""
         if "ymd" not in orders or not self.count("three pairs", place):
             return False
         other, own = (self.survey.years_spanned(order, place) for order in (orders[0], "ymd"))
@@ -210,13 +210,13 @@ class _Judge:
         """The century is never guessed from the cells, or one date would be read in two ways in two files."""
         years = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
         if (spanned := self.survey.years_spanned(order, place)) > _MOST_SHORT_YEARS:
-            raise self.doubt(
+            raise self.error(
                 place,
                 f"has two-digit years, such as {self.traits['short year'].first(place)}. Read as {years}, its dates "
                 f"would span {spanned:.0f} years, so some are likely to be a century out. Write the years with four "
                 f"digits, or pass {self.as_text(place)}.",
             )
-        self.remarks[f"COLUMNS: two-digit years were read as {years}. Write others with four digits."].append(place)
+        self.note(place, f"two-digit years were read as {years}. Write others with four digits.")
 
     def date_orders(self, places: list[int]) -> dict[int, str]:
         """A column's own cells decide, and then the other columns. Dates with points start with the day."""
@@ -230,17 +230,17 @@ class _Judge:
         chosen = {}
         for place, orders in possible.items():
             trait = "three pairs" if "ymd" in orders else "either order"
-            is_open = self.count(trait, place) > 0
-            if len(orders) > 1 and is_open:
+            is_ambiguous = self.count(trait, place) > 0
+            if len(orders) > 1 and is_ambiguous:
                 if len(shown) != 1 or not shown <= set(orders):
                     flags = " or ".join(f"--date-order {order} ({_ORDER_NAMES[order]})" for order in orders)
-                    raise self.doubt(
+                    raise self.error(
                         place, f"has {self.traits[trait].first(place)}, which reads two ways. Pass {flags}."
                     )
                 orders = list(shown)
             chosen[place] = orders[0]
             if self.count("short year", place):
                 self._check_century(place, orders[0])
-            if (is_open or self.count("dotted", place)) and not self.options.date_order:
-                self.remarks[f"COLUMNS: dates were read {_ORDER_NAMES[orders[0]]}."].append(place)
+            if (is_ambiguous or self.count("dotted", place)) and not self.options.date_order:
+                self.note(place, f"dates were read {_ORDER_NAMES[orders[0]]}.")
         return chosen

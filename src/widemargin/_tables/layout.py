@@ -42,7 +42,7 @@ class Layout:
         if not head:
             raise ValueError("it has no rows" + (" from --header-row on." if options.header_row else "."))
         keys = set(map(name_key, known))
-        start = 0 if options.header_row else _first_wide_row(head, keys, options.no_header, is_sheet)
+        start = 0 if options.header_row else _table_start(head, keys, options.no_header, is_sheet)
         for row in head[:start]:
             self._leave_out("above the table", row)
         self._head = head = head[start:]
@@ -129,7 +129,7 @@ class Layout:
         return line, cells[:width] + [""] * (width - len(cells))
 
     def _footer_kind(self, held: deque[Row], needed: int) -> str | None:
-        """Why the last row is no data, if it is none."""
+        """The reason to leave the last row out, or None if it is data."""
         *above, (line, cells) = held
         filled = _filled(cells)
         word = filled[0].strip()
@@ -137,17 +137,12 @@ class Layout:
         full = [row for _, row in above + self._head if len(_filled(row)) > 1 and row is not cells and place < len(row)]
         is_new = all(row[place].strip().lower() != word.lower() for row in full)
         is_category = word.lower() in (self._options.habits or {}).get("words", ())
-        if (
-            TOTAL.fullmatch(word)
-            and is_new
-            and not is_category
-            and filled[1:]
-            and not any(map(_has_letters, filled[1:]))
-        ):
+        has_only_figures = len(filled) > 1 and not any(map(_has_letters, filled[1:]))
+        if TOTAL.fullmatch(word) and is_new and not is_category and has_only_figures:
             return "of totals"
         if len(filled) > 1 or needed < 2 or not _has_letters(word) or not is_new:
             return None
-        # One cell alone may also be a row with many gaps, unless it is set apart or unlike its column.
+        # One cell alone may also be a row with many missing values, unless it is set apart or unlike its column.
         last_full = max((number for number, row in above if len(_filled(row)) > 1), default=line)
         is_apart = line - last_full > sum(number > last_full for number, _ in above) + 1
         is_short = len(cells) < needed and not (self._is_sheet or self._options.pad_rows)
@@ -174,7 +169,7 @@ def _has_letters(cell: str) -> bool:
     return bool(re.search(r"[^\W\d]{2}", cell))
 
 
-def _first_wide_row(head: list[Row], keys: set[str], no_header: bool, is_sheet: bool) -> int:
+def _table_start(head: list[Row], keys: set[str], no_header: bool, is_sheet: bool) -> int:
     """Titles, comments and lines such as "Exported:, Monday" fill fewer cells than the rows of the table."""
     counts = [len(_filled(cells)) for _, cells in head]
     usual = sorted(counts[len(counts) // 2 :])[(len(counts) - 1) // 4]

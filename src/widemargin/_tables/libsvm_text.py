@@ -4,27 +4,24 @@ A feature's column is its index, unshifted. Nothing is guessed from the lowest i
 a training file, its test file and each piece of a stream are read alike, whether they count from 0 or from 1.
 """
 
-import bz2
-import gzip
 import io
-import lzma
 import math
 import os
 import re
 import sys
 import warnings
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix, stack_widened
+from .source import DECOMPRESSION_ERRORS, OPENERS
 
 # A path, "-" for standard input, or an open stream of uncompressed bytes.
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -33,8 +30,7 @@ Line: TypeAlias = tuple[int, str]
 LARGEST_INDEX = 2**31 - 1
 LONGEST_LINE = 2**26
 _PIECE_CHARACTERS = 2**20
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# The letters of a number. Converting it checks their order.
+# This matches only the characters of a number. The conversion to float checks their order.
 _NUMBER = r"[-+.0-9eE]++"
 _QUERY = re.compile(r"\sqid:\S++")
 
@@ -44,23 +40,23 @@ class LibsvmTextError(ValueError):
 
 
 @dataclass(frozen=True)
-class Rows:
+class LibsvmRows:
     labels: Floats  # in a model file, a line of coefficients for each row
-    features: Matrix  # CSR, sorted, with the zeros that the file spells out. It may be billions wide: see `select`.
+    features: Matrix  # CSR, sorted, with the file's explicit zeros. It may have 2**31 columns: see `select`.
     lines: Indices  # each row's line number
 
 
-def read_libsvm(source: Source, name: str | None = None) -> Rows:
+def read_libsvm(source: Source, name: str | None = None) -> LibsvmRows:
     """All the rows. `name` is what errors call the source."""
     return join(list(stream_libsvm(source, name)))
 
 
-def stream_libsvm(source: Source, name: str | None = None) -> Iterator[Rows]:
+def stream_libsvm(source: Source, name: str | None = None) -> Iterator[LibsvmRows]:
     """The rows, about a megabyte of text at a time. Each piece is as wide as its own highest index needs."""
     name, is_empty = name or name_of(source), True
     for rows in parse_lines(numbered_lines(source, name), name):
         is_empty = False
-        yield Rows(rows.labels[:, 0], rows.features, rows.lines)
+        yield LibsvmRows(rows.labels[:, 0], rows.features, rows.lines)
     if is_empty:
         raise LibsvmTextError(
             f"{name} has no rows: line 1 should be like '1 1:0.5 2:0.7', a label and index:value pairs."
@@ -73,7 +69,7 @@ def name_of(source: Source) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
 
 
-def numbered_lines(source: Source, name: str, doubt_open_end: bool = False) -> Iterator[Line]:
+def numbered_lines(source: Source, name: str, warn_if_unterminated: bool = False) -> Iterator[Line]:
     """The lines that hold something, without comments or the spaces around them."""
     number, line = 0, "\n"
     with ExitStack() as stack:
@@ -82,9 +78,9 @@ def numbered_lines(source: Source, name: str, doubt_open_end: bool = False) -> I
         elif source == "-":
             stream = sys.stdin.buffer
         else:
-            stream = stack.enter_context(_OPENERS.get(Path(source).suffix.lower(), open)(source, "rb"))
+            stream = stack.enter_context(OPENERS.get(Path(source).suffix.lower(), open)(source, "rb"))
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
-        stack.callback(lambda: text.closed or text.detach())  # or it would close a stream that is the caller's
+        stack.callback(lambda: text.closed or text.detach())  # The wrapper must not close the caller's stream.
         try:
             for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE + 1), ""), 1):
                 if len(line) > LONGEST_LINE:
@@ -93,13 +89,13 @@ def numbered_lines(source: Source, name: str, doubt_open_end: bool = False) -> I
                     )
                 if content := line.partition("#")[0].strip():
                     yield number, content
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        except DECOMPRESSION_ERRORS as error:
             raise LibsvmTextError(f"{name} cannot be read past line {number}: {error}") from error
-    if doubt_open_end and not line.endswith("\n"):
+    if warn_if_unterminated and not line.endswith("\n"):
         warnings.warn(f"{name} ends without a line break, so line {number} may have been cut short.", stacklevel=2)
 
 
-def parse_lines(lines: Iterable[Line], name: str, leading: int = 1) -> Iterator[Rows]:
+def parse_lines(lines: Iterable[Line], name: str, leading: int = 1) -> Iterator[LibsvmRows]:
     """Pieces of rows that each start with `leading` plain numbers."""
     piece, size = [], 0
     for line in lines:
@@ -112,13 +108,13 @@ def parse_lines(lines: Iterable[Line], name: str, leading: int = 1) -> Iterator[
         yield _parse(piece, name, leading)
 
 
-def _parse(piece: list[Line], name: str, leading: int) -> Rows:
+def _parse(piece: list[Line], name: str, leading: int) -> LibsvmRows:
     texts = [_QUERY.sub("", text) if "q" in text else text for _, text in piece]
     lines = np.array([number for number, _ in piece], np.intp)
     try:
-        return Rows(*_convert(texts, leading), lines)
+        return LibsvmRows(*_convert(texts, leading), lines)
     except ValueError:
-        # Only now is it worth going word by word.
+        # The slow check of each word runs only to name the line at fault.
         for number, text in zip(lines, texts, strict=True):
             try:
                 _check_words(text.split(), leading)
@@ -192,8 +188,8 @@ def quoted(word: str) -> str:
     return repr(word if len(word) <= 40 else word[:37] + "...")
 
 
-def join(pieces: Sequence[Rows]) -> Rows:
-    return Rows(
+def join(pieces: Sequence[LibsvmRows]) -> LibsvmRows:
+    return LibsvmRows(
         np.concatenate([piece.labels for piece in pieces]),
         stack_widened([piece.features for piece in pieces]),
         np.concatenate([piece.lines for piece in pieces]),
@@ -212,13 +208,15 @@ def select(features: Matrix, indices: Indices) -> Matrix:
     return sp.csr_array((features.data[is_kept], places[is_kept], starts), shape=(features.shape[0], len(indices)))
 
 
-def spell(number: float) -> str:
+def to_text(number: float) -> str:
     """The shortest text that reads back as exactly this number."""
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
-def spell_rows(leading: Floats, features: Matrix) -> Iterator[str]:
+def to_lines(leading: Floats, features: Matrix) -> Iterator[str]:
     """A line for each row, from leading[row, place] and the features. LIBSVM ends each with a space."""
     for numbers, start, stop in zip(leading, features.indptr[:-1], features.indptr[1:], strict=True):
         pairs = zip(features.indices[start:stop].tolist(), features.data[start:stop].tolist(), strict=True)
-        yield " ".join([*map(spell, numbers.tolist()), *(f"{index}:{spell(value)}" for index, value in pairs), "\n"])
+        yield " ".join(
+            [*map(to_text, numbers.tolist()), *(f"{index}:{to_text(value)}" for index, value in pairs), "\n"]
+        )

@@ -3,7 +3,8 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
 
 def name_key(name: str) -> str:
@@ -29,7 +30,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 
 def match_names(names: Sequence[str], wanted: Iterable[str]) -> dict[str, str]:
-    """For each of the file's names that answers to a wanted name, that name. An exact match comes first."""
+    """For each of the file's names that matches a wanted name, that name. An exact match comes first."""
     wanted, present = list(wanted), set(names)
     matched = {name: name for name in wanted if name in present}
     by_key: dict[str, list[str]] = {}
@@ -42,6 +43,11 @@ def match_names(names: Sequence[str], wanted: Iterable[str]) -> dict[str, str]:
             raise ValueError(f"{name!r} could be column {found[0]!r} or {found[1]!r}: spell it exactly.")
         matched.update(dict.fromkeys(found, name))
     return matched
+
+
+def listed(values: Collection[Any], most: int = 30, to_text: Callable[[Any], str] = repr) -> str:
+    """The first few values for a message, and the number of the others."""
+    return ", ".join(map(to_text, list(values)[:most])) + f" and {len(values) - most:,} more" * (len(values) > most)
 
 
 def find_column(names: Iterable[str], wanted: str | int) -> str:
@@ -57,5 +63,5 @@ def find_column(names: Iterable[str], wanted: str | int) -> str:
             return names[position]
     keys = {name_key(name): name for name in names}
     hint = "".join(f" Did you mean {keys[key]!r}?" for key in difflib.get_close_matches(name_key(wanted), keys, n=1))
-    listed = ", ".join(repr(name[:60]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
-    raise ValueError(f"There is no column {wanted!r}.{hint} The {len(names)} columns are {listed}.")
+    shown = ", ".join(repr(name[:60]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
+    raise ValueError(f"There is no column {wanted!r}.{hint} The {len(names)} columns are {shown}.")

@@ -1,4 +1,4 @@
-"""What a user can say about a table file, and the limits on one. Light enough for `--help` to import."""
+"""What a user can say about a table file, and the limits on one. `--help` imports it, so it must stay light."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ MAX_CELL_LENGTH = 1_000_000
 MAX_LINE_LENGTH = 16_000_000
 MAX_SHEET_ROWS = 1_048_576  # Excel's own
 MAX_SHEET_COLUMNS = 16_384
-MAX_INFLATION = 500
-FREE_INFLATED_BYTES = 256 << 20  # below this, any ratio will do
+MAX_UNPACKING_RATIO = 500
+FREE_UNPACKED_BYTES = 256 << 20  # Up to this size, any ratio is accepted.
 
 _CHOICES = {
     "format": ("csv", "tsv", "xlsx", "parquet", "arff", "libsvm"),
@@ -35,7 +35,7 @@ class Habits(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Each field before `habits` is the flag of the same name. None leaves the matter to the file."""
+    """Each field before `habits` is the flag of the same name. None means that the file's content decides."""
 
     format: str | None = None
     delimiter: str | None = None

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from .block import BLOCK_CELLS, STORED_NUMBER, Block, check_width
 from .names import match_names
 from .options import TableOptions
-from .source import check_inflation, failing_as
+from .source import check_unpacked_size, failing_as
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0e-\x1f]")
@@ -37,10 +37,10 @@ class _Field:
         column = _plain(batch[self.place])
         if not self.length:
             return [column]
-        # A missing list holds no items, and makes a gap in every column.
-        is_gap = column.is_null().to_numpy(zero_copy_only=False)
-        items, starts = column.flatten(), (np.cumsum(~is_gap) - 1) * self.length
-        return [items.take(pa.array(starts + item, mask=is_gap)) for item in range(self.length)]
+        # A missing list holds no items, and is a missing value in every column.
+        is_null = column.is_null().to_numpy(zero_copy_only=False)
+        items, starts = column.flatten(), (np.cumsum(~is_null) - 1) * self.length
+        return [items.take(pa.array(starts + item, mask=is_null)) for item in range(self.length)]
 
 
 def parquet_blocks(file: IO[bytes], options: TableOptions, notes: list[str]) -> tuple[list[str], Iterator[Block]]:
@@ -53,12 +53,12 @@ def parquet_blocks(file: IO[bytes], options: TableOptions, notes: list[str]) -> 
         facts, schema = parquet.metadata, parquet.schema_arrow
     check_width(len(schema))
     stored = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
-    check_inflation(max(stored, facts.num_rows * len(schema)), size)
+    check_unpacked_size(max(stored, facts.num_rows * len(schema)), size)
     most_rows = max((facts.num_rows << 24) // max(stored, 1), 100)
     fields = _choose_fields(parquet, min(most_rows, 1000), options, notes)
     names = [name for field in fields for name in field.names]
     check_width(len(names))
-    check_inflation(facts.num_rows * len(names), size)
+    check_unpacked_size(facts.num_rows * len(names), size)
 
     def blocks() -> Iterator[Block]:
         batches, first = parquet.iter_batches(min(max(BLOCK_CELLS // len(names), 100), most_rows)), 1
@@ -68,7 +68,9 @@ def parquet_blocks(file: IO[bytes], options: TableOptions, notes: list[str]) -> 
                     return
                 columns = [column for field in fields for column in field.columns(batch)]
                 floats = {} if options.missing else _finite_floats(columns)
-                cells = [_marks(floats[k]) if k in floats else _spell_column(one) for k, one in enumerate(columns)]
+                cells = [
+                    _stand_in_cells(floats[k]) if k in floats else _column_text(one) for k, one in enumerate(columns)
+                ]
             block = Block.of_cells(np.arange(first, first + len(batch)), pa.concat_arrays(cells), by_column=True)
             yield replace(block, floats=floats)
             first += len(batch)
@@ -147,21 +149,21 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _finite_floats(columns: list[pa.Array]) -> dict[int, np.ndarray]:
-    """A 32-bit 0.1 is the number that it is spelt as, and not the one that it widens to."""
+    """A 32-bit 0.1 is the number that it is printed as, and not the one that it widens to."""
     columns = [one.cast(pa.string()).cast(pa.float64()) if one.type == pa.float32() else one for one in columns]
     floats = {k: one.to_numpy(zero_copy_only=False) for k, one in enumerate(columns) if one.type == pa.float64()}
     return {k: values for k, values in floats.items() if not np.isinf(values).any()}
 
 
-def _marks(floats: np.ndarray) -> pa.Array:
+def _stand_in_cells(floats: np.ndarray) -> pa.Array:
     return pa.array([STORED_NUMBER + "0.5", ""], pa.large_string()).take(np.isnan(floats).astype(np.int8))
 
 
-def _spell_column(column: pa.Array) -> pa.Array:
+def _column_text(column: pa.Array) -> pa.Array:
     kind, text = column.type, pa.large_string()
     if pa.types.is_nested(kind) or _is_bytes(kind):
-        spell: Any = _spell_bytes if _is_bytes(kind) else str
-        return pa.array(["" if value is None else spell(value) for value in column.to_pylist()], text)
+        to_text: Any = _bytes_text if _is_bytes(kind) else str
+        return pa.array(["" if value is None else to_text(value) for value in column.to_pylist()], text)
     if pa.types.is_duration(kind):
         column = pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), from_pandas=True)
     cells = column.cast(text)
@@ -179,7 +181,7 @@ def _as_text(cell: bytes) -> str | None:
     return None if _CONTROL_CHARACTER.search(text) else text
 
 
-def _spell_bytes(cell: bytes) -> str:
+def _bytes_text(cell: bytes) -> str:
     if (text := _as_text(cell)) is not None:
         return text
     return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else "0x" + cell.hex()

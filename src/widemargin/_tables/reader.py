@@ -1,7 +1,9 @@
 """Read a data file into typed columns, whole or in chunks.
 
-The cells are surveyed to the end of the file, and parked on disk meanwhile, before any is converted. So every doubt is
-raised before the first row is given out, and no row's values depend on the chunk that it is in.
+Reading takes two passes. The first counts what each column's cells look like (`survey.py`), and those counts decide
+the columns' types (`columns.py`). The second converts the cells (`table.py`). So every ambiguity is reported before the
+first row is returned, and no row's values depend on its chunk. A single file's cells wait in a temporary file between
+the passes, and the files of a folder are read twice.
 """
 
 import itertools
@@ -16,17 +18,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from . import libsvm_text
 from .arff import Attribute, is_arff, read_arff
 from .block import Block, blocks_of
 from .cells import Cells
 from .columns import Column, decide_columns, habits_of
 from .layout import Layout, SkippableLineError
+from .libsvm_text import LibsvmRows, LibsvmTextError, name_of, stream_libsvm, to_text
 from .names import distinct_names, find_column, match_names
 from .options import Habits, Kind, TableOptions
 from .parquet import parquet_blocks
-from .source import about_files, files_of, unpacked
-from .survey import Survey
+from .source import files_of, notes_on_files, unpacked
+from .survey import ColumnSurvey
 from .table import Table, WrittenCells, convert, join_tables
 from .text import delimited_rows, first_lines, is_libsvm, text_lines
 from .workbook import sheet_rows
@@ -35,12 +37,12 @@ _MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
-class Outline:
+class FileSurvey:
     """What one file holds. LIBSVM text has no names."""
 
     file: str
     names: dict[int, str]  # by their place in the file
-    survey: Survey
+    survey: ColumnSurvey
     delimiter: str | None
     last_line: int
     notes: list[str]
@@ -57,7 +59,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadPlan:
     """How to read one of the files. `columns` are in the first file's order, and under its names."""
 
     file: str
@@ -82,7 +84,7 @@ def read_table(
 
 
 def no_rows(source: str | os.PathLike[str]) -> ValueError:
-    name = libsvm_text.name_of(source)
+    name = name_of(source)
     return ValueError(f"{name}: it has column names, but no rows. If its one line is data, pass --no-header.")
 
 
@@ -108,45 +110,46 @@ def _pieces(
 ) -> Iterator[Table]:
     files = files_of(source)
     if len(files) > 1:
-        for reading in settle([outline_of(file, options, schema) for file in files], options, schema):
-            yield from pieces_of_part(reading, options, schema)
+        for plan in plan_reading([survey_file(file, options, schema) for file in files], options, schema):
+            yield from read_planned(plan, options, schema)
         return
-    with _opened(files[0], options, schema) as content, tempfile.TemporaryFile() as parked:
+    with _opened(files[0], options, schema) as content, tempfile.TemporaryFile() as spool:
         if content.header is None:
             yield from content.pieces
             return
         sizes = []
 
-        def park(block: Block) -> None:
-            block.save(parked)
+        def save(block: Block) -> None:
+            block.save(spool)
             sizes.append(len(block.lines))
 
-        outline = _outline(files[0], content, options, schema, park)
-        kinds = outline.schema(options, schema)
-        columns = decide_columns(outline.survey, outline.names, options, kinds, content.delimiter, content.notes)
-        parked.seek(0)
-        reading = Reading(files[0], columns, 0, content.notes, habits_of(columns, content.delimiter))
-        yield from _converted((Block.load(parked) for _ in sizes), content, reading, options)
+        part = _survey(files[0], content, options, schema, save)
+        kinds = part.schema(options, schema)
+        columns = decide_columns(part.survey, part.names, options, kinds, content.delimiter, content.notes)
+        spool.seek(0)
+        plan = ReadPlan(files[0], columns, 0, content.notes, habits_of(columns, content.delimiter))
+        yield from _converted((Block.load(spool) for _ in sizes), content, plan, options)
 
 
-def outline_of(file: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Outline:
+def survey_file(file: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> FileSurvey:
     """Survey one of several files."""
     try:
         with _opened(file, options, schema) as content:
             if content.header is not None:
-                return _outline(file, content, options, schema, lambda _: None)
-            return Outline(file, {}, Survey(0), None, max(int(table.lines[-1]) for table in content.pieces), [])
+                return _survey(file, content, options, schema, lambda _: None)
+            last_line = max(int(table.lines[-1]) for table in content.pieces)
+            return FileSurvey(file, {}, ColumnSurvey(0), None, last_line, [])
     except SkippableLineError as error:
         raise ValueError(f"{error} Such a flag holds for each of the files.") from None
 
 
-def pieces_of_part(reading: Reading, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[Table]:
-    with _opened(reading.file, options, schema) as content:
+def read_planned(plan: ReadPlan, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[Table]:
+    with _opened(plan.file, options, schema) as content:
         if content.header is None:
             for table in content.pieces:
-                yield replace(table, lines=table.lines + reading.lines_before, notes=reading.notes)
+                yield replace(table, lines=table.lines + plan.lines_before, notes=plan.notes)
         else:
-            yield from _converted(content.pieces, content, reading, options)
+            yield from _converted(content.pieces, content, plan, options)
 
 
 @dataclass(frozen=True)
@@ -168,12 +171,12 @@ class _Content:
 
 @contextmanager
 def _opened(source: str, options: TableOptions, schema: Mapping[str, Kind] | None) -> Iterator[_Content]:
-    """Errors in the block get the file's name."""
-    name = libsvm_text.name_of(source)
+    """Errors that are raised while it is open get the file's name."""
+    name = name_of(source)
     try:
         with unpacked(source) as (file, container):
             yield _content(file, name, container, options, schema or ())
-    except libsvm_text.LibsvmTextError:
+    except LibsvmTextError:
         raise
     except SkippableLineError as error:
         raise SkippableLineError(f"{name}: {error}") from error
@@ -197,24 +200,16 @@ def _content(file: IO[bytes], name: str, container: str, options: TableOptions, 
             return _Content([attribute.name for attribute in attributes], blocks_of(rows), None, notes, attributes)
         if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
             file.seek(0)
-            return _Content(
-                None, (_of_libsvm(rows, options) for rows in libsvm_text.stream_libsvm(file, name)), None, []
-            )
+            return _Content(None, (_of_libsvm(rows, options) for rows in stream_libsvm(file, name)), None, [])
         rows, delimiter = delimited_rows(sample, lines, options, notes)
     layout = Layout(rows, options, known, format == "xlsx", notes)
     return _Content(layout.header, blocks_of(layout.rows()), delimiter, notes)
 
 
-def _of_libsvm(rows: libsvm_text.Rows, options: TableOptions) -> Table:
-    cells = WrittenCells(["label"], pa.array(map(libsvm_text.spell, rows.labels.tolist()), pa.large_string()))
-    return Table(
-        pd.DataFrame({"label": rows.labels}),
-        {"label": "number"},
-        cells,
-        rows.lines,
-        [],
-        _shifted(rows.features, options),
-    )
+def _of_libsvm(rows: LibsvmRows, options: TableOptions) -> Table:
+    cells = WrittenCells(["label"], pa.array(map(to_text, rows.labels.tolist()), pa.large_string()))
+    frame = pd.DataFrame({"label": rows.labels})
+    return Table(frame, {"label": "number"}, cells, rows.lines, [], _shifted(rows.features, options))
 
 
 def _shifted(features: Any, options: TableOptions) -> Any:
@@ -235,15 +230,15 @@ def _shifted(features: Any, options: TableOptions) -> Any:
     return type(features)((features.data, indices.astype(np.int64) + shift, features.indptr), shape)
 
 
-def _outline(
+def _survey(
     file: str,
     content: _Content,
     options: TableOptions,
     schema: Mapping[str, Kind] | None,
     keep: Callable[[Block], None],
-) -> Outline:
+) -> FileSurvey:
     header, notes = content.header or [], content.notes
-    survey, last_line, options = Survey(len(header)), 0, content.cell_options(options)
+    survey, last_line, options = ColumnSurvey(len(header)), 0, content.cell_options(options)
     for block in content.pieces:
         survey.add(block, Cells(block.values, options))
         keep(block)
@@ -256,46 +251,50 @@ def _outline(
     for place, name in names.items():
         if header[place] and name.endswith(")") and not header[place].endswith(")"):
             notes.append(f"The name {header[place]!r} is repeated, so column {place + 1} is called {name!r}.")
-    return Outline(file, names, survey, content.delimiter, last_line, notes, [each.kind for each in content.attributes])
+    declared = [attribute.kind for attribute in content.attributes]
+    return FileSurvey(file, names, survey, content.delimiter, last_line, notes, declared)
 
 
-def _converted(blocks: Iterable[Block], content: _Content, reading: Reading, options: TableOptions) -> Iterator[Table]:
+def _converted(blocks: Iterable[Block], content: _Content, plan: ReadPlan, options: TableOptions) -> Iterator[Table]:
     """At least one table, so that a file without rows still shows its columns."""
-    blocks, kinds = iter(blocks), {column.name: column.kind for column in reading.columns}
+    blocks, kinds = iter(blocks), {column.name: column.kind for column in plan.columns}
     width, options = len(content.header or []), content.cell_options(options)
     for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
-        frame, cells = convert(block, reading.columns, options)
-        yield Table(frame, kinds, cells, block.lines + reading.lines_before, reading.notes, None, reading.habits)
+        frame, cells = convert(block, plan.columns, options)
+        yield Table(frame, kinds, cells, block.lines + plan.lines_before, plan.notes, None, plan.habits)
 
 
-def settle(outlines: Sequence[Outline], options: TableOptions, schema: Mapping[str, Kind] | None) -> list[Reading]:
-    notes = about_files([outline.file for outline in outlines])
+def plan_reading(
+    surveys: Sequence[FileSurvey], options: TableOptions, schema: Mapping[str, Kind] | None
+) -> list[ReadPlan]:
+    """Decide once, from the surveys of all of a table's files, how each of them is read."""
+    notes = notes_on_files([part.file for part in surveys])
     # A Parquet file without rows cannot show how long its lists are, or whether its bytes are text.
-    outlines = [outline for outline in outlines if outline.last_line or outline.delimiter] or outlines
-    first = outlines[0]
+    surveys = [part for part in surveys if part.last_line or part.delimiter] or surveys
+    first = surveys[0]
     if options.skip_line:
         notes.append("--skip-line left those lines out of each of the files.")
-    notes += list(dict.fromkeys(note for outline in outlines for note in outline.notes))[:_MOST_NOTES]
-    survey, places = Survey(len(first.names)), [_places(outline, first) for outline in outlines]
-    for outline, own in zip(outlines, places, strict=True):
-        survey.absorb(outline.survey, own, outline.file)
+    notes += list(dict.fromkeys(note for part in surveys for note in part.notes))[:_MOST_NOTES]
+    survey, places = ColumnSurvey(len(first.names)), [_places(part, first) for part in surveys]
+    for part, own in zip(surveys, places, strict=True):
+        survey.merge(part.survey, own, part.file)
     names = dict(enumerate(first.names.values()))
     kinds = first.schema(options, schema)
     columns = decide_columns(survey, names, options, kinds, first.delimiter, notes) if names else []
-    readings, before, habits = [], 0, habits_of(columns, first.delimiter)
-    for outline, own in zip(outlines, places, strict=True):
+    plans, before, habits = [], 0, habits_of(columns, first.delimiter)
+    for part, own in zip(surveys, places, strict=True):
         placed = [replace(column, place=place) for column, place in zip(columns, own, strict=True)]
-        readings.append(Reading(outline.file, placed, before, notes, habits))
-        before += outline.last_line
-    return readings
+        plans.append(ReadPlan(part.file, placed, before, notes, habits))
+        before += part.last_line
+    return plans
 
 
-def _places(outline: Outline, first: Outline) -> list[int]:
+def _places(part: FileSurvey, first: FileSurvey) -> list[int]:
     """Where a file has each of the first file's columns."""
-    matched = match_names([*outline.names.values()], first.names.values())
-    places = {matched[name]: place for place, name in outline.names.items() if name in matched}
+    matched = match_names([*part.names.values()], first.names.values())
+    places = {matched[name]: place for place, name in part.names.items() if name in matched}
     if absent := [name for name in first.names.values() if name not in places]:
-        raise ValueError(f"{outline.file} lacks the column {absent[0]!r}, which {first.file} has. Narrow the pattern.")
-    if extra := [name for name in outline.names.values() if name not in matched]:
-        raise ValueError(f"{outline.file} has the column {extra[0]!r}, which {first.file} lacks. Narrow the pattern.")
+        raise ValueError(f"{part.file} lacks the column {absent[0]!r}, which {first.file} has. Narrow the pattern.")
+    if extra := [name for name in part.names.values() if name not in matched]:
+        raise ValueError(f"{part.file} has the column {extra[0]!r}, which {first.file} lacks. Narrow the pattern.")
     return [places[name] for name in first.names.values()]

@@ -1,6 +1,6 @@
 """From a folder, a pattern, a path or a pipe, compressed or not, to files that can be read twice.
 
-It imports only the standard library, since `--help` loads it.
+`--help` imports this module, so it must not import NumPy.
 """
 
 import bz2
@@ -21,7 +21,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from .._core.atomic import is_out_of_room
-from .options import FREE_INFLATED_BYTES, MAX_INFLATION
+from .options import FREE_UNPACKED_BYTES, MAX_UNPACKING_RATIO
 
 _TABLE_ENDING = re.compile(r"\.(csv|tsv|arff|parquet|pq|part)(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ def files_of(source: str | os.PathLike[str]) -> list[str]:
     """The source itself, unless it is a folder or a pattern. Numbers in names count as numbers: part2, part10."""
     source = os.fspath(source)
     if os.path.isdir(source):
-        # Names that start with _ or . are a writer's own notes, such as _SUCCESS.
+        # Names that start with _ or . hold a writer's metadata, as _SUCCESS does.
         inside = glob.glob("**", root_dir=source, recursive=True)
         wanted = (name for name in inside if not any(part.startswith("_") for part in Path(name).parts))
         found = [os.path.join(source, name) for name in wanted if _TABLE_ENDING.search(name)]
@@ -39,15 +39,13 @@ def files_of(source: str | os.PathLike[str]) -> list[str]:
     else:
         return [source]
     if not (found := [path for path in found if os.path.isfile(path) and os.path.getsize(path)]):
-        raise ValueError(
-            f"{source} has no CSV, TSV, ARFF or Parquet file."
-            if os.path.isdir(source)
-            else f"No file matches {source}."
-        )
+        if os.path.isdir(source):
+            raise ValueError(f"{source} has no CSV, TSV, ARFF or Parquet file.")
+        raise ValueError(f"No file matches {source}.")
     return sorted(found, key=lambda path: [int(p) if k % 2 else p for k, p in enumerate(re.split("([0-9]+)", path))])
 
 
-def about_files(files: Sequence[str]) -> list[str]:
+def notes_on_files(files: Sequence[str]) -> list[str]:
     if len(files) == 1:
         return []
     notes = [f"Read {len(files):,} files as one table, from {files[0]!r} on. Lines count on from file to file."]
@@ -56,11 +54,10 @@ def about_files(files: Sequence[str]) -> list[str]:
     return notes
 
 
-_UNPACKERS: dict[bytes | tuple[bytes, ...], Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
+# How to open each compressed format, by its file ending, and the bytes that such a file starts with.
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_MAGIC = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]1AY", ".xz": rb"\xfd7zXZ\0"}
+DECOMPRESSION_ERRORS = (EOFError, OSError, lzma.LZMAError, zlib.error)
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
@@ -81,9 +78,9 @@ def unpacked(source: str | os.PathLike[str]) -> Iterator[tuple[IO[bytes], str]]:
                 file = stack.enter_context(tempfile.TemporaryFile())
                 while piece := packed.read(1 << 20):
                     file.write(piece)
-                    check_inflation(file.tell(), packed_size)
+                    check_unpacked_size(file.tell(), packed_size)
             kind = _container(file, packed_size)
-        except (EOFError, OSError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+        except (*DECOMPRESSION_ERRORS, RuntimeError, zipfile.BadZipFile) as error:
             if isinstance(error, OSError) and is_out_of_room(error):
                 raise
             raise ValueError(f"it cannot be unpacked, so it may be damaged or cut short ({error}).") from error
@@ -91,11 +88,11 @@ def unpacked(source: str | os.PathLike[str]) -> Iterator[tuple[IO[bytes], str]]:
         yield file, kind
 
 
-def check_inflation(size: int, packed_size: int) -> None:
-    if size > max(FREE_INFLATED_BYTES, MAX_INFLATION * packed_size):
+def check_unpacked_size(size: int, packed_size: int) -> None:
+    if size > max(FREE_UNPACKED_BYTES, MAX_UNPACKING_RATIO * packed_size):
         raise ValueError(
-            f"it unpacks to more than {MAX_INFLATION} times its size and more than {FREE_INFLATED_BYTES >> 20} MiB, "
-            "which is the limit. If that is right, give it as plain CSV."
+            f"it unpacks to more than {MAX_UNPACKING_RATIO} times its size and more than "
+            f"{FREE_UNPACKED_BYTES >> 20} MiB, which is the limit. If that is right, give it as plain CSV."
         )
 
 
@@ -108,15 +105,15 @@ def _start(file: IO[bytes]) -> bytes:
 
 def _packed_content(file: IO[bytes], stack: ExitStack) -> IO[bytes] | None:
     start = _start(file)
-    for magic, unpacker in _UNPACKERS.items():
-        if start.startswith(magic):
-            return stack.enter_context(unpacker(file, "rb"))
+    for ending, magic in _MAGIC.items():
+        if re.match(magic, start):
+            return stack.enter_context(OPENERS[ending](file, "rb"))
     if not start.startswith(_ZIP):
         return None
     archive = stack.enter_context(zipfile.ZipFile(file))
     names = archive.namelist()
     if "[Content_Types].xml" in names or "mimetype" in names:
-        return None  # an office document
+        return None  # It is an office document.
     # macOS adds hidden files to every archive.
     names = [name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")]
     if names and all(name.endswith(".npy") for name in names):
@@ -132,14 +129,14 @@ def _container(file: IO[bytes], packed_size: int) -> str:
         raise ValueError("it is an old (.xls) or password-protected workbook. Save it as plain .xlsx or as CSV.")
     if start.startswith(_ZIP):
         with zipfile.ZipFile(file) as archive:
-            check_inflation(sum(member.file_size for member in archive.infolist()), packed_size)
+            check_unpacked_size(sum(member.file_size for member in archive.infolist()), packed_size)
         return "xlsx"
     return "parquet" if start.startswith(b"PAR1\x15") else "text"
 
 
 @contextmanager
 def failing_as(kind: str) -> Iterator[None]:
-    """These readers raise whatever their parsers do, and warn about styles that do not matter here."""
+    """Turn any error of the workbook or Parquet library into one message, and hide its warnings about styles."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -11,7 +11,7 @@ from .cells import NO_DATE, ORDERS, Cells
 FEW_WORDS = 3
 
 
-class Trait:
+class TraitCounts:
     """For each column, how many cells have some trait, and the first that does."""
 
     def __init__(self, width: int) -> None:
@@ -20,7 +20,7 @@ class Trait:
         self.cells = np.full(width, "", object)
         self.files = np.full(width, "", object)
 
-    def absorb(self, other: "Trait", places: list[int], file: str) -> None:
+    def merge(self, other: "TraitCounts", places: list[int], file: str) -> None:
         is_first = self.counts == 0
         self.lines[is_first], self.cells[is_first] = other.lines[places][is_first], other.cells[places][is_first]
         self.files[is_first] = f" of {file}"
@@ -44,18 +44,20 @@ class Trait:
         return f"{self.cell(column)} on line {self.lines[column]}{self.files[column]}"
 
 
-class Survey:
+class ColumnSurvey:
+    """The keys of `traits` are those of `found` in `add`, and the keys of `units` are units such as "kg"."""
+
     def __init__(self, width: int) -> None:
-        self.traits: dict[str, Trait] = defaultdict(partial(Trait, width))
-        self.units: dict[str, Trait] = defaultdict(partial(Trait, width))
+        self.traits: dict[str, TraitCounts] = defaultdict(partial(TraitCounts, width))
+        self.units: dict[str, TraitCounts] = defaultdict(partial(TraitCounts, width))
         self.words: list[set[str]] = [set() for _ in range(width)]  # up to one more than FEW_WORDS
         self._ends = {order: np.full((2, width), NO_DATE) for order in ORDERS}
 
-    def absorb(self, other: "Survey", places: list[int], file: str) -> None:
+    def merge(self, other: "ColumnSurvey", places: list[int], file: str) -> None:
         """Add another file's survey, which has these columns at `places`."""
         for own, others in ((self.traits, other.traits), (self.units, other.units)):
             for name, trait in others.items():
-                own[name].absorb(trait, places, file)
+                own[name].merge(trait, places, file)
         for words, place in zip(self.words, places, strict=True):
             words.update(other.words[place] if len(words) <= FEW_WORDS else ())
         for order, ends in self._ends.items():
@@ -69,14 +71,14 @@ class Survey:
     def add(self, block: Block, cells: Cells) -> None:
         point, comma = cells.numbers.by_mark["."], cells.numbers.by_mark[","]
         is_date = cells.is_date & ~cells.is_number
-        is_open = is_date & (cells.dates["dmy"] != cells.dates["mdy"])
+        is_ambiguous = is_date & (cells.dates["dmy"] != cells.dates["mdy"])
         is_dotted = cells.dates_like(r"^\d\d?\.")
         found = {
             "filled": ~cells.is_blank,
             "missing word": cells.is_missing & ~cells.is_blank,
-            "gap word": cells.is_gap & ~cells.is_blank,
+            "missing number": cells.is_missing_number & ~cells.is_blank,
             "number": cells.is_number,
-            "not number": ~cells.is_number & ~cells.is_gap,
+            "not number": ~cells.is_number & ~cells.is_missing_number,
             "measure": cells.is_number & ~np.isin(point, np.arange(21)),
             "code": cells.numbers.is_code & cells.is_number,
             "not .": cells.is_number & np.isnan(point),
@@ -84,9 +86,9 @@ class Survey:
             "either mark": (point < comma) | (point > comma),
             "either mark, with a comma": np.abs(point) > np.abs(comma),
             "date": is_date,
-            "not date": ~cells.is_date & ~cells.is_gap,
-            "either order": is_open & ~is_dotted,
-            "dotted": is_open & is_dotted,
+            "not date": ~cells.is_date & ~cells.is_missing_number,
+            "either order": is_ambiguous & ~is_dotted,
+            "dotted": is_ambiguous & is_dotted,
             "short year": is_date & cells.has_short_year,
             "three pairs": cells.dates_like(r"^\d\d[-/.]\d\d[-/.]\d\d(\D|$)"),
             "hyphened pairs": cells.dates_like(r"^\d\d-\d\d-\d\d(\D|$)"),

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from .._core.arrays import stack_widened
 from .._core.threads import cached_property
-from . import libsvm_text
 from .block import Block
 from .cells import Cells
 from .columns import Column
@@ -53,6 +53,7 @@ class WrittenCells:
 
 
 def convert(block: Block, columns: list[Column], options: TableOptions) -> tuple[pd.DataFrame, WrittenCells]:
+    """Typed columns from a block's cells. The columns that are read the same way are converted together."""
     cells, names = Cells(block.values, options), [column.name for column in columns]
     codes = block.codes[:, [column.place for column in columns]]
     floats = {k: block.floats[column.place] for k, column in enumerate(columns) if column.place in block.floats}
@@ -69,7 +70,7 @@ def convert(block: Block, columns: list[Column], options: TableOptions) -> tuple
                 found[:, at] = floats[k]
             elif k in floats and columns[k].kind == "text":
                 found[:, at] = np.where(np.isnan(floats[k]), np.array(None), written[names[k]])
-        # Left to itself, pandas would pick a string type whose gaps differ from one version to the next.
+        # Left to itself, pandas would pick a string type whose missing value differs from one version to the next.
         parts.append(pd.DataFrame(found, columns=places, dtype=found.dtype, copy=False))
     frame = pd.concat(parts, axis=1).sort_index(axis=1) if parts else pd.DataFrame()
     return frame.set_axis(names, axis=1), written
@@ -86,13 +87,15 @@ def _text(cells: Cells, codes: np.ndarray) -> np.ndarray:
 
 
 def _as_written(cells: Cells, codes: np.ndarray, floats: dict[int, np.ndarray]) -> pa.Array:
-    spelt = cells.as_written
+    strings = cells.as_written
     if floats:
         stored = np.column_stack([*floats.values()])
         codes = codes.copy()
-        codes[:, [*floats]] = len(spelt) + np.arange(stored.size).reshape(stored.shape)
-        spelt = pa.concat_arrays([spelt, pa.array(stored.ravel(), from_pandas=True).cast(spelt.type).fill_null("")])
-    return spelt.take(codes.ravel())
+        codes[:, [*floats]] = len(strings) + np.arange(stored.size).reshape(stored.shape)
+        strings = pa.concat_arrays(
+            [strings, pa.array(stored.ravel(), from_pandas=True).cast(strings.type).fill_null("")]
+        )
+    return strings.take(codes.ravel())
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,6 @@ def join_tables(tables: list[Table]) -> Table:
         return tables[0]
     frame = pd.concat([table.frame for table in tables], ignore_index=True)
     cells = WrittenCells.joined([table.cells for table in tables])
-    last, features = tables[-1], None
-    if last.features is not None:
-        pieces = [libsvm_text.Rows(table.frame["label"].to_numpy(), table.features, table.lines) for table in tables]
-        features = libsvm_text.join(pieces).features
+    features = None if tables[0].features is None else stack_widened([table.features for table in tables])
     lines = np.concatenate([table.lines for table in tables])
-    return replace(last, frame=frame, cells=cells, lines=lines, features=features, habits=tables[0].habits)
+    return replace(tables[-1], frame=frame, cells=cells, lines=lines, features=features, habits=tables[0].habits)

@@ -34,7 +34,7 @@ _SPACED_COMMENT = re.compile(r"\s*#+\s")
 
 def text_lines(file: IO[bytes], options: TableOptions, notes: list[str]) -> Iterator[str]:
     trained = (options.habits or {}).get("encoding")
-    encoding = options.encoding or encoding_after(trained, file) or _encoding(file)
+    encoding = options.encoding or _inherited_encoding(trained, file) or _encoding(file)
     try:
         text = io.TextIOWrapper(file, encoding)
     except LookupError:
@@ -182,7 +182,7 @@ def _find_delimiter(sample: list[str], options: TableOptions) -> str:
     is_spaced = _agreement(spaced[1:]) > 0.9 and _holds_numbers(spaced, options)
     if scores[best] <= 0.4 or not is_spaced:
         return " " if is_spaced else best if scores[best] > 0.4 else ","
-    # Spaces may part the cells though the rows have commas, as decimal marks, or tabs, as wider gaps.
+    # Spaces may separate the cells though the rows have commas, as decimal marks, or tabs, as wider gaps.
     rows = split(best)
     if best == "\t":
         is_ragged = _agreement([row for row in rows if len(row) > 1]) < 1
@@ -225,7 +225,7 @@ def _rows(lines: Iterable[str], delimiter: str, options: TableOptions) -> Iterat
     try:
         for cells in _reader(recorded(), delimiter, options):
             if len(spanned) > 1 or (cells and cells[-1].endswith("\n")):
-                # A lenient reader lets an unclosed quotation mark swallow the rows after it.
+                # A lenient reader lets an unclosed quotation mark absorb the rows after it.
                 tidy = (re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line) for line in spanned)
                 list(_reader(tidy, delimiter, options, strict=True))
             yield number, cells
@@ -248,8 +248,8 @@ _MARKS = {
 }
 
 
-def encoding_after(trained: str | None, file: IO[bytes]) -> str | None:
-    """`trained`, unless the file shows its own. None leaves the matter open, as for a file without a model."""
+def _inherited_encoding(trained: str | None, file: IO[bytes]) -> str | None:
+    """`trained`, unless the file shows its own. None means that it must be detected, as without a model."""
     if trained is None:
         return None
     start = file.read(4)
@@ -263,7 +263,7 @@ def encoding_after(trained: str | None, file: IO[bytes]) -> str | None:
 
 
 def _is_utf8(file: IO[bytes]) -> bool:
-    """All of it, since a one-byte encoding reads any bytes without a fault. NUL and ESC betray UTF-16 and ISO-2022."""
+    """Check every byte, since a one-byte encoding accepts any file. NUL and ESC $ mean other encodings."""
     try:
         pieces = codecs.iterdecode(iter(partial(file.read, 1 << 20), b""), "utf-8")
         return not any("\0" in piece or "\x1b$" in piece for piece in pieces)

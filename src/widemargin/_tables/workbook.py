@@ -29,7 +29,7 @@ def sheet_rows(file: IO[bytes], options: TableOptions, notes: list[str]) -> Iter
         if len(book.worksheets) > 1:
             notes.append(f"Read the sheet {sheet.title!r}.")
         for line, cells in _stored_rows(sheet):
-            yield line, [_spell(cell) for cell in cells]
+            yield line, [_cell_text(cell) for cell in cells]
         with failing_as(_WORKBOOK):
             uncomputed = _first_uncomputed(sheet, awaits_calculation)
     if uncomputed:
@@ -109,23 +109,21 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
 
 
 def _first_uncomputed(sheet: Any, awaits_calculation: bool) -> tuple[str, str] | None:
-    """The line and cell of a formula that would pass for a gap or, as XlsxWriter leaves every one, for a zero."""
+    """The line and cell of a formula that would be read as missing or, if XlsxWriter wrote it, as zero."""
     first, are_all_zero = None, awaits_calculation
     with sheet._get_source() as source:  # openpyxl gives either formulas or results, and never both
         for count, row in enumerate(_elements(source, "row"), 1):
             for column, cell in enumerate(row, 1):
                 if cell.find(_XML + "f") is not None:
-                    place, result = (
-                        (row.get("r", str(count)), cell.get("r", f"cell {column}")),
-                        cell.findtext(_XML + "v"),
-                    )
+                    place = row.get("r", str(count)), cell.get("r", f"cell {column}")
+                    result = cell.findtext(_XML + "v")
                     if result is None or (not result and cell.get("t") != "str"):
                         return place
                     first, are_all_zero = first or place, are_all_zero and result == "0"
     return first if are_all_zero else None
 
 
-def _spell(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     value = cell.value
     if value is None or isinstance(value, str):
         return _unescaped(value or "")
@@ -133,11 +131,11 @@ def _spell(cell: Any) -> str:
         return str(value).upper()
     form = _FORMAT_MARKUP.sub("", (cell.number_format or "").partition(";")[0])
     if isinstance(value, int | float):
-        return _spell_number(value, form)
+        return _number_text(value, form)
     if isinstance(value, datetime.time) and re.fullmatch(r"m+:s+(\.0+)?", form, re.IGNORECASE):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
-        return _spell_duration(value, form if _TIME_PART.search(form) else "[h]:mm:ss")
+        return _duration_text(value, form if _TIME_PART.search(form) else "[h]:mm:ss")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
 
 
@@ -149,7 +147,7 @@ def _unescaped(text: str) -> str:
     return re.sub("\r\n?", "\n", text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
-def _spell_number(value: float, form: str) -> str:
+def _number_text(value: float, form: str) -> str:
     """With every digit that is stored, and with the leading zeros that are shown."""
     if form == "0" or not _CODE_FORMAT.fullmatch(form) or value % 1:
         return STORED_NUMBER + repr(value).removesuffix(".0")
@@ -160,7 +158,7 @@ def _spell_number(value: float, form: str) -> str:
     return STORED_NUMBER * (form == "00") + "-" * (value < 0) + "-".join([digits, *groups])
 
 
-def _spell_duration(value: datetime.timedelta, form: str) -> str:
+def _duration_text(value: datetime.timedelta, form: str) -> str:
     """As [h]:mm shows 26:30. The first part takes all that is larger, so that no two durations are confused."""
     places = max(len(decimals) for *_, decimals in _TIME_PART.findall(form))
     rest, fraction = divmod(round(abs(value.total_seconds()) * 10**places), 10**places)

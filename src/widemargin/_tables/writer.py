@@ -1,11 +1,8 @@
-"""Write a table atomically, chunk by chunk, so that users' text stays text."""
+"""Write a table atomically, chunk by chunk, so that no spreadsheet runs a cell as a formula."""
 
-import bz2
 import csv
-import gzip
 import io
 import itertools
-import lzma
 import os
 import re
 import sys
@@ -21,12 +18,12 @@ import pandas as pd
 from .._core.atomic import STANDARD_OUTPUT, naming, written_atomically
 from .._core.text import printable
 from .options import MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
+from .source import OPENERS
 
-_PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _FORMATS = {".tsv": "tsv", ".tab": "tsv", ".xlsx": "xlsx", ".parquet": "parquet", ".pq": "parquet"}
 # A sign starts a formula too, unless all that follows is a number, or nothing is left to compute.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![-+]*$|[$€£]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?\s*$))")
-# A sheet shows these numbers just as they are spelt.
+# A sheet shows these numbers exactly as they are written.
 _NUMERAL = re.compile(r"0|-?(?:[1-9][0-9]*(?:\.[0-9]*[1-9])?|0\.[0-9]*[1-9])")
 _MAX_SHEET_CELL = 32_767
 
@@ -39,7 +36,7 @@ def write_table(
     Without a `format` (csv, tsv, xlsx or parquet) the name's ending decides, and an unknown one means CSV.
     """
     path = Path(destination)
-    packing = path.suffix.lower() if path.suffix.lower() in (*_PACKERS, ".zip") else None
+    packing = path.suffix.lower() if path.suffix.lower() in (*OPENERS, ".zip") else None
     inner = Path(path.stem if packing else path.name)
     if format is None and inner.suffix.lower() in (".xls", ".xlsm", ".ods"):
         raise ValueError(f"Cannot write {inner.suffix} files: end the name in .xlsx, .csv, .tsv or .parquet.")
@@ -66,13 +63,13 @@ def write_table(
             archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
             file = stack.enter_context(archive.open(inner.name, "w", force_zip64=True))
         elif packing:
-            file = stack.enter_context(_PACKERS[packing](file, "wb"))
+            file = stack.enter_context(OPENERS[packing](file, "wb"))
         _WRITERS[format](file, counted())
     return count
 
 
 def _rows(frames: Iterable[pd.DataFrame]) -> Iterator[list[list[Any]]]:
-    """The header, then each frame's rows, as Python values with None for a gap."""
+    """The header, then each frame's rows, as Python values with None for a missing one."""
     for index, frame in enumerate(frames):
         rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
         yield rows if index else [[str(name) for name in frame.columns], *rows]
@@ -81,16 +78,16 @@ def _rows(frames: Iterable[pd.DataFrame]) -> Iterator[list[list[Any]]]:
 def _write_text(file: IO[bytes], frames: Iterable[pd.DataFrame], delimiter: str) -> None:
     line, is_terminal = io.StringIO(), file.isatty()
 
-    def inert(cell: str) -> str:
+    def escaped(cell: str) -> str:
         return printable(cell) if is_terminal else "'" + cell if _FORMULA.match(cell) else cell
 
-    writer = csv.writer(line, delimiter=delimiter)  # ending lines in CRLF, it quotes cells that hold either character
+    writer = csv.writer(line, delimiter=delimiter)  # Lines end in CRLF, so a cell with either character is quoted.
     for rows in _rows(frames):
         lines = []
         for row in rows:
             line.seek(0)
             line.truncate()
-            writer.writerow([inert(cell) if isinstance(cell, str) else cell for cell in row])
+            writer.writerow([escaped(cell) if isinstance(cell, str) else cell for cell in row])
             lines.append(line.getvalue()[:-2] + "\n")
         with naming(STANDARD_OUTPUT):  # Every other file names its own errors.
             file.write("".join(lines).encode())
@@ -136,7 +133,7 @@ def _write_parquet(file: IO[bytes], frames: Iterable[pd.DataFrame]) -> None:
 
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
     first = next(tables, pa.table({}))
-    # A text column that starts with gaps has no type yet.
+    # A text column that starts with missing values has no type yet.
     schema = pa.schema([field.with_type(pa.string()) if field.type == pa.null() else field for field in first.schema])
     with pq.ParquetWriter(file, schema) as writer:
         for table in itertools.chain([first], tables):

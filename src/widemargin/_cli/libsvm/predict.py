@@ -1,4 +1,4 @@
-"""Predict a stream of rows with a LIBSVM model, and score them in svm-predict's words."""
+"""Predict a stream of rows with a LIBSVM model, and score them as svm-predict does."""
 
 import math
 from typing import Any
@@ -8,11 +8,11 @@ import numpy as np
 from ..._core.arrays import Floats
 from ..._core.atomic import written_atomically
 from ..._formats.libsvm.model import CLASSIFIERS, REGRESSORS, read_model
-from ..._tables.libsvm_text import name_of, spell, stream_libsvm
+from ..._tables.libsvm_text import name_of, stream_libsvm, to_text
 from ..output import emit
 
 
-class Tally:
+class RunningScores:
     """Scores from running sums, which are taken about the first row so that large labels do not cancel."""
 
     def __init__(self, is_regression: bool) -> None:
@@ -56,26 +56,26 @@ def predict_file(source: str, model_file: str, output: str, probability: bool, q
     model = read_model(model_file)
     if probability and not model.has_probabilities:
         raise ValueError(f"{model_file} does not support probability estimates. Leave out -b 1, or train with -b 1.")
-    tally = Tally(model.svm_type in REGRESSORS)
+    scores = RunningScores(model.svm_type in REGRESSORS)
     with written_atomically(output, "w") as file:
         if probability and model.svm_type in CLASSIFIERS:
-            print("labels", *map(spell, model.labels), file=file)
+            print("labels", *map(to_text, model.labels), file=file)
         elif probability and model.svm_type == "one_class":
             print("label normal outlier", file=file)
         for rows in stream_libsvm(source):
             answers = model.predict(rows, name_of(source), probability)
-            file.writelines(" ".join(map(spell, answer)) + "\n" for answer in answers.tolist())
-            tally.add(answers[:, 0], rows.labels)
-    facts, lines = {"output_file": output, **tally.facts()}, []
-    if probability and tally.is_regression:
+            file.writelines(" ".join(map(to_text, answer)) + "\n" for answer in answers.tolist())
+            scores.add(answers[:, 0], rows.labels)
+    facts, lines = {"output_file": output, **scores.facts()}, []
+    if probability and scores.is_regression:
         facts["sigma"] = model.prob_a[0]
         lines.append(describe_noise(f"{model.prob_a[0]:g}"))
     elif (len(model.prob_a) or len(model.density_marks)) and not probability:
         lines.append("Model supports probability estimates, but disabled in prediction.")
-    if tally.is_regression:
+    if scores.is_regression:
         lines.append("Mean squared error = {mean_squared_error:g} (regression)")
         lines.append("Squared correlation coefficient = {squared_correlation:g} (regression)")
     else:
         lines.append("Accuracy = {accuracy:g}% ({correct}/{rows}) (classification)")
     if as_json or not quiet:
-        emit(as_json, facts, "\n".join(lines).format_map(tally.printed()))
+        emit(as_json, facts, "\n".join(lines).format_map(scores.printed()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.atomic import STANDARD_OUTPUT, naming, written_atomically
 from ..._formats.libsvm.ranges import Interval, Ranges, measure_ranges, read_ranges, write_ranges
-from ..._tables.libsvm_text import Rows, name_of, read_libsvm, spell_rows, stream_libsvm
+from ..._tables.libsvm_text import LibsvmRows, name_of, read_libsvm, stream_libsvm, to_lines
 from ..output import emit
 
 
@@ -17,7 +17,7 @@ def scale_file(
     source: str, limits: Interval, label_limits: Interval | None, save: str | None, restore: str | None, as_json: bool
 ) -> None:
     ranges = read_ranges(restore) if restore else None
-    pieces: Iterable[Rows] = stream_libsvm(source)
+    pieces: Iterable[LibsvmRows] = stream_libsvm(source)
     if ranges is None or (label_limits and not ranges.label_map):
         rows = read_libsvm(source)
         pieces, ranges = [rows], ranges or measure_ranges(rows.features, limits)
@@ -37,7 +37,7 @@ def scale_file(
     emit(as_json, {**facts, "lines": [line.rstrip() for line in lines]}, "")
 
 
-def _scaled_lines(pieces: Iterable[Rows], ranges: Ranges, name: str, restore: str | None) -> Iterator[str]:
+def _scaled_lines(pieces: Iterable[LibsvmRows], ranges: Ranges, name: str, restore: str | None) -> Iterator[str]:
     before, after, unranged = 0, 0, set[int]()
     for rows in pieces:
         labels, features = ranges.scale_labels(rows.labels), rows.features
@@ -51,7 +51,7 @@ def _scaled_lines(pieces: Iterable[Rows], ranges: Ranges, name: str, restore: st
                 line = rows.lines[part][is_bad.argmax()]
                 raise ValueError(f"{name}, line {line}: a value cannot be scaled: its range is too wide or too narrow.")
             after += scaled.nnz
-            yield from spell_rows(labels[part, None], scaled)
+            yield from to_lines(labels[part, None], scaled)
     if unranged:
         listed = ", ".join(map(str, sorted(unranged)[:10])) + (" and others" if len(unranged) > 10 else "")
         warnings.warn(f"{restore} has no range for these features of {name}, which become 0: {listed}.", stacklevel=1)

@@ -1,4 +1,4 @@
-"""A model as LIBSVM holds it, and its predictions.
+"""LIBSVM's model: its predictions, and its file.
 
 Classes keep the order of `labels`. A decision is the kernel sum less rho, and is positive for the first class of its
 pair. With a precomputed kernel, feature 0 of a training row is its serial number, and feature j of any row is its
@@ -18,8 +18,8 @@ from ..._gram.layout import arrange
 from ..._models.decision_function import DecisionFunction, Expansion
 from ..._models.pairs import count_votes, probabilities
 from ..._tables.libsvm_text import (
+    LibsvmRows,
     Line,
-    Rows,
     Source,
     join,
     name_of,
@@ -29,8 +29,8 @@ from ..._tables.libsvm_text import (
     read_number,
     read_whole,
     select,
-    spell,
-    spell_rows,
+    to_lines,
+    to_text,
     used_indices,
 )
 from ...kernels import Linear, Polynomial
@@ -77,7 +77,7 @@ MOST_CLASSES = 2000
 _MOST_WEIGHTS, _BATCH_NUMBERS = 2**24, 2**21
 
 
-def _nothing() -> Floats:
+def _empty() -> Floats:
     return np.empty(0)
 
 
@@ -90,23 +90,23 @@ class LibsvmModel:
     coef: Floats  # as `dual_coef_`
     rho: Floats
     counts: Indices  # of the vectors in each class; a single count where there are no classes
-    labels: Floats = field(default_factory=_nothing)
-    prob_a: Floats = field(default_factory=_nothing)  # for a regressor, the scale of its Laplace noise
-    prob_b: Floats = field(default_factory=_nothing)
-    density_marks: Floats = field(default_factory=_nothing)  # for a one-class model's probabilities
+    labels: Floats = field(default_factory=_empty)
+    prob_a: Floats = field(default_factory=_empty)  # for a regressor, the scale of its Laplace noise
+    prob_b: Floats = field(default_factory=_empty)
+    density_marks: Floats = field(default_factory=_empty)  # for a one-class model's probabilities
 
     @property
     def has_probabilities(self) -> bool:
         return len(self.prob_a) > 0 or len(self.density_marks) > 0 or len(self.labels) == 1
 
-    def predict(self, rows: Rows, name: str, with_probabilities: bool = False) -> Floats:
+    def predict(self, rows: LibsvmRows, name: str, with_probabilities: bool = False) -> Floats:
         """A line for each row: its prediction and then, if asked, each class's probability."""
         with_probabilities &= self.has_probabilities
         if len(self.labels) == 1:
             return np.tile([self.labels[0], 1.0][: 1 + with_probabilities], (len(rows.lines), 1))
-        return np.concatenate([self._answer(scores, with_probabilities) for scores in self.scores(rows, name)])
+        return np.concatenate([self._predictions(scores, with_probabilities) for scores in self.scores(rows, name)])
 
-    def scores(self, rows: Rows, name: str) -> Iterator[Floats]:
+    def scores(self, rows: LibsvmRows, name: str) -> Iterator[Floats]:
         """The decisions, a batch at a time: a line for each binary problem, and a column for each row."""
         X, classes = self._inputs(rows, name), len(self.labels)
         is_sparse = sp.issparse(self._decision.expansion.vectors)
@@ -124,7 +124,7 @@ class LibsvmModel:
             return np.zeros((len(self.rho), X.shape[0]))
         return self._decision.sums(X, ThreadGroup(thread_count(None)))
 
-    def _answer(self, scores: Floats, with_probabilities: bool) -> Floats:
+    def _predictions(self, scores: Floats, with_probabilities: bool) -> Floats:
         if self.svm_type in REGRESSORS:
             return scores.T
         if self.svm_type == "one_class":
@@ -134,8 +134,8 @@ class LibsvmModel:
             return np.column_stack([sides, one_class_probabilities(scores[0], self.density_marks)])
         if not with_probabilities:
             return self.labels[count_votes(scores > 0, len(self.labels)).argmax(axis=0), None]
-        chances = probabilities(scores, self.prob_a, self.prob_b, len(self.labels))
-        return np.column_stack([self.labels[chances.argmax(axis=1)], chances])
+        estimates = probabilities(scores, self.prob_a, self.prob_b, len(self.labels))
+        return np.column_stack([self.labels[estimates.argmax(axis=1)], estimates])
 
     @cached_property
     def _indices(self) -> Indices:
@@ -144,7 +144,7 @@ class LibsvmModel:
             return np.unique(self.vectors.data).astype(np.intp)
         return used_indices(self.vectors)
 
-    def _inputs(self, rows: Rows, name: str) -> Matrix:
+    def _inputs(self, rows: LibsvmRows, name: str) -> Matrix:
         if self.kernel_type == "precomputed":
             return kernel_values(rows, self._indices, name)
         return self._narrowed(rows.features)
@@ -174,19 +174,19 @@ class LibsvmModel:
         )
 
 
-def serial_numbers(rows: Rows, name: str) -> Indices:
+def serial_numbers(rows: LibsvmRows, name: str) -> Indices:
     """Feature 0 of each training row or support vector, for a precomputed kernel."""
     serials = select(rows.features, np.array([0])).toarray()[:, 0]
     if (is_bad := (serials < 1) | (serials >= 2**31) | (serials != serials.round())).any():
         row = is_bad.argmax()
         raise ValueError(
             f"{name}, line {rows.lines[row]}: with a precomputed kernel, a row's first feature must be 0:n, where n is "
-            f"its serial number from 1 up; here it is {spell(serials[row]) if serials[row] else 'missing or 0'}."
+            f"its serial number from 1 up; here it is {to_text(serials[row]) if serials[row] else 'missing or 0'}."
         )
     return serials.astype(np.intp)
 
 
-def kernel_values(rows: Rows, serials: Indices, name: str) -> Floats:
+def kernel_values(rows: LibsvmRows, serials: Indices, name: str) -> Floats:
     """Each row's precomputed values against these rising serial numbers."""
     values = select(rows.features, serials)
     if (is_short := np.diff(values.indptr) < len(serials)).any():
@@ -218,9 +218,9 @@ def write_model(model: LibsvmModel, file: IO[str]) -> None:
     header |= {key: values for key, values in optional.items() if len(values)}
     header |= {"nr_sv": model.counts} if has_classes else {}
     file.write(f"svm_type {model.svm_type}\nkernel_type {model.kernel_type}\n")
-    file.writelines(" ".join([key, *map(spell, values)]) + "\n" for key, values in header.items())
+    file.writelines(" ".join([key, *map(to_text, values)]) + "\n" for key, values in header.items())
     file.write("SV\n")
-    file.writelines(spell_rows(model.coef.T, model.vectors))
+    file.writelines(to_lines(model.coef.T, model.vectors))
 
 
 class _Header:
@@ -270,13 +270,13 @@ class _Header:
 
 def read_model(source: Source) -> LibsvmModel:
     name = name_of(source)
-    lines = numbered_lines(source, name, doubt_open_end=True)
+    lines = numbered_lines(source, name, warn_if_unterminated=True)
     header = _Header(lines, name)
     svm_type, kernel_type = header.choice("svm_type", SVM_TYPES), header.choice("kernel_type", KERNELS)
     keys = KERNELS[kernel_type][1]
     parameters = {key: header.whole(key) if key == "degree" else float(header.values(key, 1)[0]) for key in keys}
     if parameters.get("gamma", 0.0) < 0:
-        raise header.fault("gamma", f"gamma must be 0 or more, but is {spell(parameters['gamma'])}.")
+        raise header.fault("gamma", f"gamma must be 0 or more, but is {to_text(parameters['gamma'])}.")
     classes, total = header.whole("nr_class"), header.whole("total_sv")
     if not (1 <= classes <= MOST_CLASSES if svm_type in CLASSIFIERS else classes == 2):
         allowed = f"from 1 to {MOST_CLASSES:,}" if svm_type in CLASSIFIERS else "2"
@@ -289,7 +289,7 @@ def read_model(source: Source) -> LibsvmModel:
         extras["density_marks"] = marks = header.values("prob_density_marks", MARKS)
         if (marks[1:] < marks[:-1]).any():
             raise header.fault("prob_density_marks", "prob_density_marks must be in rising order.")
-    none = Rows(np.empty((0, classes - 1)), sp.csr_array((0, 1)), np.empty(0, np.intp))
+    none = LibsvmRows(np.empty((0, classes - 1)), sp.csr_array((0, 1)), np.empty(0, np.intp))
     rows = join([none, *parse_lines(lines, name, classes - 1)])
     if len(rows.lines) != total:
         cause = f"total_sv is {total:,}, but the file holds {len(rows.lines):,} support vectors. Is it whole?"

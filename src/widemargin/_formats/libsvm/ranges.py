@@ -21,7 +21,7 @@ from ..._tables.libsvm_text import (
     read_number,
     read_whole,
     select,
-    spell,
+    to_text,
     used_indices,
 )
 
@@ -40,23 +40,23 @@ class Ranges:
         if self.label_map is None:
             return labels
         limits, (low, high) = self.label_map
-        return _stretch(labels, np.array(low), np.array(high), limits)
+        return _rescale(labels, np.array(low), np.array(high), limits)
 
     def scale_features(self, features: Matrix) -> Iterator[tuple[slice, Matrix]]:
         """A few rows at a time, because the zeros that a row leaves out may all turn into something else."""
-        zeros = sp.csr_array(_stretch(np.zeros(len(self.indices)), self.lows, self.highs, self.limits)[None])
+        zeros = sp.csr_array(_rescale(np.zeros(len(self.indices)), self.lows, self.highs, self.limits)[None])
         chosen = select(features, self.indices)
         for part in spans(features.shape[0], 2**18 // (1 + zeros.nnz)):
             given = chosen[part]
             is_given = sp.csr_array((np.ones(given.nnz), given.indices, given.indptr), given.shape)
             filled = sp.csr_array(np.ones((given.shape[0], 1))) @ zeros
-            given.data = _stretch(given.data, self.lows[given.indices], self.highs[given.indices], self.limits)
+            given.data = _rescale(given.data, self.lows[given.indices], self.highs[given.indices], self.limits)
             scaled = (filled - filled.multiply(is_given) + given).sorted_indices()
             shape = (given.shape[0], self.indices.max(initial=0) + 1)
             yield part, sp.csr_array((scaled.data, self.indices[scaled.indices], scaled.indptr), shape)
 
 
-def _stretch(values: Floats, lows: Floats, highs: Floats, limits: Interval) -> Floats:
+def _rescale(values: Floats, lows: Floats, highs: Floats, limits: Interval) -> Floats:
     lower, upper = limits
     with np.errstate(all="ignore"):
         scaled = lower + (upper - lower) * (values - lows) / (highs - lows)
@@ -75,22 +75,17 @@ def measure_ranges(features: Matrix, limits: Interval) -> Ranges:
 
 
 def write_ranges(ranges: Ranges, file: IO[str]) -> None:
-    def write(*numbers: float) -> None:
-        print(*map(spell, numbers), file=file)
+    def write(heading: str, *lines: tuple[float, ...]) -> None:
+        print(heading, *(" ".join(map(to_text, line)) for line in lines), sep="\n", file=file)
 
     if ranges.label_map is not None:
-        print("y", file=file)
-        for interval in ranges.label_map:
-            write(*interval)
-    print("x", file=file)
-    write(*ranges.limits)
-    for entry in zip(ranges.indices, ranges.lows, ranges.highs, strict=True):
-        write(*entry)
+        write("y", *ranges.label_map)
+    write("x", ranges.limits, *zip(ranges.indices, ranges.lows, ranges.highs, strict=True))
 
 
 def read_ranges(source: Source) -> Ranges:
     name = name_of(source)
-    lines = iter(list(numbered_lines(source, name, doubt_open_end=True)))
+    lines = iter(list(numbered_lines(source, name, warn_if_unterminated=True)))
     line: Line = (0, "")
 
     def advance(wanted: str) -> list[str]:
@@ -103,7 +98,7 @@ def read_ranges(source: Source) -> Ranges:
     def limits() -> Interval:
         lower, upper = _interval(advance("the lower and upper limits"), "the limits, 'lower upper'")
         if lower == upper:
-            raise ValueError(f"the lower limit must be below the upper, but both are {spell(lower)}.")
+            raise ValueError(f"the lower limit must be below the upper, but both are {to_text(lower)}.")
         return lower, upper
 
     label_map, found = None, dict[int, Interval]()
@@ -131,5 +126,5 @@ def _interval(words: list[str], what: str) -> Interval:
         raise ValueError(f"expected {what}, but found {quoted(' '.join(words))}.")
     low, high = (read_number(word, "each end of a range") for word in words)
     if low > high:
-        raise ValueError(f"expected {what}, but {spell(low)} is above {spell(high)}.")
+        raise ValueError(f"expected {what}, but {to_text(low)} is above {to_text(high)}.")
     return low, high

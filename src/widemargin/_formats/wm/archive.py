@@ -22,7 +22,7 @@ FORMAT, FORMAT_VERSION = "widemargin-model", 1
 ARRAY_KINDS = "biufMmSU"
 _DOCUMENT = "model.json"
 # We write no compression, but someone may zip the members again.
-_MOST_INFLATION, _ALWAYS_ALLOWED = 10, 16 * MEGABYTE
+_MOST_UNPACKING_RATIO, _ALWAYS_ALLOWED = 10, 16 * MEGABYTE
 # What the readers of zip, JSON and .npy raise on bad bytes. RuntimeError covers encryption and too deep a nesting.
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -31,16 +31,16 @@ _UNREADABLE = (
 _FOREIGN = "it is not a widemargin model. Give a file written by widemargin.save or by `widemargin train`."
 
 
-class Refusal(ValueError):
-    """Why a file is not loaded, as a sentence that follows its name."""
+class ModelFileError(ValueError):
+    """Its message says why a file is not loaded, and follows the file's name."""
 
 
-def damaged(cause: object) -> Refusal:
-    return Refusal(f"it is damaged: {cause}. Copy the file again, or save the model anew.")
+def damaged(cause: object) -> ModelFileError:
+    return ModelFileError(f"it is damaged: {cause}. Copy the file again, or save the model anew.")
 
 
-def from_the_future(cause: str) -> Refusal:
-    return Refusal(f"it needs a newer widemargin: {cause}. Upgrade widemargin.")
+def needs_newer_release(cause: str) -> ModelFileError:
+    return ModelFileError(f"it needs a newer widemargin: {cause}. Upgrade widemargin.")
 
 
 def write_archive(file: IO[bytes], model: Any, arrays: Mapping[str, Array]) -> None:
@@ -57,9 +57,9 @@ def read_archive(file: IO[bytes]) -> tuple[Any, dict[str, Array]]:
     """The document's model, still encoded, and the arrays by name."""
     start = file.read(4)
     if not start:
-        raise Refusal("it is empty. Save the model anew.")
+        raise ModelFileError("it is empty. Save the model anew.")
     if not b"PK\x03\x04".startswith(start):
-        raise Refusal(_FOREIGN)
+        raise ModelFileError(_FOREIGN)
     if not file.seekable():
         file = io.BytesIO(start + file.read())
     length = file.seek(0, io.SEEK_END)
@@ -67,8 +67,8 @@ def read_archive(file: IO[bytes]) -> tuple[Any, dict[str, Array]]:
         archive = zipfile.ZipFile(file)
     with archive:
         if _DOCUMENT not in archive.namelist():
-            raise Refusal(_FOREIGN)
-        _check_inflation(archive.infolist(), length)
+            raise ModelFileError(_FOREIGN)
+        _check_unpacked_size(archive.infolist(), length)
         with _reading(f"{_DOCUMENT} cannot be read"), archive.open(_DOCUMENT) as member:
             document = json.loads(member.read(archive.getinfo(_DOCUMENT).file_size))
         _check_version(document)
@@ -80,18 +80,18 @@ def read_archive(file: IO[bytes]) -> tuple[Any, dict[str, Array]]:
 def _reading(fault: str) -> Iterator[None]:
     try:
         yield
-    except Refusal:
+    except ModelFileError:
         raise
     except _UNREADABLE as error:
         raise damaged(fault) from error
 
 
-def _check_inflation(members: list[zipfile.ZipInfo], length: int) -> None:
+def _check_unpacked_size(members: list[zipfile.ZipInfo], length: int) -> None:
     if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in members):
-        raise Refusal("its members are compressed by a method other than deflate. Zip them again with `zip -0`.")
-    total, limit = sum(info.file_size for info in members), max(_ALWAYS_ALLOWED, _MOST_INFLATION * length)
+        raise ModelFileError("its members are compressed by a method other than deflate. Zip them again with `zip -0`.")
+    total, limit = sum(info.file_size for info in members), max(_ALWAYS_ALLOWED, _MOST_UNPACKING_RATIO * length)
     if total > limit:
-        raise Refusal(
+        raise ModelFileError(
             f"its {length:,} bytes claim to unpack to {total:,}, past the limit of {limit:,}. "
             "If you trust the file, zip its members again without compression (`zip -0`)."
         )
@@ -99,12 +99,12 @@ def _check_inflation(members: list[zipfile.ZipInfo], length: int) -> None:
 
 def _check_version(document: Any) -> None:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise Refusal(_FOREIGN)
+        raise ModelFileError(_FOREIGN)
     version = document.get("version")
     if type(version) is not int or version < 1:
         raise damaged("it has no format version")
     if version > FORMAT_VERSION:
-        raise from_the_future(f"its format version is {version}, and this release reads up to {FORMAT_VERSION}")
+        raise needs_newer_release(f"its format version is {version}, and this release reads up to {FORMAT_VERSION}")
 
 
 def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:

@@ -1,6 +1,6 @@
-"""The words of the schema: what a stored value must be, with sizes that all of a model's fields agree on.
+"""The field types of the schema. Each checks a stored value, and that its sizes agree with the model's other fields.
 
-Compiled loops check no bounds, so this is what stands between a wrong file and a read outside an array.
+Compiled loops check no bounds, so only these checks keep a damaged file from causing a read outside an array.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-# The most numbers that sparse weights may stand for, since prediction spreads them out: 2 GiB.
-_MOST_SPREAD = 2**28
+# The most numbers that sparse weights may stand for, since prediction makes them dense: 2 GiB.
+_MOST_DENSE_WEIGHTS = 2**28
 MOST_FEATURES = MOST_ROWS = 2**31 - 1
 
 # Named sizes. The first field to use a name sets it, and the rest must agree.
@@ -21,12 +21,12 @@ Field = Callable[[Any, Sizes], Any]
 Axis = str | int
 
 
-class Mismatch(ValueError):
+class FieldError(ValueError):
     """A value that is not what its field says."""
 
 
 @dataclass(frozen=True)
-class Part:
+class SchemaPart:
     """Some of a model's state. A field is read after those before it, and may rely on the sizes that they set."""
 
     attributes: Mapping[str, Field] = field(default_factory=dict)  # public, and stored under their own names
@@ -38,7 +38,7 @@ class Part:
 
 def require(holds: object, fault: str) -> None:
     if not holds:
-        raise Mismatch(fault)
+        raise FieldError(fault)
 
 
 def read_fields(fields: Mapping[str, Field], values: Any, sizes: Sizes) -> dict[str, Any]:
@@ -48,12 +48,12 @@ def read_fields(fields: Mapping[str, Field], values: Any, sizes: Sizes) -> dict[
     for name, check in fields.items():
         try:
             found[name] = check(values.get(name), sizes)
-        except Mismatch as fault:
-            raise Mismatch(f"{name} {fault if name in values else 'is missing'}") from None
+        except FieldError as fault:
+            raise FieldError(f"{name} {fault if name in values else 'is missing'}") from None
     return found
 
 
-def agree(shape: tuple[int, ...], axes: tuple[Axis, ...], sizes: Sizes) -> None:
+def check_shape(shape: tuple[int, ...], axes: tuple[Axis, ...], sizes: Sizes) -> None:
     require(len(shape) == len(axes), f"has {len(shape)} axes instead of {len(axes)}")
     for size, axis in zip(shape, axes, strict=True):
         wanted = axis if isinstance(axis, int) else sizes.setdefault(axis, size)
@@ -61,8 +61,11 @@ def agree(shape: tuple[int, ...], axes: tuple[Axis, ...], sizes: Sizes) -> None:
         require(size == wanted, f"has the shape {shape}, where the model has {wanted}{unit}")
 
 
-def limit_spread(weights: int, subject: str = "") -> None:
-    require(weights <= _MOST_SPREAD, f"{subject}stands for {weights:,} weights, past the limit of {_MOST_SPREAD:,}")
+def limit_dense_size(weights: int, subject: str = "") -> None:
+    require(
+        weights <= _MOST_DENSE_WEIGHTS,
+        f"{subject}stands for {weights:,} weights, past the limit of {_MOST_DENSE_WEIGHTS:,}",
+    )
 
 
 def group(**fields: Field) -> Field:
@@ -89,7 +92,7 @@ def one_of(*choices: Any) -> Field:
     return check
 
 
-def amount(value: Any, sizes: Sizes) -> float:
+def non_negative(value: Any, sizes: Sizes) -> float:
     require(type(value) in (int, float) and value >= 0, "is not a number, 0 or more")
     return float(value)
 
@@ -110,7 +113,7 @@ def floats(*axes: Axis, may_be_sparse: bool = False) -> Field:
     def check(value: Any, sizes: Sizes) -> Any:
         is_array = type(value) is np.ndarray or (may_be_sparse and sp.issparse(value))
         require(is_array and value.dtype.kind in "biuf", "is not an array of numbers")
-        agree(value.shape, axes, sizes)
+        check_shape(value.shape, axes, sizes)
         require(np.isfinite(value.data if sp.issparse(value) else value).all(), "holds NaN or infinity")
         return value.astype(np.float64, copy=False)
 
@@ -125,7 +128,7 @@ def samples(axis: str) -> Field:
 def integers(*axes: Axis, least: int = 0, below: str | None = None, dtype: Any = np.intp) -> Field:
     def check(value: Any, sizes: Sizes) -> Any:
         require(type(value) is np.ndarray and value.dtype.kind == "i", "is not an array of whole numbers")
-        agree(value.shape, axes, sizes)
+        check_shape(value.shape, axes, sizes)
         most = int(np.iinfo(dtype).max) if below is None else sizes[below] - 1
         require(not value.size or least <= value.min() <= value.max() <= most, f"goes outside {least} to {most}")
         return np.ascontiguousarray(value, dtype)
@@ -136,7 +139,7 @@ def integers(*axes: Axis, least: int = 0, below: str | None = None, dtype: Any =
 def texts(axis: str) -> Field:
     def check(value: Any, sizes: Sizes) -> Any:
         require(type(value) is np.ndarray and all(isinstance(item, str) for item in value.flat), "is not text")
-        agree(value.shape, (axis,), sizes)
+        check_shape(value.shape, (axis,), sizes)
         return value
 
     return check

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..._core.arrays import Array
 from ..._core.atomic import written_atomically
-from .archive import Refusal, damaged, read_archive, write_archive
-from .fields import Mismatch
+from .archive import ModelFileError, damaged, read_archive, write_archive
+from .fields import FieldError
 from .schema import describe, rebuild
-from .values import Encoder, decode
+from .values import ValueEncoder, decode
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -29,11 +29,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if isinstance(model, str | os.PathLike):
         raise TypeError(f"save takes the model first and the path second; got {model!r} as the model.")
     left_out: list[str] = []
-    encoder = Encoder(partial(describe, left_out=left_out))
+    encoder = ValueEncoder(partial(describe, left_out=left_out))
     tree = encoder.encode_model(model)
     try:  # so that no file is written that cannot be loaded
         decode(tree, encoder.arrays, rebuild)
-    except Mismatch as fault:
+    except FieldError as fault:
         raise ValueError(f"Cannot save this {type(model).__name__}: its {fault}.") from None
     if left_out:
         warnings.warn(
@@ -62,8 +62,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     with open(os.fspath(path), "rb") as file:
         try:
             return _model_of(*read_archive(file))
-        except Refusal as refusal:
-            raise ValueError(f"Cannot load {os.fspath(path)!r}: {refusal}") from refusal.__cause__
+        except ModelFileError as error:
+            raise ValueError(f"Cannot load {os.fspath(path)!r}: {error}") from error.__cause__
 
 
 def _model_of(tree: Any, arrays: Mapping[str, Array]) -> Any:
@@ -71,9 +71,9 @@ def _model_of(tree: Any, arrays: Mapping[str, Array]) -> Any:
         raise damaged("it holds no model")
     try:
         return decode(tree, arrays, rebuild)
-    except Refusal:
+    except ModelFileError:
         raise
-    except Mismatch as fault:
+    except FieldError as fault:
         raise damaged(f"its {fault}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise damaged(f"it holds a malformed value ({str(error)[:300].rstrip('.')!r})") from error

@@ -1,6 +1,7 @@
-"""Which models can be stored, and the way between a model and its record.
+"""Which models can be stored, and how a model is converted to its record and back.
 
-A record is a kind, the parameters, the public fitted attributes and a few named extras. It names nothing private.
+A record is a kind, the parameters, the public fitted attributes and a few named extras. It names nothing private,
+and its keys never change. Each kind is a tuple of the parts below, which docs/saving.md lists.
 To add a kind, add a line to KINDS, a fixture, and a row to docs/saving.md.
 """
 
@@ -22,28 +23,28 @@ from ..._estimators.svr import SVR, NuSVR
 from ..._estimators.validation import check_parameters
 from ..._models.decision_function import DecisionFunction, Expansion
 from ..._perceptron.fit import KernelStream, LinearStream
-from ..._perceptron.problem import Clock, Running
+from ..._perceptron.problem import RunningSums, UpdateTotals
 from ..._perceptron.trace import Trace
 from ..._tuning.svc_cv import SVCCV
 from ..._tuning.svr_cv import SVRCV
 from ...kernels import Linear
 from ...kernels._choice import Precomputed, is_builtin, is_user_function
-from .archive import from_the_future
+from .archive import needs_newer_release
 from .fields import (
     MOST_FEATURES,
     MOST_ROWS,
     Field,
-    Part,
+    SchemaPart,
     Sizes,
-    agree,
-    amount,
+    check_shape,
     count,
     floats,
     group,
     instance,
     integers,
     labels,
-    limit_spread,
+    limit_dense_size,
+    non_negative,
     one_of,
     optional,
     read_fields,
@@ -51,15 +52,15 @@ from .fields import (
     samples,
     texts,
 )
-from .values import Encoder, Unstorable
+from .values import UnstorableError, ValueEncoder
 
-COLUMNS = Part(
+COLUMNS = SchemaPart(
     {"n_features_in_": count("features", 1, MOST_FEATURES), "feature_names_in_": optional(texts("features"))}
 )
-ONE_DECISION = Part(restore=lambda model, extras, sizes: sizes.update(decisions=1, lines=1))
-PAIRS = Part({"classes_": labels(by_pairs=True), "class_weight_": floats("classes")})
-AGAINST_REST = Part({"classes_": labels(by_pairs=False), "class_weight_": floats("classes")})
-STEPS = Part({"n_iter_": count()})
+ONE_DECISION = SchemaPart(restore=lambda model, extras, sizes: sizes.update(decisions=1, lines=1))
+PAIRS = SchemaPart({"classes_": labels(by_pairs=True), "class_weight_": floats("classes")})
+AGAINST_REST = SchemaPart({"classes_": labels(by_pairs=False), "class_weight_": floats("classes")})
+STEPS = SchemaPart({"n_iter_": count()})
 
 
 def _training_shape(value: Any, sizes: Sizes) -> tuple[int, int]:
@@ -67,10 +68,10 @@ def _training_shape(value: Any, sizes: Sizes) -> tuple[int, int]:
     return count("rows", 1, MOST_ROWS)(value[0], sizes), count("features")(value[1], sizes)
 
 
-TRAINING_SHAPE = Part({"shape_fit_": _training_shape})
+TRAINING_SHAPE = SchemaPart({"shape_fit_": _training_shape})
 
 _NUMBER = instance(float, int)
-_VERDICT = {
+_CERTIFICATE_FIELDS = {
     "status": lambda value, sizes: Status(one_of(*Status)(value, sizes)),
     "primal": _NUMBER,
     "dual": _NUMBER,
@@ -84,14 +85,15 @@ _VERDICT = {
 
 def _take_certificate(model: Any) -> dict[str, Any]:
     whole, *pairs = (
-        {name: getattr(part, name) for name in _VERDICT} for part in (model.certificate_, *model.certificate_.pairs)
+        {name: getattr(part, name) for name in _CERTIFICATE_FIELDS}
+        for part in (model.certificate_, *model.certificate_.pairs)
     )
     return {"certificate": {**whole, "pairs": pairs if len(pairs) > 1 else []}}
 
 
 def _pairs(value: Any, sizes: Sizes) -> tuple[Certificate, ...]:
     require(isinstance(value, list) and len(value) in (0, sizes["decisions"]), "is not one for each decision")
-    return tuple(Certificate(**group(**_VERDICT)(pair, sizes)) for pair in value)
+    return tuple(Certificate(**group(**_CERTIFICATE_FIELDS)(pair, sizes)) for pair in value)
 
 
 def _restore_certificate(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
@@ -99,18 +101,20 @@ def _restore_certificate(model: Any, extras: dict[str, Any], sizes: Sizes) -> No
     model.certificate_ = Certificate(**extras["certificate"], _parts=pairs)
 
 
-CERTIFICATE = Part({}, {"certificate": group(**_VERDICT, pairs=_pairs)}, _take_certificate, _restore_certificate)
+CERTIFICATE = SchemaPart(
+    {}, {"certificate": group(**_CERTIFICATE_FIELDS, pairs=_pairs)}, _take_certificate, _restore_certificate
+)
 
 
 def _weights(value: Any, sizes: Sizes) -> Any:
     if sp.issparse(value):
-        limit_spread(sizes["decisions"] * sizes["features"])
+        limit_dense_size(sizes["decisions"] * sizes["features"])
     if np.ndim(value) == 1 and sizes["decisions"] == 1:
         return floats("features")(value, sizes)
     return floats("decisions", "features", may_be_sparse=True)(value, sizes)
 
 
-LINEAR = Part(
+LINEAR = SchemaPart(
     {
         "intercept_": floats("decisions"),
         "coef_": _weights,
@@ -126,7 +130,7 @@ def _fitted_kernel(value: Any, sizes: Sizes) -> Any:
     require(getattr(value, "gamma", 0.0) is not None, "has no gamma")
     require(getattr(value, "degree", 0) < 2**31, "has a degree past 2**31")
     if isinstance(value, Linear):
-        limit_spread(sizes["decisions"] * sizes["features"])
+        limit_dense_size(sizes["decisions"] * sizes["features"])
     if isinstance(value, Precomputed):  # its columns are the training rows, so row numbers index them
         require(sizes["rows"] == sizes["features"], "is precomputed, but the training matrix is not square")
     sizes["is precomputed"] = isinstance(value, Precomputed)
@@ -148,7 +152,7 @@ def _take_kernel(model: Any) -> dict[str, Any]:
 def _restore_kernel(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     coef, support = model.dual_coef_, model.support_.astype(np.intp)
     if sp.issparse(coef):
-        limit_spread(coef.shape[0] * coef.shape[1], "dual_coef_ ")
+        limit_dense_size(coef.shape[0] * coef.shape[1], "dual_coef_ ")
         coef = coef.toarray()
     bounds = np.cumsum([0, *getattr(model, "n_support_", [len(support)])], dtype=np.intp)
     require(bounds[-1] == len(support), f"n_support_ adds up to {bounds[-1]}, for {len(support)} support vectors")
@@ -157,7 +161,7 @@ def _restore_kernel(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     model._decision = DecisionFunction(expansion, extras["weights"])
 
 
-def kernel_expansion(index_type: Any, groups: str | int | None = None) -> Part:
+def kernel_expansion(index_type: Any, groups: str | int | None = None) -> SchemaPart:
     """With `groups`, the vectors come in that many runs, whose lengths are `n_support_`."""
     attributes = {
         "intercept_": floats("decisions"),
@@ -168,11 +172,11 @@ def kernel_expansion(index_type: Any, groups: str | int | None = None) -> Part:
     }
     extras = {
         "kernel": _fitted_kernel,
-        "prediction_tol": amount,
-        "prediction_cache_bytes": amount,
+        "prediction_tol": non_negative,
+        "prediction_cache_bytes": non_negative,
         "weights": optional(floats("decisions", "features")),
     }
-    return Part(attributes, extras, _take_kernel, _restore_kernel)
+    return SchemaPart(attributes, extras, _take_kernel, _restore_kernel)
 
 
 def _take_landmarks(model: Any) -> dict[str, Any]:
@@ -184,7 +188,7 @@ def _restore_landmarks(model: Any, extras: dict[str, Any], sizes: Sizes) -> None
     model._decision = landmark_decision_function(model, extras["kernel"], extras["prediction_cache_bytes"])
 
 
-LANDMARKS = Part(
+LANDMARKS = SchemaPart(
     {
         "rank_": count("landmarks", 1),
         "landmarks_": integers("landmarks", below="rows"),
@@ -194,7 +198,7 @@ LANDMARKS = Part(
         "support_": integers("vectors", below="rows"),
         "dual_coef_": floats("decisions", "vectors"),
     },
-    {"kernel": _fitted_kernel, "prediction_cache_bytes": amount},
+    {"kernel": _fitted_kernel, "prediction_cache_bytes": non_negative},
     _take_landmarks,
     _restore_landmarks,
 )
@@ -204,11 +208,14 @@ def _check_calibration(model: Any, extras: dict[str, Any], sizes: Sizes) -> None
     require(sizes["sigmoids"] in (0, sizes["decisions"]), "probA_ is not one number for each pair of classes")
 
 
-FIT_STATUS = Part({"fit_status_": one_of(0, 1)})
-PAIR_FITS = Part(
+FIT_STATUS = SchemaPart({"fit_status_": one_of(0, 1)})
+PAIR_FITS = SchemaPart(
     {"n_iter_": integers("decisions", dtype=np.int32), "probA_": floats("sigmoids"), "probB_": floats("sigmoids")},
     restore=_check_calibration,
 )
+
+
+# The perceptrons' parts: the record of training, the state that `partial_fit` resumes from, and the trace.
 
 
 def _per_decision(axis: str) -> Field:
@@ -216,7 +223,7 @@ def _per_decision(axis: str) -> Field:
     return lambda value, sizes: integers(*["decisions"][: sizes["decisions"] > 1], axis)(value, sizes)
 
 
-def training_record(counted_rows: str) -> Part:
+def training_record(counted_rows: str) -> SchemaPart:
     attributes = {
         "update_counts_": _per_decision(counted_rows),
         "n_iter_": count("passes"),
@@ -224,7 +231,7 @@ def training_record(counted_rows: str) -> Part:
         "n_updates_": count(),
         "converged_": instance(bool),
     }
-    return Part(
+    return SchemaPart(
         attributes,
         {"bias": one_of(0.0, 1.0)},
         lambda model: {"bias": model._bias},
@@ -233,17 +240,18 @@ def training_record(counted_rows: str) -> Part:
 
 
 def _sums(width: str) -> dict[str, Field]:
+    """The running sums of a perceptron's stream. docs/saving.md says what each key holds."""
     lines = floats("decisions", width)
     return {"last": lines, "late": lines, "best": lines, "steps": integers("decisions"), "traffic": floats("decisions")}
 
 
-def _take_sums(running: Running, clock: Clock) -> dict[str, Any]:
+def _take_sums(running: RunningSums, clock: UpdateTotals) -> dict[str, Any]:
     lines = {"last": running.last, "late": running.late, "best": running.best}
     return {**lines, "steps": clock.steps, "traffic": clock.traffic}
 
 
-def _rebuild_sums(stream: dict[str, Any]) -> tuple[Running, Clock]:
-    return Running(stream["last"], stream["late"], stream["best"]), Clock(stream["steps"], stream["traffic"])
+def _rebuild_sums(stream: dict[str, Any]) -> tuple[RunningSums, UpdateTotals]:
+    return RunningSums(stream["last"], stream["late"], stream["best"]), UpdateTotals(stream["steps"], stream["traffic"])
 
 
 def _restore_linear_stream(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
@@ -251,14 +259,14 @@ def _restore_linear_stream(model: Any, extras: dict[str, Any], sizes: Sizes) -> 
     model._stream = LinearStream(*_rebuild_sums(extras["stream"]))
 
 
-LINEAR_STREAM = Part(
+LINEAR_STREAM = SchemaPart(
     {"form_": one_of("primal", "dual")},
     {"stream": group(**_sums("weights"))},
     lambda model: {"stream": _take_sums(model._stream.weights, model._stream.clock)},
     _restore_linear_stream,
 )
 
-ROWS_SEEN = Part({}, {"rows_seen": count("rows", 1)}, lambda model: {"rows_seen": model._stream.rows_seen})
+ROWS_SEEN = SchemaPart({}, {"rows_seen": count("rows", 1)}, lambda model: {"rows_seen": model._stream.rows_seen})
 
 
 def _take_kernel_stream(model: Any) -> dict[str, Any]:
@@ -281,7 +289,7 @@ _KERNEL_STREAM = group(
     queue=integers("queued rows", below="stored rows"),
     **_sums("stored rows"),
 )
-KERNEL_STREAM = Part({}, {"stream": _KERNEL_STREAM}, _take_kernel_stream, _restore_kernel_stream)
+KERNEL_STREAM = SchemaPart({}, {"stream": _KERNEL_STREAM}, _take_kernel_stream, _restore_kernel_stream)
 
 _UPDATES = {
     "passes": integers("updates", below="passes"),
@@ -325,7 +333,10 @@ def _restore_trace(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     )
 
 
-TRACE = Part({}, {"trace": optional(_TRACE)}, _take_trace, _restore_trace)
+TRACE = SchemaPart({}, {"trace": optional(_TRACE)}, _take_trace, _restore_trace)
+
+
+# The part of a search: its grid, its table of results, and the model that it refitted.
 
 
 def _grid(value: Any, sizes: Sizes) -> Any:
@@ -337,7 +348,7 @@ def _grid(value: Any, sizes: Sizes) -> Any:
 def _results(value: Any, sizes: Sizes) -> dict[str, Any]:
     require(isinstance(value, dict) and {"params", "mean_test_score"} <= value.keys(), "is not a table of scores")
     for column in value.values():
-        agree(np.shape(column), ("candidates",), sizes)
+        check_shape(np.shape(column), ("candidates",), sizes)
     return value
 
 
@@ -346,7 +357,7 @@ def _check_grid(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     require(model.best_index_ < sizes["candidates"] == candidates, "cv_results_ and best_index_ do not fit the grid")
 
 
-def search_of(refitted: type) -> Part:
+def search_of(refitted: type) -> SchemaPart:
     attributes = {
         "best_estimator_": instance(refitted),
         "C_": _NUMBER,
@@ -359,27 +370,30 @@ def search_of(refitted: type) -> Part:
         "best_score_": _NUMBER,
         "n_splits_": count(least=1),
     }
-    return Part(attributes, restore=_check_grid)
+    return SchemaPart(attributes, restore=_check_grid)
 
 
 _PREPARED = "PreparedModel"
 _SVM = (COLUMNS, TRAINING_SHAPE, CERTIFICATE)
 _KERNEL_CLASSIFIER = (PAIRS, *_SVM, kernel_expansion(np.int32, "classes"), FIT_STATUS, PAIR_FITS)
 _SINGLE_SVM = (ONE_DECISION, *_SVM, kernel_expansion(np.int32, 1), FIT_STATUS, STEPS)
-_KERNEL_VOTES = (ROWS_SEEN, kernel_expansion(np.intp), KERNEL_STREAM)
+_KERNEL_PERCEPTRON = (ROWS_SEEN, kernel_expansion(np.intp), KERNEL_STREAM)
 
-KINDS: dict[str, tuple[type, tuple[Part, ...]]] = {
+KINDS: dict[str, tuple[type, tuple[SchemaPart, ...]]] = {
     "SVC": (SVC, _KERNEL_CLASSIFIER),
     "NuSVC": (NuSVC, _KERNEL_CLASSIFIER),
     "SVR": (SVR, _SINGLE_SVM),
     "NuSVR": (NuSVR, _SINGLE_SVM),
-    "OneClassSVM": (OneClassSVM, (*_SINGLE_SVM, Part({"offset_": floats(1)}))),
+    "OneClassSVM": (OneClassSVM, (*_SINGLE_SVM, SchemaPart({"offset_": floats(1)}))),
     "LinearSVC": (LinearSVC, (AGAINST_REST, *_SVM, LINEAR, STEPS)),
     "LinearSVR": (LinearSVR, (ONE_DECISION, *_SVM, LINEAR, STEPS)),
     "LowRankSVC": (LowRankSVC, (AGAINST_REST, *_SVM, LANDMARKS, STEPS)),
     "LowRankSVR": (LowRankSVR, (ONE_DECISION, *_SVM, LANDMARKS, STEPS)),
     "Perceptron": (Perceptron, (AGAINST_REST, COLUMNS, training_record("rows"), LINEAR, LINEAR_STREAM, TRACE)),
-    "KernelPerceptron": (KernelPerceptron, (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_VOTES, TRACE)),
+    "KernelPerceptron": (
+        KernelPerceptron,
+        (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_PERCEPTRON, TRACE),
+    ),
     "SVCCV": (SVCCV, (search_of(SVC),)),
     "SVRCV": (SVRCV, (search_of(SVR),)),
 }
@@ -405,10 +419,10 @@ def describe(model: Any, left_out: list[str]) -> dict[str, Any]:
 
 
 def _describe_prepared(model: Any) -> dict[str, Any]:
-    from .prepared import PreparedModel, prepared_state  # here, since it loads the table packages
+    from .prepared import PreparedModel, prepared_state  # It imports pandas, which estimators do not need.
 
     if type(model) is not PreparedModel:
-        raise Unstorable(
+        raise UnstorableError(
             f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: save takes widemargin's own models "
             f"({', '.join(KINDS)}), and no subclass of them. For a Pipeline, or any other object, use joblib."
         )
@@ -417,11 +431,11 @@ def _describe_prepared(model: Any) -> dict[str, Any]:
 
 def _is_data(value: Any) -> bool:
     def refuse(other: Any) -> Any:
-        raise Unstorable
+        raise UnstorableError
 
     try:
-        Encoder(refuse).encode(value)
-    except Unstorable:
+        ValueEncoder(refuse).encode(value)
+    except UnstorableError:
         return False
     return True
 
@@ -433,10 +447,10 @@ def rebuild(kind: str, parameters: dict[str, Any], attributes: Any, extras: Any)
 
         return rebuild_prepared(extras)
     if kind not in KINDS:
-        raise from_the_future(f"it holds a model of the unknown kind {str(kind)[:80]!r}")
+        raise needs_newer_release(f"it holds a model of the unknown kind {str(kind)[:80]!r}")
     cls, parts = KINDS[kind]
     if unknown := sorted(parameters.keys() - cls().get_params(deep=False).keys()):
-        raise from_the_future(f"its {kind} has the unknown parameter {unknown[0][:80]!r}")
+        raise needs_newer_release(f"its {kind} has the unknown parameter {unknown[0][:80]!r}")
     model = cls(**parameters)
     check_parameters(model, getattr(model, "_own_rules", {}))
     sizes: Sizes = {}

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from ..._core.arrays import Array
 from ...kernels import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 from ...kernels._choice import Precomputed
-from .archive import ARRAY_KINDS, damaged, from_the_future
+from .archive import ARRAY_KINDS, damaged, needs_newer_release
 
 _TAG = "$"
 _KERNELS: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -28,11 +28,11 @@ _MOMENTS: dict[str, Any] = {"datetime": dt.datetime, "date": dt.date, "time": dt
 _TWISTER_WORDS = 624
 
 
-class Unstorable(TypeError):
+class UnstorableError(TypeError):
     """A value that the format has no form for."""
 
 
-class Encoder:
+class ValueEncoder:
     """Collects the arrays that it meets in `arrays`. `describe` gives a model's record, or raises Unstorable."""
 
     def __init__(self, describe: Callable[[Any], Mapping[str, Any]]) -> None:
@@ -112,7 +112,7 @@ def decode(value: Any, arrays: Mapping[str, Array], rebuild: Callable[..., Any])
             return parts
         tag = parts.pop(_TAG)
         if tag not in forms:
-            raise from_the_future(f"it holds a value of the unknown form {str(tag)[:80]!r}")
+            raise needs_newer_release(f"it holds a value of the unknown form {str(tag)[:80]!r}")
         return forms[tag](**parts)
 
     return walk(value)
@@ -147,7 +147,7 @@ def _csr(shape: list[int], interface: str, data: Array, indices: Array, indptr: 
 
 def _kernel(name: str, **settings: Any) -> Any:
     if name not in _KERNELS:
-        raise from_the_future(f"it has the unknown kernel {str(name)[:80]!r}")
+        raise needs_newer_release(f"it has the unknown kernel {str(name)[:80]!r}")
     kind, expected = _KERNELS[name]
     return kind(**{setting: settings[setting] for setting in expected})
 
