@@ -1,9 +1,8 @@
 """Read a data file into typed columns, whole or in chunks.
 
-Reading takes two passes. The first counts what each column's cells look like (`survey.py`), and those counts decide
-the columns' types (`columns.py`). The second converts the cells (`table.py`). So every ambiguity is reported before the
-first row is returned, and no row's values depend on its chunk. A single file's cells wait in a temporary file between
-the passes, and the files of a folder are read twice.
+Reading takes two passes. The first decides the columns' types (`columns.py`), and the second converts the cells
+(`table.py`). So every ambiguity is reported before the first row is returned, and no row's values depend on its chunk.
+A single file's cells wait in a temporary file between the passes, and the files of a folder are read twice.
 """
 
 import itertools
@@ -21,14 +20,13 @@ import pyarrow as pa
 from .arff import Attribute, is_arff, read_arff
 from .block import Block, blocks_of
 from .cells import Cells
-from .columns import Column, decide_columns, habits_of
+from .columns import Column, ColumnSurvey, decide_columns, habits_of
 from .layout import Layout, SkippableLineError
 from .libsvm_text import LibsvmRows, LibsvmTextError, name_of, stream_libsvm, to_text
 from .names import distinct_names, find_column, match_names
 from .options import Habits, Kind, TableOptions
 from .parquet import parquet_blocks
 from .source import files_of, notes_on_files, unpacked
-from .survey import ColumnSurvey
 from .table import Table, WrittenCells, convert, join_tables
 from .text import delimited_rows, first_lines, is_libsvm, text_lines
 from .workbook import sheet_rows
