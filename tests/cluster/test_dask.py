@@ -134,7 +134,7 @@ def test_a_worker_that_dies_changes_nothing(model, client):
 
     def kill(progress):
         if progress.iteration == 3 and not killed:
-            holders = {home for key, homes in client.who_has().items() if "survey" in str(key) for home in homes}
+            holders = {home for key, homes in client.who_has().items() if "evaluate" in str(key) for home in homes}
             killed.append(client.run(os.getpid)[min(holders)])
             os.kill(killed[0], signal.SIGKILL)
 

@@ -26,9 +26,8 @@ def gap_rounding(alpha_sum: float, imbalance: float, score_size: float, row_roun
     score, in the objectives and in the intercept. X' beta, whose square is in the dual, is off by `row_rounding`
     times their sum.
     """
-    return (4 * EPSILON * alpha_sum + abs(imbalance)) * score_size + 0.5 * (alpha_sum * row_rounding) * (
-        alpha_sum * row_rounding
-    )
+    w_rounding = alpha_sum * row_rounding
+    return (4 * EPSILON * alpha_sum + abs(imbalance)) * score_size + 0.5 * w_rounding * w_rounding
 
 
 def certify_gap(primal: float, dual: float, violation: float, is_feasible: bool, spec: CertificateSpec) -> Certificate:
@@ -63,9 +62,9 @@ def objectives(
     else:
         primal = regulariser + problem.total_loss(shortfalls)
     dual = problem.dual_term(problem.alphas(beta)) - 0.5 * float(np.square(dual_w).sum())
-    return primal, dual - (
-        0.5 * problem.bias_squared * float(beta.sum()) ** 2 if problem.bias_squared < np.inf else 0.0
-    )
+    if problem.bias_squared < np.inf:
+        dual -= 0.5 * problem.bias_squared * float(beta.sum()) ** 2
+    return primal, dual
 
 
 def spec_for(spec: CertificateSpec, status: Status, rounding: float = 0.0) -> CertificateSpec:

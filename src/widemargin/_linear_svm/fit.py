@@ -58,15 +58,10 @@ class LinearFit:
 
     @classmethod
     def of(
-        cls,
-        solutions: Sequence[LinearSolution],
-        certificates: Sequence[Certificate],
-        intercept_loss: InterceptLoss | None,
+        cls, solutions: Sequence[LinearSolution], certificates: Sequence[Certificate], loss: InterceptLoss | None
     ) -> Self:
         w, b, beta = map(np.array, zip(*((found.w, float(found.b), found.beta) for found in solutions), strict=True))
-        return cls(
-            Hyperplanes(w, b, beta), max(found.steps for found in solutions), combine(certificates), intercept_loss
-        )
+        return cls(Hyperplanes(w, b, beta), max(found.steps for found in solutions), combine(certificates), loss)
 
 
 def train_decisions(
@@ -98,11 +93,10 @@ def train_decisions(
         at_once = len(tasks) if shared.entries >= _FEWEST_ENTRIES_FOR_THREADS else 1
         solutions, certificates, losses = zip(*context.threads.map(train, range(len(tasks)), at_once), strict=True)
         intercept_loss = next(filter(None, losses), None)
+        # A classifier is warned of only if the model as a whole makes clearly more mistakes.
         if intercept_loss is not None and isinstance(tasks[0], BinaryTask):
             score = MatrixSolver(shared, tasks[0].objective.penalty, context.threads).scores
-            free_models = [
-                found if own is None else own.free_model for found, own in zip(solutions, losses, strict=True)
-            ]
+            free_models = [loss.free_model if loss else found for found, loss in zip(solutions, losses, strict=True)]
             scores, free_scores = (np.array([score(found) for found in model]) for model in (solutions, free_models))
             counted = tasks[0].problem(y, weights).penalties if len(tasks) == 1 else weights
             intercept_loss = intercept_loss if adds_mistakes(scores, free_scores, y, counted) else None

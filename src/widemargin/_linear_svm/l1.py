@@ -68,9 +68,8 @@ class _ProximalNewton:
     def __init__(self, problem: LinearProblem, design: MatrixDesign, weights: Floats, threads: ThreadGroup) -> None:
         """The last of the `weights` is the intercept."""
         self.problem, self.design, self.weights, self.threads = problem, design, weights, threads
-        self.lambdas = np.append(
-            np.ones(len(weights) - 1), problem.bias_squared**-0.5 if problem.bias_squared else np.inf
-        )
+        on_intercept = problem.bias_squared**-0.5 if problem.bias_squared else np.inf
+        self.lambdas = np.append(np.ones(len(weights) - 1), on_intercept)
         # They are updated by each step and never recomputed, so that they keep their digits as they vanish.
         self.shortfalls = problem.shortfalls(self._scores(weights))
         self._update_dual()
@@ -183,9 +182,8 @@ class _ProximalNewton:
         np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), _FLATTEST))
         most_steps = int(min(10 * size + 20, _MOST_WORK / size**2))
         goal, swept = 1e-3 * min(worst, float(lambdas.max())), x - start
-        moved = lasso_active_set(
-            hessian, slopes + hessian @ swept, lambdas, goal, most_steps, x, np.empty((size, size))
-        )
+        scratch = np.empty((size, size))
+        moved = lasso_active_set(hessian, slopes + hessian @ swept, lambdas, goal, most_steps, x, scratch)
         return np.where(x == 0, -start, swept + moved)
 
 
@@ -238,11 +236,8 @@ def lasso_sweeps(
             violation = abs(slope + np.copysign(lambdas[j], old)) if old else abs(slope) - lambdas[j]
             if violation > 0:
                 worst, unpenalised = max(worst, violation), old * lengths[j] - slope
-                x[j] = (
-                    np.copysign(abs(unpenalised) - lambdas[j], unpenalised) / lengths[j]
-                    if abs(unpenalised) > lambdas[j]
-                    else 0.0
-                )
+                excess = abs(unpenalised) - lambdas[j]
+                x[j] = np.copysign(excess, unpenalised) / lengths[j] if excess > 0 else 0.0
                 add_row(starts, features, values, j, x[j] - old, motion, 0)
         if worst <= goal:
             return True

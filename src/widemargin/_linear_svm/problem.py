@@ -104,11 +104,9 @@ class RegressionTask:
     classes: None = None
 
     def problem(self, y: Array, weights: Floats) -> LinearProblem:
-        objective = self.objective
-        signs = np.repeat([[1.0], [-1.0]], len(y), axis=1)
-        return LinearProblem(
-            signs, y - self.epsilon * signs, objective.C * weights, objective.loss, objective.bias_squared
-        )
+        objective, signs = self.objective, np.repeat([[1.0], [-1.0]], len(y), axis=1)
+        targets = y - self.epsilon * signs
+        return LinearProblem(signs, targets, objective.C * weights, objective.loss, objective.bias_squared)
 
 
 Task = BinaryTask | RegressionTask

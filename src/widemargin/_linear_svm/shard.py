@@ -98,8 +98,8 @@ class ShardSums:
     worst_shortfall: float
 
     def __add__(self, other: "ShardSums") -> "ShardSums":
-        pairs = list(zip(vars(self).values(), vars(other).values(), strict=True))
-        return ShardSums(*(ours + theirs for ours, theirs in pairs[:-2]), max(pairs[-2]), max(pairs[-1]))
+        joins: dict[str, Any] = dict.fromkeys(vars(self), add) | {"max_change": max, "worst_shortfall": max}
+        return ShardSums(**{name: join(getattr(self, name), getattr(other, name)) for name, join in joins.items()})
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Shard:
             dual_w = self._fresh_dual_w(beta, threads)
         worst = float(shortfalls.max(initial=-np.inf)) if problem.loss == "hard" else 0.0
         state = (shortfalls, previous, alphas, smoothing, self.motion, beta, dual_w, active, self.summed)
-        return Shard(self.design, problem, *state), ShardSums(dual_w, *sums, worst)
+        return Shard(self.design, problem, *state), ShardSums(dual_w, *(*sums, worst))
 
     def refresh(self, threads: ThreadGroup) -> tuple["Shard", Floats]:
         """Sum X' beta afresh, without the rounding that earlier steps left in it."""

@@ -95,9 +95,8 @@ def train_in_parts(
         mean = sums / count
         variances = np.maximum(squares / count - mean**2, 0.0)
         centre = np.where(np.abs(mean) > FARTHEST * np.sqrt(variances) + 1, mean, 0.0)
-        rows = ShardedDesign(
-            parts.derive(_with_design, centre), centre, float((variances + (mean - centre) ** 2).sum())
-        )
+        mean_squared_length = float((variances + (mean - centre) ** 2).sum())
+        rows = ShardedDesign(parts.derive(_with_design, centre), centre, mean_squared_length)
         solutions, certificates = [], []
         for k, task in enumerate(tasks):
             guess = None if start is None else start.guess(k, np.empty(0, np.intp))

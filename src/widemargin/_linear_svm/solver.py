@@ -50,9 +50,8 @@ def solve_linear(
         shard = replace(shard, alphas=np.minimum(problem.alphas(guess.beta), problem.upper))
     shards = LocalShards([shard], threads)
     size = 1.0 if len(problem.signs) == 1 else float(problem.targets.std()) or 1.0
-    summary = DataSummary(
-        problem, design.centre, float(problem.penalties.mean()), design.mean_squared_length, True, size
-    )
+    mean_penalty = float(problem.penalties.mean())
+    summary = DataSummary(problem, design.centre, mean_penalty, design.mean_squared_length, True, size)
     found = AugmentedLagrangian(shards, summary, goal, reporter).run(guess)
     # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. Scaling it up clears them.
     scale = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.diag)

@@ -113,9 +113,8 @@ def train_linear(
     if record.updates is not None:
         trace = build_trace(learner, record.updates, np.arange(rows), np.zeros((decisions, rows)))
         trace = replace(trace, _vectors=X[trace._voters], _start_weights=before.weights.last)
-    return LinearResult(
-        LinearStream(weights, clock), learner.coef.kept(settings.keep, clock.steps), record, trace, form
-    )
+    coef = learner.coef.kept(settings.keep, clock.steps)
+    return LinearResult(LinearStream(weights, clock), coef, record, trace, form)
 
 
 def _weights_of(coef: RunningSums, X: Matrix, bias: float) -> RunningSums:

@@ -104,7 +104,7 @@ def build_trace(learner: Learner, updates: Indices, numbers: Indices, start_coef
     """`numbers` are the learner's rows as the user counts them, in rising order."""
     passes, rows, decisions, dropped = updates
     problem = learner.problem
-    changes = np.where(problem.labels[rows] == problem.positives[decisions], 1, -1) * problem.rates[rows]
+    changes = problem.changes(rows, decisions)
     support = np.union1d(rows, np.flatnonzero(start_coef.any(axis=0)))
     events = (passes, numbers[rows], decisions, changes, np.where(dropped >= 0, numbers[dropped], -1))
     return Trace(*events, int(numbers[-1]) + 1, problem.bias, numbers[support], start_coef[:, support])

@@ -31,9 +31,7 @@ class PrimalPerceptron:
         wrong = self._present(order, decisions, self.weights.last, is_learning=True)
         decision, place = wrong.nonzero()
         rows = order[place]
-        changes = (
-            np.where(self.problem.labels[rows] == self.problem.positives[decision], 1, -1) * self.problem.rates[rows]
-        )
+        changes = self.problem.changes(rows, decision)
         self.coef.last[decision, rows] += changes
         self.coef.late[decision, rows] += changes * (self.clock.steps[decision] + place)
         return wrong, None

@@ -26,6 +26,10 @@ class PerceptronProblem:
         """signs[decision, row]"""
         return np.where(self.labels[rows] == self.positives[:, None], 1.0, -1.0)
 
+    def changes(self, rows: Indices, decisions: Indices) -> Floats:
+        """What a mistake on each row adds to its dual coefficient in the matching decision."""
+        return np.where(self.labels[rows] == self.positives[decisions], 1, -1) * self.rates[rows]
+
 
 @dataclass(frozen=True)
 class RunningSums:

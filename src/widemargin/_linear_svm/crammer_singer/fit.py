@@ -96,10 +96,8 @@ def _intercept_loss(
     before = _evaluate(context, design, free, replace(found, beta=balanced_classes(free, found.beta))).certificate
     if before.gap <= enough:
         return None
-    free_model = solve_crammer_singer(
-        free, design, LOOSE_GOAL, Reporter(context.monitor, is_silent=True), context.threads
-    )
-    after = _evaluate(context, design, free, free_model)
+    silent = Reporter(context.monitor, is_silent=True)
+    after = _evaluate(context, design, free, solve_crammer_singer(free, design, LOOSE_GOAL, silent, context.threads))
     gain = min(evaluation.loss - after.loss, before.primal - after.certificate.primal)
     is_worse = gain > enough and adds_mistakes(evaluation.scores.T, after.scores.T, labels, penalties)
     return InterceptLoss(evaluation.loss, after.loss) if is_worse else None

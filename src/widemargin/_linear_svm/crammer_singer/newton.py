@@ -101,15 +101,12 @@ class MulticlassNewton:
         if not -np.inf < first_slope < 0:
             return 0.0, 0.0
         regulariser, motion = float((self.costs * step * step).sum()), self._scores(step / self.smoothing)
+        rows = problem.labels, problem.penalties
 
         def derivatives(length: float) -> tuple[float, float]:
-            growth, curvature = move_and_project(
-                problem.labels, problem.penalties, self.unprojected, motion, length, self._spare
-            )
-            return (
-                first_slope + length * regulariser + self.smoothing * growth,
-                regulariser + self.smoothing * curvature,
-            )
+            growth, curvature = move_and_project(*rows, self.unprojected, motion, length, self._spare)
+            slope = first_slope + length * regulariser + self.smoothing * growth
+            return slope, regulariser + self.smoothing * curvature
 
         length = best_length(derivatives, first_slope, LONGEST_STEP)
         self.weights = self.weights + length * step
@@ -133,10 +130,8 @@ def solve_tied(
     """`is_free` is [row, class]; `descent` and the step are [class, feature], with the intercepts last."""
     if bias_squared == np.inf:
         bias_squared = _FREE_BIAS_SQUARED * (design.mean_squared_length + 1 / float(rates.mean()))
-    counts, units = (
-        np.einsum("ik->i", is_free, dtype=np.intp),
-        np.append(np.ones(len(design.centre)), bias_squared**0.5),
-    )
+    counts = np.einsum("ik->i", is_free, dtype=np.intp)
+    units = np.append(np.ones(len(design.centre)), bias_squared**0.5)
     rows = np.flatnonzero(counts > 1)
     is_free, rates, ties = is_free[rows], rates[rows], int(counts.sum()) - len(counts)
     if not len(rows):

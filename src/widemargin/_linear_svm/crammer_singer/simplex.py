@@ -84,11 +84,8 @@ def row_pass(
             shortfall = dot_row(starts, features, values, row, weights, k) + weights[k, last] + _lower(k, own)
             unprojected[0, k] = shortfall
             if alphas[row, k] > _lower(k, own):
-                free_count, least_free, most_free = (
-                    free_count + 1,
-                    min(least_free, shortfall),
-                    max(most_free, shortfall),
-                )
+                free_count += 1
+                least_free, most_free = min(least_free, shortfall), max(most_free, shortfall)
             else:
                 most_other = max(most_other, shortfall)
         if free_count == 1 and least_free - most_other > shrink_above:

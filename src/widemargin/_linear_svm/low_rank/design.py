@@ -85,11 +85,9 @@ class LowRankDesign(Design):
 
         def score(block: int, threads: ThreadGroup) -> Floats:
             stored = self._stored(block, threads)
-            return (
-                self.landmarks.sums(slice_rows(self.X, self._blocks[block]), coef, threads)
-                if stored is None
-                else stored @ coef
-            )
+            if stored is not None:
+                return stored @ coef
+            return self.landmarks.sums(slice_rows(self.X, self._blocks[block]), coef, threads)
 
         return np.concatenate([np.empty(0), *self._map(score, range(len(self._blocks)), threads)])
 
