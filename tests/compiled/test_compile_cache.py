@@ -70,7 +70,9 @@ class Install:
         return sorted(path for path in self.cache.rglob("*") if path.is_file())
 
     def edit(self, name, old, new):
-        (self.package / name).write_text((self.package / name).read_text().replace(old, new))
+        text = (self.package / name).read_text()
+        assert old in text
+        (self.package / name).write_text(text.replace(old, new))
 
 
 def output_of(process):
