@@ -1,15 +1,16 @@
 """The linear perceptron, in primal and dual form."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from .._core.arrays import MEGABYTE, Floats, Matrix
 from .._perceptron.fit import LinearStream, train_linear
-from .._perceptron.passes import PassSettings, TrainingRecord
+from .._perceptron.passes import EarlyStop, PassSettings, TrainingRecord
 from .._perceptron.problem import PerceptronProblem
 from .._perceptron.trace import Trace
 from .linear_model import LinearModel
 from .perceptron_base import BasePerceptron
-from .validation import numeric_rows
+from .validation import NONE, Rule, integer, number, numeric_rows
 
 
 class Perceptron(LinearModel, BasePerceptron):
@@ -42,6 +43,11 @@ class Perceptron(LinearModel, BasePerceptron):
         Threads; None or -1 for all usable cores. The result does not depend on it.
     verbose : bool, default=False
         Whether to draw a progress bar on standard error.
+    tol : float, default=None
+        If given, a decision also stops once its mean loss over a pass, ``max(0, -y * f(x))``, has stopped
+        falling by this much. That gives no warning. scikit-learn's default is 1e-3.
+    n_iter_no_change : int, default=5
+        How many passes in a row must fail to beat the least loss so far by ``tol``.
 
     Attributes
     ----------
@@ -51,7 +57,7 @@ class Perceptron(LinearModel, BasePerceptron):
     mistakes_ : array of shape (n_iter_,), or (n_classes, n_iter_)
     n_updates_, n_iter_ : int
     converged_ : bool
-        Whether the last pass was clean.
+        Whether every decision ended at a clean pass. It is false after a stop by ``tol``.
     support_, support_vectors_, dual_coef_ : arrays
         The support vectors of the kept state, and alpha times their sign, of shape (n_decisions, n_SV).
     form_ : "primal" or "dual"
@@ -69,7 +75,19 @@ class Perceptron(LinearModel, BasePerceptron):
     (array([[1., 1.]]), array([-3.]), array([2, 0, 5]))
     """
 
+    _own_rules: ClassVar[Mapping[str, Rule]] = {
+        **BasePerceptron._own_rules,
+        "tol": number("[)", 0) | NONE,
+        "n_iter_no_change": integer(1),
+    }
+    _remedy_for_overlap = (
+        "use keep='average' or keep='best', and set tol (such as 1e-3) to stop once the loss has not fallen for "
+        "n_iter_no_change passes"
+    )
     _stream: LinearStream
+    # Pickles of the first release lack these.
+    tol: float | None = None
+    n_iter_no_change: int = 5
 
     def __init__(
         self,
@@ -86,6 +104,8 @@ class Perceptron(LinearModel, BasePerceptron):
         cache_size: float = 200,
         n_jobs: int | None = None,
         verbose: bool | int = False,
+        tol: float | None = None,
+        n_iter_no_change: int = 5,
     ) -> None:
         self.eta0 = eta0
         self.max_iter = max_iter
@@ -99,6 +119,11 @@ class Perceptron(LinearModel, BasePerceptron):
         self.cache_size = cache_size
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+
+    def _early_stop(self) -> EarlyStop | None:
+        return None if self.tol is None else EarlyStop(float(self.tol), int(self.n_iter_no_change))
 
     def _training_rows(self, X: Any, is_first: bool) -> Matrix:
         return numeric_rows(self, X, reset=is_first)

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core.arrays import Floats, Samples, count_rows
 from .._core.progress import ProgressBar
-from .._perceptron.passes import PassSettings, TrainingRecord
+from .._perceptron.passes import EarlyStop, PassSettings, TrainingRecord
 from .._perceptron.problem import OVERFLOW, PerceptronProblem
 from .._perceptron.trace import Trace
 from .one_against_rest import OneAgainstRest
@@ -20,6 +20,7 @@ from .validation import Rule, integer, labelled, streamed_labels
 
 class BasePerceptron(OneAgainstRest):
     _own_rules: ClassVar[Mapping[str, Rule]] = {"max_iter": integer(1)}
+    _remedy_for_overlap = "use keep='average' or keep='best'"
     eta0: float
     max_iter: int
     shuffle: bool
@@ -42,8 +43,11 @@ class BasePerceptron(OneAgainstRest):
     def _takes_streams(self) -> bool:
         return True
 
+    def _early_stop(self) -> EarlyStop | None:
+        return None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start from zero, and make passes over the rows until one is clean or ``max_iter`` are done.
+        """Start from zero, and make passes over the rows until one is clean or another limit is met.
 
         A row's weight scales its updates. A row of weight zero, or less, is left out.
         """
@@ -58,19 +62,19 @@ class BasePerceptron(OneAgainstRest):
                     bar.update(passes / self.max_iter, f"pass {passes}: {mistakes} mistakes")
 
             random = check_random_state(self.random_state) if self.shuffle else None
-            settings = PassSettings(self.max_iter, random, self.keep, self.trace, report)
+            settings = PassSettings(self.max_iter, random, self.keep, self.trace, report, early_stop=self._early_stop())
             outcome = "interrupted"
             try:
-                self._learn(X, data.labels, data.weights, settings, sample_weights, is_first=True)
+                record = self._learn(X, data.labels, data.weights, settings, sample_weights, is_first=True)
                 outcome = f"{'a' if self.converged_ else 'no'} clean pass after {self.n_updates_} updates"
             finally:
                 if bar is not None:
                     bar.close(outcome)
-        if not self.converged_:
+        if record.ran_out:
             warnings.warn(
                 f"Maximum number of iterations reached: no pass of max_iter={self.max_iter} was free of mistakes. "
                 "That does not show the data inseparable; widemargin.diagnose decides that. Raise max_iter, "
-                "or for overlapping classes use keep='average' or keep='best'.",
+                f"or for overlapping classes {self._remedy_for_overlap}.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -94,7 +98,7 @@ class BasePerceptron(OneAgainstRest):
 
     def _learn(
         self, X: Samples, labels: Any, weights: Floats, settings: PassSettings, sample_weights: Floats, is_first: bool
-    ) -> None:
+    ) -> TrainingRecord:
         if is_first:
             self._bias = float(self.fit_intercept)
         elif self._bias != self.fit_intercept:
@@ -111,3 +115,4 @@ class BasePerceptron(OneAgainstRest):
         self.n_updates_ = int(record.mistakes.sum()) + (0 if is_first else self.n_updates_)
         self.n_iter_, self.converged_ = record.mistakes.shape[1], record.converged
         self.trace_ = trace
+        return record

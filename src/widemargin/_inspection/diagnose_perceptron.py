@@ -137,9 +137,10 @@ def _about_training(model: Any, whole: PerceptronDiagnosis) -> list[str]:
         return ["The data is separable, but a budget forgets rows, so a clean pass may never come. Raise budget."]
     if not whole.margin:
         return ["The data is separable in theory, by a margin too thin for float64. Use a soft-margin SVC."]
+    remedy = "Raise max_iter" if getattr(model, "tol", None) is None else "Set tol=None and raise max_iter"
     return [
         f"The data is separable, so more passes would end in a clean one, within {whole.novikoff_bound:.3g} updates. "
-        "Raise max_iter, or let SVC(C=float('inf')) find the widest separator directly."
+        f"{remedy}, or let SVC(C=float('inf')) find the widest separator directly."
     ]
 
 

@@ -37,7 +37,7 @@ class DualPerceptron:
         self.problem, self.clock, self.coef, self.running, self.queue = problem, clock, coef, (coef,), queue
         self.has_budget, self._budget = budget is not None, budget or sys.maxsize
         self._gram, self._threads, self._all = gram, threads, np.arange(len(problem.labels))
-        self.longest = gram.lengths.max()
+        self.longest, self.losses = gram.lengths.max(), np.zeros(len(clock.steps))
         self._view = activate(gram, self._all, cache_bytes, threads)
         excess = max(0, len(queue) - self._budget)  # the budget was lowered since the last batch
         coef.last[:, queue[:excess]] = coef.late[:, queue[:excess]] = 0.0
@@ -100,7 +100,7 @@ class DualPerceptron:
         queue = np.concatenate([oldest, np.full(len(order), -1)])
         dual_steps(
             block, self._gram.lengths[places], problem.labels[places], problem.rates[places], order, problem.positives,
-            decisions, self.clock.steps + first_step, self.clock.traffic, *state,
+            decisions, self.clock.steps + first_step, self.clock.traffic, self.losses, *state,
             queue, len(oldest), self._budget - len(self.queue), wrong, dropped,
         )  # fmt: skip
         newcomers = queue[len(oldest) :]

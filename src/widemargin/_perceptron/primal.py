@@ -25,7 +25,7 @@ class PrimalPerceptron:
         self.longest = self._lengths.max()
         self._row_work = 1 + len(self._rows[2]) // X.shape[0]
         self.coef = RunningSums.zeros(len(clock.steps), X.shape[0])
-        self.running = (self.coef, weights)
+        self.running, self.losses = (self.coef, weights), np.zeros(len(clock.steps))
 
     def learn(self, order: Indices, decisions: Indices) -> tuple[Mask, None]:
         wrong = self._present(order, decisions, self.weights.last, is_learning=True)
@@ -44,17 +44,17 @@ class PrimalPerceptron:
         at_once = max(1, min(self._threads.size, len(decisions), row_work * len(order) // _WORK_PER_THREAD))
 
         def present(group: Indices, threads: ThreadGroup) -> Mask:
-            # A copy, since threads that write to one cache line slow each other.
-            pieces, update_norms = [], self.clock.traffic.copy()
+            # Copies, since threads that write to one cache line slow each other.
+            pieces, update_norms, losses = [], self.clock.traffic.copy(), self.losses.copy()
             for part in spans(len(order), _WORK_PER_STRETCH // row_work):
                 threads.check()
                 pieces.append(np.zeros((len(weights), part.stop - part.start), bool))
                 primal_steps(
                     *self._rows, problem.bias, self._lengths, problem.labels, problem.rates, order[part],
-                    problem.positives, group, self.clock.steps + part.start, update_norms,
+                    problem.positives, group, self.clock.steps + part.start, update_norms, losses,
                     weights, self.weights.late, is_learning, pieces[-1],
                 )  # fmt: skip
-            self.clock.traffic[group] = update_norms[group]
+            self.clock.traffic[group], self.losses[group] = update_norms[group], losses[group]
             return np.hstack(pieces)
 
         # Each thread takes a group of decisions, so that it reads a row once for all of them.

@@ -3,6 +3,7 @@
 Row i is on the positive side of decision k if labels[i] == positives[k]. A mistake adds rates[i], with that sign,
 to the dual coefficient coef[k, i]. `late` sums each change times the step at which it came, which gives the
 average over all steps. `update_norms` sums the norms of all updates, which bounds the rounding in a score.
+`losses` sums the size of each mistaken score, which is the perceptron's loss.
 """
 
 import numpy as np
@@ -30,6 +31,7 @@ def primal_steps(
     decisions: Indices,
     steps: Indices,
     update_norms: Floats,
+    losses: Floats,
     weights: Floats,
     late_weights: Floats,
     is_learning: bool,
@@ -46,6 +48,7 @@ def primal_steps(
                 continue
             wrong[k, place] = True
             if is_learning:
+                losses[k] += max(-sign * score, 0.0)
                 change = sign * rates[row]
                 delay = change * (steps[k] + place)
                 add_row(starts, features, values, row, change, weights, k)
@@ -66,6 +69,7 @@ def dual_steps(
     decisions: Indices,
     steps: Indices,
     update_norms: Floats,
+    losses: Floats,
     scores: Floats,
     coef: Floats,
     late: Floats,
@@ -89,6 +93,7 @@ def dual_steps(
             sign = 1.0 if labels[row] == positives[k] else -1.0
             if not sign * scores[k, row] > ROUNDING * lengths[row] * update_norms[k]:
                 wrong[k, place] = is_wrong = True
+                losses[k] += max(-sign * scores[k, row], 0.0)
                 change = sign * rates[row]
                 coef[k, row] += change
                 late[k, row] += change * (steps[k] + place)
