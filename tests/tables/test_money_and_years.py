@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from widemargin._tables.options import TableOptions
+from widemargin._tables.options import TableOptions, WarningNote
 from widemargin._tables.reader import read_table
 
 
@@ -18,11 +18,16 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
-@pytest.mark.parametrize("form", ["${} ", " $ {} ", "US${}", "£{}", "€{}", "¥{}", "\uffe5{}", "₹{}", "USD {}"])
+@pytest.mark.parametrize("form", ["${} ", " $ {} ", "US${}", "£{}", "¥{}", "\uffe5{}", "₹{}", "USD {}"])
 def test_a_comma_groups_thousands_after_a_currency_that_takes_a_point(read, form, delimiter):
     table = read(*map(form.format, ["980", "15,620", "28,760"]), delimiter=delimiter)
     assert table.frame["value"].tolist() == [980, 15620, 28760]
     assert any("'value'" in note and "groups thousands" in note for note in table.notes)
+
+
+@pytest.mark.parametrize("amount", ["14,060 USD", "14,060$", "€14,060"])
+def test_other_amounts_are_grouped_where_commas_separate_the_cells(read, amount):
+    assert read(amount, amount).frame["value"].tolist() == [14060] * 2
 
 
 def test_negative_amounts_and_cells_without_the_sign(read):
@@ -34,7 +39,7 @@ def test_money_settles_the_other_columns(read):
     assert read("$15,620", "$1,000", beside="1,200").frame["other"].tolist() == [1200, 1200]
 
 
-@pytest.mark.parametrize("price", ["1,799 €", "€ 1,799", "R$ 5,799", "1,799 $", "1,085 USD", "$15.620"])
+@pytest.mark.parametrize("price", ["€1,936", "1,799 €", "€ 1,799", "R$ 5,799", "1,799 $", "1,085 USD", "$15.620"])
 def test_prices_that_may_have_three_decimals_stay_ambiguous(read, price):
     with pytest.raises(ValueError, match="--decimal"):
         read(price, price, delimiter=";")
@@ -51,7 +56,14 @@ def test_a_known_decimal_comma_outweighs_the_currency(read, evidence):
 def test_births_on_both_sides_of_the_centurys_cut_are_refused(read, form):
     births = pd.to_datetime([f"{year}-03-25" for year in range(1944, 2000, 5)])
     with pytest.raises(ValueError, match=r"'value' has two-digit years, such as .*44.* on line 2.*four digits"):
-        read(*births.strftime(form), date_order="mdy" if form.startswith("%m") else "dmy")
+        read(*births.strftime(form))
+
+
+@pytest.mark.parametrize("flag", [{"date_order": "dmy"}, {"wanted": ["Value"]}, {"habits": {}}])
+def test_a_flag_or_a_model_settles_a_long_span(read, flag):
+    table = read("26/03/70", "21/05/44", **flag)
+    assert table.frame["value"].dt.year.tolist() == [1970, 2044]
+    assert any(isinstance(note, WarningNote) for note in table.notes) == ("habits" not in flag)
 
 
 def test_two_digit_years_among_full_ones_are_refused_if_they_land_far_away(read):

@@ -34,7 +34,15 @@ def test_an_index_is_no_feature(run, names):  # noqa: F811
         table.index = pd.MultiIndex.from_arrays([table.index // 500, table.index])
     table.rename_axis(names).to_parquet("a.parquet")
     assert ("row index" in run("train a.parquet --target y -o m.wm").out) == (names is not None)
-    assert load("m.wm").feature_names == ["x"]
+    assert load("m.wm").feature_names == ["x"] + ["site"] * isinstance(names, list)
+
+
+@pytest.mark.parametrize("index", [pd.date_range("2020", periods=ROWS), np.arange(ROWS) ** 2.0])
+@pytest.mark.parametrize("name", ["when", None])
+def test_a_named_index_of_dates_or_floats_is_data(run, index, name):  # noqa: F811
+    noise_sorted_by_label().set_axis(index).rename_axis(name).to_parquet("a.parquet")
+    run("train a.parquet --target y -o m.wm")
+    assert set(load("m.wm").schema) == {"x", name or "x"}
 
 
 def test_the_index_that_dask_writes_is_no_feature(run):  # noqa: F811

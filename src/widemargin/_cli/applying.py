@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .._core.threads import cached_property
-from .._tables.options import TableOptions
+from .._tables.options import TableOptions, kind_of_note
 from .output import tell
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class ModelInput:
         from .new_files import tell_unseen
 
         for note in self.table.notes:
-            tell("note", note)
+            tell(kind_of_note(note), note)
         if self.fitted_places is None:
             tell_unseen(self.model, self.frame)
 
@@ -132,7 +132,8 @@ def _read_for_estimator(estimator: Any, table: Table, name: str, target: str | N
     if not len(table.lines):
         raise ValueError(f"{name} has no rows.")
     column = find_column(table.frame, target) if target else None
-    others, count = [each for each in table.frame if each != column], estimator.n_features_in_
+    index = set(table.index).difference(getattr(estimator, "feature_names_in_", ()))
+    others, count = [each for each in table.frame if each != column and each not in index], estimator.n_features_in_
     if hasattr(estimator, "feature_names_in_"):
         features = [find_column(others, feature) for feature in estimator.feature_names_in_]
         spare = [each for each in others if each not in features]

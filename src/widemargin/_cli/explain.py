@@ -38,25 +38,31 @@ def explain(
     """Name the training rows behind predictions."""
     from .._core.arrays import take_rows
     from .._formats.wm.file import load
-    from .._prepare.accounts import account_for
-    from .explain_text import describe_account
+    from .._prepare.explanations import explain_rows
+    from .explain_text import describe_explanation
 
     saved = load(model)
     inputs = read_for_model(saved, file, table_options, target)
     cells_at = training_cells(read_training_file(saved, data, table_options, target)) if data else None
-    places, accounts = _chosen(inputs, row), []
-    for place, account in zip(places, account_for(inputs.model, take_rows(inputs.frame, places), top), strict=True):
-        accounts.append({"row": int(inputs.table.lines[place]), **account})
+    places, explained = _chosen(inputs, row), []
+    for place, explanation in zip(
+        places, explain_rows(inputs.model, take_rows(inputs.frame, places), top), strict=True
+    ):
+        explained.append({"row": int(inputs.table.lines[place]), **explanation})
         if cells_at:
-            accounts[-1]["cells"] = inputs.cells(place)
-            for training_row in account["training_rows"]:
+            explained[-1]["cells"] = inputs.cells(place)
+            for training_row in explanation["training_rows"]:
                 training_row["cells"] = cells_at(training_row["row"])
     inputs.tell_notes()
-    text = "" if as_json else "\n\n".join(describe_account(inputs.model, account, top) for account in accounts)
-    emit(as_json, {"task": inputs.model.task, "target": inputs.model.target.name, "explanations": accounts}, text)
+    text = (
+        ""
+        if as_json
+        else "\n\n".join(describe_explanation(inputs.model, explanation, top) for explanation in explained)
+    )
+    emit(as_json, {"task": inputs.model.task, "target": inputs.model.target.name, "explanations": explained}, text)
     if not row and len(inputs.table.lines) > len(places):
         tell("note", f"These are the first {len(places)} of {len(inputs.table.lines):,} rows. Choose with --row.")
-    if not (data or as_json) and any(account["training_rows"] for account in accounts):
+    if not (data or as_json) and any(explanation["training_rows"] for explanation in explained):
         tell("note", f"To see the training rows as they stand, add --data {inputs.model.source or 'FILE'}.")
 
 

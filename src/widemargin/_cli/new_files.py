@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from .._prepare.encoders import WORD, Categories, Words
+from .._prepare.encoders import WORD, Categories, Dates, Words
 from .._prepare.model import PreparedModel
 from .._prepare.spelling import keys_of
 from .._tables.libsvm_text import name_of
@@ -45,7 +45,11 @@ def stream_for(model: PreparedModel, file: str, options: TableOptions, kinds: di
     if "encoding" in unset:
         unset["habits"] = unset.get("habits", {}) | {"encoding": unset["encoding"]}
     wanted = [*options.wanted, *model.roles, *kinds]
-    options = replace(options, wanted=wanted, **{name: unset[name] for name in _INHERITED if name in unset})
+    encoders = getattr(model.preparation, "encoders", [])
+    years = {encoder.column: encoder.years for encoder in encoders if isinstance(encoder, Dates)}
+    options = replace(
+        options, wanted=wanted, trained_years=years, **{name: unset[name] for name in _INHERITED if name in unset}
+    )
     attempts: list[dict[str, Any]] = []
     for names in (_LAYOUT, ("no_quotes",), (), _LAYOUT + _LINES):
         if (flags := {name: unset[name] for name in names if name in unset}) not in attempts:

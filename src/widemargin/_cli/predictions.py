@@ -11,6 +11,7 @@ import pandas as pd
 from .._formats.wm.file import load
 from .._prepare.model import PreparedModel
 from .._tables.names import distinct_names, find_column, listed
+from .._tables.options import kind_of_note
 from .._tables.table import Table
 from .new_files import UnseenCounter
 
@@ -41,7 +42,7 @@ class Predictions:
     @property
     def messages(self) -> list[tuple[str, str]]:
         """Each with its kind, "note" or "warning"."""
-        return [("note", note) for note in self._read] + self._unseen.messages
+        return [(kind_of_note(note), note) for note in self._read] + self._unseen.messages
 
     @property
     def notes(self) -> list[str]:

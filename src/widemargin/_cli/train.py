@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from .._tables.options import TableOptions
+from .._tables.options import TableOptions, WarningNote
 from .cluster import SchedulerFlag, WorkersFlag, connected
-from .output import JsonFlag, check_destination, emit, progress
+from .output import JsonFlag, check_destination, emit, progress, tell
 from .table_flags import with_table_flags
 
 _TASKS = ("classification", "regression", "one-class")
@@ -98,6 +98,9 @@ def train(
         fitted = replace(fitted, source=Path(file).name, reading=reading | {"habits": data.habits})
         announce("Saving")
         save(fitted, output)
+    for note in data.notes:
+        if isinstance(note, WarningNote):
+            tell("warning", note)
     if test_rows is not None:
         tell_unseen(fitted, test_rows.frame, kinds=("warning",))
     emit(as_json, *summarise(fitted, data, output, was_refitted=test is None), written=output)

@@ -16,7 +16,7 @@ from .._prepare.preparation import KIND_OF_ROLE
 from .._prepare.target import Target, spellings
 from .._tables.layout import TOTAL
 from .._tables.names import find_column, listed
-from .._tables.options import Habits, Kind, TableOptions
+from .._tables.options import Habits, Kind, TableOptions, WarningNote
 from .._tables.reader import read_table
 from .._tables.source import files_of
 from .._tables.table import Table
@@ -86,15 +86,16 @@ def read_training_data(
         target, reason = _decide_target(table, name, task, flags.exact_labels, notes)
     examples = _labelled(table, target, notes)
     if table.features is not None:
-        used = examples.at_hand.frame.indices
+        used = examples.in_memory.frame.indices
         habits = Habits(features=[int(used.min()), int(used.max())] if len(used) else [])
         return TrainingTable(examples, target, reason, {}, {}, len(table.lines), notes, habits)
     kinds: dict[str, str] = {column: kind for column, kind in table.kinds.items() if column != target.name}
     missing = (
         examples.frame.total(_count_missing) if is_remote(examples.frame) else _count_missing(examples.frame)
     ).to_dict()
-    frame = examples.at_hand.frame
-    guesses = guess_roles(frame, kinds, given)
+    frame = examples.in_memory.frame
+    guesses = guess_roles(frame, kinds, given, table.index)
+    notes += [WarningNote(guess.warning) for guess in guesses.values() if guess.warning]
     texts = [column for column, kind in table.kinds.items() if kind == "text"]
     words = {word.lower() for column in texts for word in frame[column].dropna().unique()}
     habits = table.habits | Habits(words=sorted(filter(TOTAL.fullmatch, words)))
@@ -112,14 +113,16 @@ def read_test_data(file: str, options: TableOptions, data: TrainingTable) -> Exa
     # Line numbers and typed columns were meant for the training file.
     own = replace(options, header_row=None, skip_line=(), text_column=(), number_column=(), encoding=None)
     habits = data.habits | Habits(encoding=options.encoding) if options.encoding else data.habits
-    table = read_table(file, replace(own, habits=habits, wanted=[*data.roles, *schema]), schema)
+    dates = {name: data.examples.in_memory.frame[name].dt.year for name, kind in schema.items() if kind == "date"}
+    years = {name: (column.min(), column.max()) for name, column in dates.items()}
+    table = read_table(file, replace(own, habits=habits, trained_years=years, wanted=[*data.roles, *schema]), schema)
     if absent := [name for name in schema if name not in table.frame]:
         raise ValueError(f"--test {file} lacks columns of the training file: {', '.join(map(repr, absent[:30]))}.")
     notes = list(table.notes)
     examples = _labelled(table, data.target, notes)
     if not len(examples):
         raise ValueError(f"--test {file} has no row with a target.")
-    data.notes.extend(f"In the test file: {note}" for note in notes if note not in data.notes)
+    data.notes.extend(type(note)(f"In the test file: {note}") for note in notes if note not in data.notes)
     return examples
 
 

@@ -11,6 +11,7 @@ from .._core.certificate import as_facts
 from .._core.text import printable
 from .._prepare.model import PreparedModel
 from .._prepare.scoring import describe
+from .._tables.options import kind_of_note
 from .training_data import TrainingTable
 
 _MOST_LISTED = 40
@@ -48,7 +49,7 @@ def summarise(model: PreparedModel, data: TrainingTable, output: str, was_refitt
         "notes": data.notes,
     }
     sections = [
-        [_about_task(model, data), *(_wrapped(printable(note)) for note in data.notes)],
+        [_about_task(model, data), *(_wrapped(printable(note)) for note in data.notes if kind_of_note(note) == "note")],
         _about_columns(columns) if columns else [_about_features(model)],
         _about_model(model),
         _about_score(model, was_refitted),

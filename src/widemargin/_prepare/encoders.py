@@ -143,6 +143,12 @@ class Dates:
         return cls(name, trend.fill, trend.centre, trend.scale, trend.marks_gaps, cycles)
 
     @property
+    def years(self) -> tuple[float, float]:
+        """About the first and the last year of the training dates: two standard deviations around their mean."""
+        middle, reach = 1970 + self.centre / 365.2425, 2 * self.scale / 365.2425
+        return middle - reach, middle + reach
+
+    @property
     def _trend(self) -> Numbers:
         return Numbers(self.column, self.fill, self.centre, self.scale, self.marks_gaps)
 

@@ -40,7 +40,7 @@ class Examples:
         return Examples(take_rows(self.frame, rows), None if self.y is None else self.y[rows], self.lines[rows])
 
     @cached_property
-    def at_hand(self) -> "Examples":
+    def in_memory(self) -> "Examples":
         """These examples or, if they are on a cluster, a sample of them in memory."""
         if not is_remote(self.frame):
             return self
@@ -88,7 +88,7 @@ def train(
         fingerprint=model.fingerprint_of(examples.frame, examples.y),
         assessment=assessment,
         assessed_on=_about_score(plan, examples, held, test),
-        advice=advise(model.estimator, X, _encoded(model.target, examples.at_hand), plan.seed),
+        advice=advise(model.estimator, X, _encoded(model.target, examples.in_memory), plan.seed),
     )
 
 
@@ -115,10 +115,10 @@ def _fit(
 ) -> tuple[PreparedModel, Samples]:
     """Everything here is learnt from `examples` alone. Also returns the features of those that are in memory."""
     announce(f"Preparing {len(examples):,} rows")
-    frame = examples.at_hand.frame
+    frame = examples.in_memory.frame
     preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)
     target = plan.target if examples.y is None else plan.target.scaled_to(examples.y)
-    X, y, estimator = preparation.transform(frame), _encoded(target, examples.at_hand), clone(plan.estimator)
+    X, y, estimator = preparation.transform(frame), _encoded(target, examples.in_memory), clone(plan.estimator)
     warn_if_long(estimator, X, y, whole_rows, plan.seed)
     if plan.tune_rows and tuning is None:
         announce(f"Tuning on {min(len(examples), plan.tune_rows):,} rows")

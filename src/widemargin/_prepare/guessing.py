@@ -1,7 +1,7 @@
 """What a table's columns probably are. Each guess comes with its reason, and a flag overrides it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from .encoders import WORD, as_floats
 from .spelling import NUMERAL, keys_of
 
 IGNORED = "ignored"
+_ROW_INDEX = "a row index"
 _MOST_NUMBERED_CLASSES, _MOST_EVEN_CLASSES = 20, 50
 _FEWEST_FOR_AN_IDENTIFIER = 10
 _NEARLY_ALL = 0.9
@@ -25,6 +26,7 @@ _TIME_WORDS = {"year", "month", "week", "day", "hour", "time", "age"}
 class Guess:
     choice: str
     reason: str = ""
+    warning: str = ""
 
 
 def guess_task(name: str, column: Any, kind: str) -> Guess:
@@ -111,7 +113,9 @@ def _guess_role_of_words(present: Any, distinct: int) -> Guess:
     return Guess("category", f"{distinct:,} value{'s' * (distinct > 1)}")
 
 
-def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dict[str, Guess]:
+def guess_roles(
+    frame: Any, kinds: dict[str, str], given: dict[str, str], declared_index: Collection[str] = ()
+) -> dict[str, Guess]:
     """For each column of `kinds`. No guess looks at the target."""
     # Taking columns out of a frame one at a time costs more than examining them.
     names = [name for name, kind in kinds.items() if kind == "number"]
@@ -122,17 +126,18 @@ def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dic
         else guess_role(name, numbers[name] if name in numbers else frame[name], kind, rows)
         for name, kind in kinds.items()
     }
-    index = index_columns(frame, kinds)
-    for name in index:
-        if name not in given and guesses[name].choice != IGNORED:
-            guesses[name] = Guess(IGNORED, "a row index")
-    # An index that has a name stands first too.
-    for name in [name for name in kinds if name not in index][:1]:
-        if guesses[name] == Guess("number") and not _TIME_WORDS.intersection(_words(name)):
-            guesses[name] = Guess(IGNORED, "a running number") if numbers_rows(frame[name]) else guesses[name]
+    guesses |= {
+        name: guess
+        for name, guess in _guess_indexes(frame, kinds, declared_index).items()
+        if name not in given and (guesses[name].choice != IGNORED or name in declared_index)
+    }
     if all(guess.choice == IGNORED for guess in guesses.values()):
         # With nothing else to learn from, a column that counts up is the x of a curve.
-        counters = [name for name, guess in guesses.items() if guess.reason == "a running number"]
+        counters = [
+            name
+            for name, guess in guesses.items()
+            if guess.reason in ("a running number", _ROW_INDEX) and kinds[name] == "number"
+        ]
         if not counters:
             reasons = "; ".join(f"{name!r} is set aside ({guess.reason})" for name, guess in guesses.items())
             raise ValueError(
@@ -146,26 +151,70 @@ def guess_roles(frame: Any, kinds: dict[str, str], given: dict[str, str]) -> dic
 _NAMELESS = re.compile(r"column \d+")
 # What pandas, readr and Spark call a nameless first column when they read it back. A merge adds a suffix.
 _READ_BACK = re.compile(r"Unnamed: 0(\D.*)?|\.\.\.1|_c0")
-_INDEX_NAME = re.compile(r"Unnamed: \d+|level_\d+|index|idx|obs|row[ ._]?(names?|number|num|no|nr)", re.IGNORECASE)
+_INDEX_NAME = re.compile(
+    r"Unnamed: \d+|level_\d+|index|idx|obs|#|(s|sl|sr)\.? ?no\.?|record|(row|record)[ ._]?(id|names?|number|num|no|nr)",
+    re.IGNORECASE,
+)
+# What R, data.table and Excel call a nameless first column. Real columns have these names too.
+_STAND_IN = re.compile(r"X(\.\d+)?|V1|Column ?1")
+_SECOND_STAND_IN = re.compile(r"Y|V2|Column ?2")
 _CHANCE, _LEAST_DENSITY, _FEWEST_ROWS = 1e-3, 0.05, 10
 
 
-def index_columns(frame: Any, kinds: Mapping[str, str]) -> list[str]:
-    """The row index that pandas or R wrote: the leading columns without a name, unless they hold dates or fractions.
-
-    Where rows are sorted by label, an index leaks the label.
-    """
+def _guess_indexes(frame: Any, kinds: Mapping[str, str], declared: Collection[str]) -> dict[str, Guess]:
+    """The columns that are, or may be, a row index. Where rows are sorted by label, an index leaks the label."""
     has_header = not all(map(_NAMELESS.fullmatch, kinds))
-    found, is_leading = [], True
+    has_own_names = not any(map(_SECOND_STAND_IN.fullmatch, kinds))
+    found, is_leading = {}, True
     for name, kind in kinds.items():
-        is_read_back = bool(_READ_BACK.fullmatch(name))
-        is_leading &= is_read_back or bool(_INDEX_NAME.fullmatch(name) or (has_header and _NAMELESS.fullmatch(name)))
-        if (is_leading or is_read_back) and (kind == "text" or (kind == "number" and _is_whole(frame[name]))):
-            found.append(name)
+        is_nameless = bool(_NAMELESS.fullmatch(name))
+        is_index_name = bool(_INDEX_NAME.fullmatch(name)) or (has_header and is_nameless)
+        if name in declared:
+            if frame[name].nunique() >= _NEARLY_ALL * len(frame):
+                found[name] = Guess(IGNORED, _ROW_INDEX)
+        elif _READ_BACK.fullmatch(name) or (is_leading and is_index_name):
+            if _could_name_rows(frame[name], kind):
+                found[name] = Guess(IGNORED, _ROW_INDEX)
+        elif is_leading:
+            is_leading = has_own_names and bool(_STAND_IN.fullmatch(name))
+            if kind != "number" or len(frame) < _FEWEST_ROWS or _TIME_WORDS.intersection(_words(name)):
+                continue
+            column = frame[name]
+            is_distinct = column.is_unique and column.min() >= 0 and _could_name_rows(column, kind)
+            if (is_leading and is_distinct) or (is_nameless and _numbers_rows(column)):
+                doubt = (
+                    f"{name!r} was taken for a row index and ignored. If it is a measurement, pass --number {name!r}."
+                )
+                found[name] = Guess(IGNORED, _ROW_INDEX, doubt)
+            elif _numbers_rows(column):
+                doubt = (
+                    f"{name!r} is learnt from, but looks like a row index: its whole numbers lie close and never "
+                    f"repeat. An index can give the target away, so pass --ignore {name!r} if it is one, or else "
+                    f"--number {name!r}."
+                )
+                found[name] = Guess("number", warning=doubt)
     return found
 
 
-def numbers_rows(column: Any) -> bool:
+def _could_name_rows(column: Any, kind: str) -> bool:
+    """Text or whole numbers, many of them different. An index repeats where tables were stacked."""
+    distinct = column.nunique()
+    if kind == "date" or (distinct < len(column) and distinct <= max(len(column) / 4, 5)):
+        return False
+    if kind == "text" or _is_whole(column):
+        return True
+    # R calls the copies of row 12 "12.1", "12.2" and so on.
+    fractions, counts = np.unique((as_floats(column) % 1).round(6), return_counts=True)
+    is_copied = (
+        fractions[0] == 0
+        and len(counts) > 1
+        and 3 * counts[0] > len(column)
+        and fractions[1:][counts[1:].argmax()] == 0.1
+    )
+    return bool(is_copied and distinct >= _NEARLY_ALL * len(column))
+
+
+def _numbers_rows(column: Any) -> bool:
     """Whether these are row numbers with gaps, in any order: measurements that lie so close together would repeat."""
     if len(column) < _FEWEST_ROWS or not _is_whole(column):
         return False

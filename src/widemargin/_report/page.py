@@ -12,8 +12,8 @@ from .._core.certificate import Status, as_facts
 from .._core.text import printable
 from .._inspection.families import has_l1_penalty, innermost, lacks_dual_point
 from .._prepare import scoring
-from .._prepare.accounts import label_of
 from .._prepare.bare import BareModel
+from .._prepare.explanations import label_of
 from .._prepare.model import PreparedModel
 from . import figures
 from .influence import column_influence, row_classes, row_influence

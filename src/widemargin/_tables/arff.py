@@ -1,6 +1,7 @@
 """ARFF, the format of Weka and OpenML: a header that declares each column, and then dense or sparse rows."""
 
 import datetime
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from .options import Kind, TableOptions
 
 # Commas and spaces only separate words. A quotation mark that is never closed comes out alone.
 _WORD = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|['"{}]|[^\s,{}]+""")
+_MOST_OPENING_LINES = 10_000
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 # The fields of Java's date patterns, by their length where that matters.
 _DATE_FIELDS = {
@@ -29,11 +31,11 @@ class Attribute:
     categories: Sequence[str] = ()
 
 
-def is_arff(sample: Sequence[str]) -> bool:
-    """The opening comment may be longer than the sample."""
-    lines = [line.strip() for line in sample if line.strip()]
-    first = next((line for line in lines if not line.startswith("%")), None)
-    return len(lines) > 1 if first is None else bool(re.match(r"@relation(\s|$)", first, re.IGNORECASE))
+def is_arff(lines: Iterable[str]) -> bool:
+    """Whether @relation follows the opening comment. The rows of a CSV file may start with a % too."""
+    stripped = map(str.strip, itertools.islice(lines, _MOST_OPENING_LINES))
+    first = next((line for line in stripped if line and not line.startswith("%")), "")
+    return bool(re.match(r"@relation(\s|$)", first, re.IGNORECASE))
 
 
 def read_arff(lines: Iterable[str], options: TableOptions, notes: list[str]) -> tuple[list[Attribute], Iterator[Row]]:

@@ -15,13 +15,19 @@ Row: TypeAlias = tuple[int, list[str]]  # a line number, and the cells
 # This prefix marks a cell that the file stores as a number, so its point is a decimal point. It is a Unicode
 # noncharacter, which text does not contain.
 STORED_NUMBER = "\ufdd0"
+# This one separates the parts of a sheet's duration: as it is shown, in seconds, and as Python prints it.
+DURATION_GAP = "\ufdd1"
 BLOCK_CELLS = 250_000
 _BLOCK_CHARACTERS = 16_000_000
 _SCHEMA = pa.schema([("values", pa.large_string())])
 
 
+def as_shown(cell: str) -> str:
+    return cell.removeprefix(STORED_NUMBER).partition(DURATION_GAP)[0]
+
+
 def quoted(cell: str) -> str:
-    cell = cell.removeprefix(STORED_NUMBER)
+    cell = as_shown(cell)
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
 
 

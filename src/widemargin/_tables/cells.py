@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .block import STORED_NUMBER
+from .block import DURATION_GAP, STORED_NUMBER
 from .options import TableOptions
 
+DURATION = "duration"  # the unit of a sheet's durations, which are read as seconds
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = r"\p{Sc}|US\$|R\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč"
 _UNIT = r"%|[kcmμ]?m[23]?|[kmμ]?g|[mc]?[lL]|lbs?|oz|ft|in|m?s|sec|min|h|days?|years?|km/h|mph|°[CF]?|kWh?|[kMG]B"
@@ -211,7 +212,21 @@ class Cells:
             self.text = pc.replace_with_mask(plain, is_non_ascii, pa.array(composed, plain.type))
             plain = pc.replace_with_mask(plain, is_non_ascii, pa.array(folded, plain.type))
 
+        is_duration = is_stored & pc.match_substring(values, DURATION_GAP).to_numpy(zero_copy_only=False)
+        if is_duration.any():
+            parts = pc.split_pattern(self.as_written.filter(is_duration), DURATION_GAP)
+            shown, seconds, printed = (pc.list_element(parts, place) for place in range(3))
+            # A model of a workbook from release 0.1.0 has no such unit, and knows durations as Python prints them.
+            habits = options.habits or {}
+            is_printed = habits.get("delimiter", "") is None and DURATION not in habits.get("units", {}).values()
+            self.as_written = pc.replace_with_mask(self.as_written, is_duration, shown)
+            self.text = pc.replace_with_mask(self.text, is_duration, printed if is_printed else shown)
+            plain = pc.replace_with_mask(plain, is_duration, seconds)
+
         self.numbers = read_numbers(plain, is_stored)
+        if is_duration.any():
+            self.numbers.units[is_duration] = len(self.numbers.unit_names)
+            self.numbers.unit_names.append(DURATION)
         point, comma = self.numbers.by_mark["."], self.numbers.by_mark[","]
         is_other = np.isnan(point) & np.isnan(comma)
         # A number means a missing value only if --missing names it.

@@ -13,9 +13,9 @@ from functools import partial
 import numpy as np
 
 from .block import Block, quoted
-from .cells import FIRST_SHORT_YEAR, NO_DATE, ORDERS, Cells
+from .cells import DURATION, FIRST_SHORT_YEAR, NO_DATE, ORDERS, Cells
 from .names import find_column, listed, match_names
-from .options import Habits, Kind, TableOptions
+from .options import Habits, Kind, TableOptions, WarningNote
 
 FEW_WORDS = 3
 
@@ -61,6 +61,7 @@ class ColumnSurvey:
         self.units: dict[str, TraitCounts] = defaultdict(partial(TraitCounts, width))
         self.words: list[set[str]] = [set() for _ in range(width)]  # up to one more than FEW_WORDS
         self._ends = {order: np.full((2, width), NO_DATE) for order in ORDERS}
+        self._ends |= {f"short {order}": np.full((2, width), NO_DATE) for order in ORDERS}
 
     def merge(self, other: "ColumnSurvey", places: list[int], file: str) -> None:
         """Add another file's survey, which has these columns at `places`."""
@@ -76,6 +77,12 @@ class ColumnSurvey:
     def years_spanned(self, order: str, column: int) -> float:
         first, last = self._ends[order][:, column]
         return float((last - first) / np.timedelta64(365, "D"))
+
+    def short_years(self, order: str, column: int) -> list[int]:
+        """The first and the last year of those that have two digits."""
+        return [
+            1970 + int(year) for year in self._ends[f"short {order}"][:, column].astype("datetime64[Y]").view(np.int64)
+        ]
 
     def add(self, block: Block, cells: Cells) -> None:
         point, comma = cells.numbers.by_mark["."], cells.numbers.by_mark[","]
@@ -107,9 +114,10 @@ class ColumnSurvey:
         for index, unit in enumerate(cells.numbers.unit_names):
             # Zero is the same in any unit.
             self.units[unit].add(block, cells.is_number & (cells.numbers.units == index) & (point != 0))
-        for order, ends in self._ends.items() if is_date.any() else ():
-            dates = np.vstack([ends, cells.dates[order][block.codes]])
-            ends[:] = np.fmin.reduce(dates), np.fmax.reduce(dates)
+        for order, dates in cells.dates.items() if is_date.any() else ():
+            for key, own in ((order, dates), (f"short {order}", np.where(cells.has_short_year, dates, NO_DATE))):
+                stacked = np.vstack([self._ends[key], own[block.codes]])
+                self._ends[key][:] = np.fmin.reduce(stacked), np.fmax.reduce(stacked)
         is_word = cells.is_word[block.codes]
         for column in np.flatnonzero(is_word.any(axis=0)):
             if len(self.words[column]) <= FEW_WORDS:
@@ -120,9 +128,13 @@ class ColumnSurvey:
 _RARE_SHARE = 0.1
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # Amounts of this form have a decimal point. "R$ 5,799", "€ 1,799" and "1,799 €" may have three decimals, as fuel does.
-_MONEY_WITH_A_POINT = re.compile(r"(?:(?:(?<!R)\$|[£¥₹₩₱₪฿₦]|USD|GBP|JPY|CAD|AUD|CHF|INR)\s*|€)[-+(]*\d")
+_CURRENCY_WITH_A_POINT = r"(?:(?<!R)\$|[£¥₹₩₱₪฿₦]|USD|GBP|JPY|CAD|AUD|CHF|INR)"
+_MONEY_WITH_A_POINT = re.compile(rf"{_CURRENCY_WITH_A_POINT}\s*[-+(]*\d")
+# These are written with either mark, but those who write a decimal comma seldom separate cells with a comma.
+_MONEY_BETWEEN_COMMAS = re.compile(rf"€[-+(]*\d|\d\s*{_CURRENCY_WITH_A_POINT}")
 # Dates that spread wider than this, some with two-digit years, are likely to belong to another century in part.
 _MOST_SHORT_YEARS = 70
+_MOST_YEARS_OUTSIDE = 20  # of the training file's range
 
 
 @dataclass(frozen=True)
@@ -163,7 +175,7 @@ def decide_columns(
     spellings = rules.decimal_marks([place for place, kind in kinds.items() if kind == "number"], delimiter)
     spellings |= rules.date_orders([place for place, kind in kinds.items() if kind == "date"])
     for sentence, places in rules.notes.items():
-        notes.append(f"{listed([names[place] for place in places], 5)}: {sentence}")
+        notes.append(type(sentence)(f"{listed([names[place] for place in places], 5)}: {sentence}"))
     return [
         Column(at, renamed.get(name, name), kinds[at], spellings.get(at, ""), units[at], rules.shows_mark.item(at))
         for at, name in names.items()
@@ -172,7 +184,9 @@ def decide_columns(
 
 def habits_of(columns: list[Column], delimiter: str | None) -> Habits:
     numbers = [column for column in columns if column.kind == "number"]
-    habits: Habits = {"delimiter": delimiter, "units": {column.name: column.unit for column in numbers if column.unit}}
+    units = {column.name: column.unit for column in numbers if column.unit}
+    units |= {column.name: DURATION for column in columns if column.unit == DURATION}
+    habits: Habits = {"delimiter": delimiter, "units": units}
     if len(marks := {column.spelling for column in numbers if column.shows_mark}) == 1:
         habits["decimal"] = marks.pop()
     return habits
@@ -241,7 +255,7 @@ class _ColumnRules:
             raise self.error(place, f"mixes units: {first} and {second}. Write them in one unit{other_way}.")
         if kind == "number" and named:
             meaning = "5% was read as 0.05" if named[0] == "%" else f"the unit {named[0]!r} was dropped"
-            self.note(place, f"{meaning}.")
+            self.note(place, "durations were read as seconds." if named[0] == DURATION else f"{meaning}.")
 
     def unit(self, place: int) -> str:
         return next((unit for unit, trait in self.survey.units.items() if unit and trait.counts[place]), "")
@@ -250,6 +264,8 @@ class _ColumnRules:
         if unit and trained and unit != trained:
             cell = self.survey.units[unit].first(place)
             raise self.error(place, f"has {cell}, and the training file's unit is {trained!r}. Convert it.")
+        if trained == DURATION and not unit and self.survey.units[""].counts[place]:
+            self.note(place, WarningNote("the training file has durations, so these numbers are taken for seconds."))
         if unit != trained and "%" in (unit, trained) and self.survey.units[unit].counts[place]:
             sides = (
                 "The training file has percentages and this one has not"
@@ -268,16 +284,17 @@ class _ColumnRules:
             raise self.error(place, f"has {cells}, which does not fit {flag} {given!r}.")
         raise self.error(place, f"has {cells}, which no one {flag} fits. Correct one, or pass {self.as_text(place)}.")
 
-    def _is_grouped_money(self, place: int) -> bool:
+    def _is_grouped_money(self, place: int, delimiter: str | None) -> bool:
         if not self.count("either mark, with a comma", place) or not (unit := self.unit(place)):
             return False
-        return bool(_MONEY_WITH_A_POINT.search(unicodedata.normalize("NFKC", self.survey.units[unit].cells[place])))
+        cell = unicodedata.normalize("NFKC", self.survey.units[unit].cells[place])
+        return bool(_MONEY_WITH_A_POINT.search(cell) or (delimiter == "," and _MONEY_BETWEEN_COMMAS.search(cell)))
 
     def decimal_marks(self, places: list[int], delimiter: str | None) -> dict[int, str]:
         """A column's own cells decide, then the other columns, then the training file, and then a currency."""
         possible = {place: self._possible(place, [".", ","], "--decimal", self.options.decimal) for place in places}
         shown = {marks[0] for marks in possible.values() if len(marks) == 1}
-        money = {place for place in places if self._is_grouped_money(place)}
+        money = {place for place in places if self._is_grouped_money(place, delimiter)}
         chosen, habits = {}, self.options.habits or {}
         for place, marks in possible.items():
             if len(marks) > 1 and self.count("either mark", place):
@@ -313,14 +330,27 @@ class _ColumnRules:
     def _check_century(self, place: int, order: str) -> None:
         """The century is never guessed from the cells, or one date would be read in two ways in two files."""
         years = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
-        if (spanned := self.survey.years_spanned(order, place)) > _MOST_SHORT_YEARS:
-            raise self.error(
-                place,
-                f"has two-digit years, such as {self.traits['short year'].first(place)}. Read as {years}, its dates "
-                f"would span {spanned:.0f} years, so some are likely to be a century out. Write the years with four "
-                f"digits, or pass {self.as_text(place)}.",
-            )
-        self.note(place, f"two-digit years were read as {years}. Write others with four digits.")
+        name, options = self.names[place], self.options
+        note = f"two-digit years were read as {years}. Write others with four digits."
+        spanned, (first, last) = self.survey.years_spanned(order, place), self.survey.short_years(order, place)
+        if options.habits is not None:
+            trained = options.trained_years or {}
+            low, high = trained.get(match_names([name], trained).get(name, name), (first, last))
+            if first < low - _MOST_YEARS_OUTSIDE or last > high + _MOST_YEARS_OUTSIDE:
+                note = WarningNote(
+                    f"{note} Here they give {first} to {last}, and the training file's dates lie around {low:.0f} to "
+                    f"{high:.0f}, so some may be a century out."
+                )
+        elif spanned > _MOST_SHORT_YEARS:
+            doubt = f"its dates span {spanned:.0f} years, so some may be a century out."
+            if not (options.date_order or match_names([name], options.wanted) or str(place + 1) in options.wanted):
+                raise self.error(
+                    place,
+                    f"has two-digit years, such as {self.traits['short year'].first(place)}. Read as {years}, {doubt} "
+                    f"Write the years with four digits, or pass --date-order {order} if that reading is right.",
+                )
+            note = WarningNote(f"{note} Read so, {doubt}")
+        self.note(place, note)
 
     def date_orders(self, places: list[int]) -> dict[int, str]:
         """A column's own cells decide, and then the other columns. Dates with points start with the day."""

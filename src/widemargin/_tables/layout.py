@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from .block import BLOCK_CELLS, STORED_NUMBER, Block, Row, check_width, quoted
+from .block import BLOCK_CELLS, Block, Row, as_shown, check_width, quoted
 from .cells import Cells
 from .names import name_key
 from .options import MAX_SHEET_ROWS, TableOptions
@@ -42,14 +42,14 @@ class Layout:
         if not head:
             raise ValueError("it has no rows" + (" from --header-row on." if options.header_row else "."))
         keys = set(map(name_key, known))
-        start = 0 if options.header_row else _table_start(head, keys, options.no_header, is_sheet)
+        start = 0 if options.header_row else _table_start(head, keys, options.no_header)
         for row in head[:start]:
             self._leave_out("above the table", row)
         self._head = head = head[start:]
         if options.header_row and head[0][0] != options.header_row:
             raise ValueError(f"--header-row is {options.header_row}, but no row of cells starts on that line.")
 
-        named = keys & {name_key(cell.removeprefix(STORED_NUMBER)) for cell in head[0][1] if keys}
+        named = keys & {name_key(as_shown(cell)) for cell in head[0][1] if keys}
         had_no_header = bool(known) and all(re.fullmatch(r"column \d+", name) for name in known)
         self.has_header = bool(options.header_row) or not (options.no_header or (had_no_header and not named))
         if self.has_header:
@@ -60,7 +60,7 @@ class Layout:
             self._header_line, self._header_cells = next(
                 (line, [""] * width) for line, row in head if len(row) == width
             )
-        self.header = [cell.removeprefix(STORED_NUMBER).strip() for cell in self._header_cells]
+        self.header = [as_shown(cell).strip() for cell in self._header_cells]
         if is_sheet:
             self.header += [""] * (max((len(cells) for _, cells in head), default=0) - len(self.header))
 
@@ -72,7 +72,7 @@ class Layout:
             if self.has_header and row[1] == self._header_cells and width > 1:
                 self._leave_out("repeating the header", row)
                 continue
-            if _is_comment(row[1], needed, width):
+            if self._is_sheet and _is_sheet_comment(row[1], needed):
                 self._leave_out("of comment", row)
                 continue
             held.append(row)
@@ -150,11 +150,9 @@ class Layout:
         return "below the table" if is_apart or is_short or is_unlike else None
 
 
-def _is_comment(cells: list[str], needed: int, width: int) -> bool:
-    """A comment may hold the delimiter. A row may start with a #, as a colour does, but then it fits the table."""
-    if needed < 2 or not cells[0].startswith("#"):
-        return False
-    return len(cells) == 1 or (len(cells) != width and cells[0].lstrip("#").startswith(" "))
+def _is_sheet_comment(cells: list[str], width: int) -> bool:
+    """Text has lost its comments before it is split, and a sheet holds each in a cell of its own."""
+    return len(cells) == 1 < width and cells[0].startswith("#")
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -169,17 +167,15 @@ def _has_letters(cell: str) -> bool:
     return bool(re.search(r"[^\W\d]{2}", cell))
 
 
-def _table_start(head: list[Row], keys: set[str], no_header: bool, is_sheet: bool) -> int:
+def _table_start(head: list[Row], keys: set[str], no_header: bool) -> int:
     """Titles, comments and lines such as "Exported:, Monday" fill fewer cells than the rows of the table."""
     counts = [len(_filled(cells)) for _, cells in head]
     usual = sorted(counts[len(counts) // 2 :])[(len(counts) - 1) // 4]
-    width = Counter(len(cells) for _, cells in head[1:] or head).most_common(1)[0][0]
     for index, (count, (_, cells)) in enumerate(zip(counts, head, strict=True)):
         first = _filled(cells)[0].strip()
         if keys and 2 * len(keys.intersection(map(name_key, cells))) > len(keys):
             return index
         is_remark = first.endswith(":") and count <= 2 <= usual and index + 2 < len(head)
-        is_remark |= not is_sheet and len(cells) > width and _is_comment(cells, usual, width)
         is_narrow = count < usual and (first.startswith("#") or count == 1 or (not no_header and count <= 2))
         # pandas leaves the name of its index blank.
         is_indexed = not cells[0].strip() and count == usual - 1 and not no_header
@@ -192,7 +188,10 @@ def _check_header(head: list[Row], options: TableOptions, is_sure: bool) -> None
     """Refuse a first row that looks like data, and a second that looks like names or units."""
     line, names = head[0]
     width = len(names)
-    head = [head[0], *(row for row in head[1:] if width == 1 or not (row[1] == names or _is_comment(row[1], 2, width)))]
+    head = [
+        head[0],
+        *(row for row in head[1:] if width == 1 or not (row[1] == names or _is_sheet_comment(row[1], width))),
+    ]
     block = Block.of_rows([(number, cells[:width] + [""] * (width - len(cells))) for number, cells in head])
     cells, codes = Cells(block.values, options), block.codes
     is_value, is_word = (cells.is_number | cells.is_date)[codes], cells.is_word[codes]

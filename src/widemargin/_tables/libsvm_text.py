@@ -150,6 +150,11 @@ def _check_words(words: list[str], leading: int) -> None:
             f"{quoted(start)} starts with several labels, and multi-label data cannot be learnt. Write a file for each "
             "label, with 1 or -1 in each row. If the comma is a decimal mark, write a point."
         )
+    if leading == 1 and re.fullmatch(r"\d+ \d+ \d+", start):
+        raise ValueError(
+            f"{quoted(start)} has no feature index. A multi-label file starts with such counts of its rows, features "
+            "and labels, and cannot be learnt. Write each feature as index:value, such as 1:0.5."
+        )
     if len(words) < leading or any(":" in word for word in words[:leading]):
         wanted = "a label (any number, where it is unknown)" if leading == 1 else f"{leading} coefficients"
         hint = " A multi-label file has such rows, and cannot be learnt." * (leading == 1)

@@ -1,6 +1,6 @@
 """What a user can say about a table file, and the limits on one. `--help` imports it, so it must stay light."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
@@ -20,6 +20,14 @@ _CHOICES = {
     "date_order": ("dmy", "mdy", "ymd"),
     "shift_features": (-1, 0, 1),
 }
+
+
+class WarningNote(str):
+    """A note on a guess that may well be wrong. The command prints it as a warning."""
+
+
+def kind_of_note(note: str) -> str:
+    return "warning" if isinstance(note, WarningNote) else "note"
 
 
 class Habits(TypedDict, total=False):
@@ -54,6 +62,7 @@ class TableOptions:
     number_column: Sequence[str] = ()
     shift_features: int | None = None
     habits: Habits | None = None  # the training file's
+    trained_years: Mapping[str, tuple[float, float]] | None = None  # the range of each column of dates
     wanted: Sequence[str] = ()  # columns that are asked for by name, and so are read even if they are an index
     wants_all: bool = False  # every named column is to be copied
 

@@ -43,14 +43,17 @@ class _Field:
         return [items.take(pa.array(starts + item, mask=is_null)) for item in range(self.length)]
 
 
-def parquet_blocks(file: IO[bytes], options: TableOptions, notes: list[str]) -> tuple[list[str], Iterator[Block]]:
-    """The column names, and the rows, which count from 1."""
+def parquet_blocks(
+    file: IO[bytes], options: TableOptions, notes: list[str]
+) -> tuple[list[str], Iterator[Block], list[str]]:
+    """The column names, the rows, which count from 1, and the named levels of the index that may number them."""
     import pyarrow.parquet as pq
 
     size = file.seek(0, 2)
     with failing_as("Parquet"):
         parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
         facts, schema = parquet.metadata, parquet.schema_arrow
+        levels = (schema.pandas_metadata or {}).get("index_columns", [])
     check_width(len(schema))
     stored = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
     check_unpacked_size(max(stored, facts.num_rows * len(schema)), size)
@@ -75,19 +78,18 @@ def parquet_blocks(file: IO[bytes], options: TableOptions, notes: list[str]) -> 
             yield replace(block, floats=floats)
             first += len(batch)
 
-    return names, blocks() if names else iter(())
+    index = [field.name for field in schema if field.name in levels and not _is_measured(_plain_type(field.type))]
+    return names, blocks() if names else iter(()), index
 
 
 def _choose_fields(parquet: Any, batch_rows: int, options: TableOptions, notes: list[str]) -> list[_Field]:
-    """An index, or a field that no cell can stand for, is read only if it is asked for by name."""
+    """An unnamed index, or a field that no cell can stand for, is read only if it is asked for by name."""
     schema, fields = parquet.schema_arrow, list[_Field]()
-    with failing_as("Parquet"):
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
     wanted = match_names(schema.names, options.wanted)
     for place, field in enumerate(schema):
         name, kind, length, reason = field.name, _plain_type(field.type), 0, ""
         batches = (_plain(batch[0]) for batch in parquet.iter_batches(batch_rows, columns=[name]))
-        if name in index or _UNNAMED_INDEX.fullmatch(name):
+        if _UNNAMED_INDEX.fullmatch(name):
             reason = "is the file's row index"
         elif _is_bytes(kind):
             with failing_as("Parquet"):
@@ -146,6 +148,10 @@ def _is_bytes(kind: pa.DataType) -> bool:
 
 def _is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def _is_measured(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_temporal(kind))
 
 
 def _finite_floats(columns: list[pa.Array]) -> dict[int, np.ndarray]:

@@ -159,6 +159,7 @@ class _Content:
     delimiter: str | None
     notes: list[str]
     attributes: Sequence[Attribute] = ()  # what an ARFF file declares
+    index: Sequence[str] = ()
 
     def cell_options(self, options: TableOptions) -> TableOptions:
         """A declared category, such as NA, is no missing value unless a flag makes it one."""
@@ -187,13 +188,15 @@ def _content(file: IO[bytes], name: str, container: str, options: TableOptions, 
     if format in ("csv", "tsv", "arff", "libsvm") and container != "text":
         raise ValueError(f"--format is {format}, but the content is {container}.")
     if format == "parquet":
-        return _Content(*parquet_blocks(file, options, notes), None, notes)
+        names, blocks, index = parquet_blocks(file, options, notes)
+        return _Content(names, blocks, None, notes, index=index)
     if format == "xlsx":
         rows, delimiter = sheet_rows(file, options, notes), None
     else:
         lines = text_lines(file, options, notes)
         sample = first_lines(lines)
-        if format == "arff" or (format == "text" and is_arff(sample)):
+        lines, ahead = itertools.tee(lines)
+        if format == "arff" or (format == "text" and is_arff(itertools.chain(sample, ahead))):
             attributes, rows = read_arff(itertools.chain(sample, lines), options, notes)
             return _Content([attribute.name for attribute in attributes], blocks_of(rows), None, notes, attributes)
         if format == "libsvm" or (format == "text" and not options.delimiter and is_libsvm(sample)):
@@ -259,7 +262,7 @@ def _converted(blocks: Iterable[Block], content: _Content, plan: ReadPlan, optio
     width, options = len(content.header or []), content.cell_options(options)
     for block in itertools.chain([next(blocks, None) or Block.empty(width)], blocks):
         frame, cells = convert(block, plan.columns, options)
-        yield Table(frame, kinds, cells, block.lines + plan.lines_before, plan.notes, None, plan.habits)
+        yield Table(frame, kinds, cells, block.lines + plan.lines_before, plan.notes, None, plan.habits, content.index)
 
 
 def plan_reading(

@@ -114,6 +114,7 @@ class Table:
     notes: list[str]
     features: Any = None
     habits: Habits = field(default_factory=Habits)
+    index: Sequence[str] = ()  # the columns that a Parquet file calls its index, unless they hold dates or floats
 
 
 def join_tables(tables: list[Table]) -> Table:

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 
-from .block import STORED_NUMBER, Row
+from .block import DURATION_GAP, STORED_NUMBER, Row
 from .names import match_names
 from .options import MAX_SHEET_COLUMNS, MAX_SHEET_ROWS, TableOptions
 from .source import failing_as
@@ -135,7 +135,8 @@ def _cell_text(cell: Any) -> str:
     if isinstance(value, datetime.time) and re.fullmatch(r"m+:s+(\.0+)?", form, re.IGNORECASE):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
-        return _duration_text(value, form if _TIME_PART.search(form) else "[h]:mm:ss")
+        shown = _duration_text(value, form if _TIME_PART.search(form) else "[h]:mm:ss")
+        return STORED_NUMBER + DURATION_GAP.join([shown, repr(value.total_seconds()), str(cell.value)])
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
 
 

@@ -107,6 +107,7 @@ def _write_workbook(file: IO[bytes], frames: Iterable[pd.DataFrame]) -> None:
             return value
         if len(value) <= 15 and _NUMERAL.fullmatch(value):
             return float(value)
+        value = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value)  # A spreadsheet would show _x0041_ as A.
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: repr(found[0])[1:-1], value))
         cell.data_type = "s"  # openpyxl would take "=1+1" for a formula and "#N/A" for an error
         return cell

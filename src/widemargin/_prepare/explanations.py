@@ -8,12 +8,12 @@ from .._inspection.explanation import Explanation, explain, largest_first
 from .._inspection.families import has_l1_penalty, innermost
 from .model import PreparedModel
 
-Account = dict[str, Any]
+RowExplanation = dict[str, Any]
 
 _WORDS_PER_COLUMN = 8
 
 
-def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
+def explain_rows(model: PreparedModel, frame: Any, top: int) -> list[RowExplanation]:
     """For each row: ``score = intercept + the training rows' contributions + remainder``.
 
     For a linear model, also ``score = intercept + the columns' contributions``. A regression's score is its prediction.
@@ -21,7 +21,7 @@ def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
     estimator, target = innermost(model.estimator), model.target
     explanations = explain(model.estimator, model.transform(frame), top)
     predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
-    has_rows, accounts = not has_l1_penalty(estimator), []
+    has_rows, explained = not has_l1_penalty(estimator), []
     columns = _Columns(model) if estimator._decision.is_linear else None
     for each, prediction in zip(explanations, predictions, strict=True):
         favoured, rival = (label_of(model, side) for side in each.classes or (None, None))
@@ -30,7 +30,7 @@ def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
         scale = -target.scale if is_flipped else target.scale
         sides = [None] * len(each.rows) if each.labels is None else _sides(model, each)
         parts = (scale * each.contributions).tolist()
-        accounts.append(
+        explained.append(
             {
                 "prediction": prediction,
                 "for": rival if is_flipped else favoured,
@@ -45,7 +45,7 @@ def account_for(model: PreparedModel, frame: Any, top: int) -> list[Account]:
                 "columns": columns and columns.parts(each, scale),
             }
         )
-    return accounts
+    return explained
 
 
 def label_of(model: PreparedModel, label: Any) -> str | None:
