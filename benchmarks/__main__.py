@@ -18,7 +18,7 @@ def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     processor = next(
-        (line.split(": ")[1] for line in lines if line.startswith("model name")), platform.decision_function()
+        (line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine()
     )
     versions = []
     for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"):
