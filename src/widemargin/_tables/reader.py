@@ -21,6 +21,7 @@ from .arff import Attribute, is_arff, read_arff
 from .block import Block, blocks_of
 from .cells import Cells
 from .columns import Column, ColumnSurvey, decide_columns, habits_of
+from .decoding import text_lines
 from .layout import Layout, SkippableLineError
 from .libsvm_text import LibsvmRows, LibsvmTextError, name_of, stream_libsvm, to_text
 from .names import distinct_names, find_column, match_names
@@ -28,7 +29,7 @@ from .options import Habits, Kind, TableOptions
 from .parquet import parquet_blocks
 from .source import files_of, notes_on_files, unpacked
 from .table import Table, WrittenCells, convert, join_tables
-from .text import delimited_rows, first_lines, is_libsvm, text_lines
+from .text import delimited_rows, first_lines, is_libsvm
 from .workbook import sheet_rows
 
 _MOST_NOTES = 20
