@@ -125,11 +125,11 @@ def test_kernels(kernel, columns):
 
 @pytest.mark.parametrize(("cache_size", "expected"), [(200, [True, True]), (10, [False, False]), (3, [])])
 def test_sparse_rows_share_what_the_cache_holds(cache_size, expected, monkeypatch):
-    from_products, load = [], SharedStore.load
+    keeps_arguments, load = [], SharedStore.load
 
     def spy(self, *arguments):
         gram = load(self, *arguments)
-        from_products.append(self._products is not None)
+        keeps_arguments.append(self._arguments is not None)
         return gram
 
     monkeypatch.setattr(SharedStore, "load", spy)
@@ -142,7 +142,7 @@ def test_sparse_rows_share_what_the_cache_holds(cache_size, expected, monkeypatc
         gammas=[0.01, 0.03],
         cache_size=cache_size,
     )
-    assert from_products == expected
+    assert keeps_arguments == expected
 
 
 def test_many_classes_on_a_stored_matrix():
