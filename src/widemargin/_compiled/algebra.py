@@ -3,6 +3,8 @@
 A matrix arrives as `starts`, `features` and `values`, as in CSR. A dense one has no `features`.
 """
 
+from functools import reduce
+
 import numpy as np
 from numba import types
 
@@ -74,8 +76,54 @@ def add_row(
     start, stop, w = starts[row], starts[row + 1], weights.row(line)
     with code.when(features.shape[0] < 1):
         _add_multiple(code, w, factor, values.after(start), start.like(0), stop - start)
-    with code.when(features.shape[0] > 0), code.loop(start, stop, widen=True) as entry:
+    with code.when(features.shape[0] > 0), code.loop(start, stop) as entry:
         w[features[entry]] = values[entry].times_plus(factor, w[features[entry]])
+
+
+@vectorised()
+def prefetch_row(code: Code, starts: Memory, features: Memory, values: Memory, row: Value) -> None:
+    """Ask for the first entries of X[row]."""
+    start = starts[row]
+    for offset in range(0, 32, 8):
+        values.prefetch(start + offset)
+    with code.when(features.shape[0] > 0):
+        for offset in (0, 16):
+            features.prefetch(start + offset)
+
+
+def _size(array: Memory) -> Value:
+    return reduce(Value.__mul__, array.shape)
+
+
+@vectorised()
+def clear(code: Code, array: Memory) -> None:
+    """As `fill(0)`, which takes far longer to compile."""
+    with code.loop(0, _size(array), widen=True) as k:
+        array[k] = code.constant(FLOAT64, 0)
+
+
+@vectorised()
+def copy_into(code: Code, target: Memory, source: Memory) -> None:
+    with code.loop(0, _size(source)) as k:
+        target[k] = source[k]
+
+
+@vectorised()
+def _combine(code: Code, target: Memory, a: Value, x: Memory, b: Value, z: Memory) -> None:
+    with code.loop(0, target.shape[0]) as k:
+        target[k] = x[k] * a + z[k] * b
+
+
+@compiled
+def inner_product(x: Floats, z: Floats, count: int) -> float:
+    """x[:count] . z[:count]"""
+    return dot(x, z, 0, count)
+
+
+@compiled
+def linear_combination(target: Floats, a: float, x: Floats, b: float, z: Floats) -> None:
+    """target = a * x + b * z"""
+    _combine(target, a, x, b, z)
 
 
 @compiled

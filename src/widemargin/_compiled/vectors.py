@@ -156,7 +156,15 @@ class Memory:
         return Memory(self.builder, self._address(index, self.element), self.element, [])
 
     def row(self, index: Value) -> "Memory":
-        return self.after(index.to(INDEX) * self.shape[1])
+        """A vector is its own row 0."""
+        return self.after(index.to(INDEX) * self.shape[-1 if len(self.shape) == 1 else 1])
+
+    def prefetch(self, index: Value) -> None:
+        """Ask for an element's cache line. The index may lie past the end."""
+        address = self.builder.bitcast(self.builder.gep(self.data, [index.raw]), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
+        self.builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read data into every cache
 
     def load(self, index: Value | int, lanes: int = 0) -> Value:
         kind = ir.VectorType(self.element, lanes) if lanes else self.element

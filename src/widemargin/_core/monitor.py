@@ -98,6 +98,10 @@ class Monitor:
             return Status.CALLBACK
         return Status.MAX_TIME if self._max_time is not None and self.elapsed() >= self._max_time else None
 
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self._listeners)
+
     def report(self, describe: Callable[[], Progress]) -> None:
         """`describe` is called only if somebody listens."""
         if self._listeners:
@@ -119,6 +123,10 @@ class Reporter:
     # Calibration folds obey the limits but are not the model, so listeners do not hear of them.
     is_silent: bool = False
     steps_before: int = 0
+
+    @property
+    def is_heard(self) -> bool:
+        return self.monitor.has_listeners and not self.is_silent
 
     def after(self, steps: int) -> "Reporter":
         """For a solver that takes over from another."""

@@ -108,10 +108,14 @@ def check_parameter(owner: str, name: str, value: Any, rule: Rule) -> None:
 
 
 def _is_plain(X: Any) -> bool:
-    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype != np.float64 or X.size == 0:
+    if type(X) not in (np.ndarray, sp.csr_matrix, sp.csr_array) or X.ndim != 2 or X.size == 0:
         return False
+    return _is_finite_float64(X if type(X) is np.ndarray else X.data)
+
+
+def _is_finite_float64(values: Array) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.isfinite(X.sum()))
+        return values.dtype == np.float64 and math.isfinite(values.sum())
 
 
 def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
@@ -158,7 +162,10 @@ def _is_table_of_numbers(X: Any) -> bool:
 def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    if not (dtype is None and type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+    is_vector = type(y) is np.ndarray and y.ndim == 1
+    if is_vector and dtype in (None, np.float64) and _is_finite_float64(y):
+        y = np.ascontiguousarray(y)
+    elif not (is_vector and dtype is None and y.dtype.kind in "biuU"):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y", ensure_min_samples=0)
     if len(y) != rows:
         raise ValueError(

@@ -44,7 +44,8 @@ class MatrixDesign(Design):
         """X comes from `arrange`. It is centred, which takes a copy, only if it lies far from the origin."""
         with np.errstate(over="ignore", invalid="ignore"):
             self.centre = central_point(X) if may_centre and _is_far(X) else np.zeros(X.shape[1])
-            self.X = recentred(X, self.centre) if self.centre.any() else X
+            self.is_centred = bool(self.centre.any())
+            self.X = recentred(X, self.centre) if self.is_centred else X
             self.lengths = squared_lengths(self.X)
         if not self.lengths.max(initial=0.0) < 1e150:
             raise ValueError(NOT_FINITE)
@@ -57,7 +58,7 @@ class MatrixDesign(Design):
         if rows is not None:
             return MatrixDesign(self.X[rows], may_centre=False)
         same = copy(self)
-        same.centre = np.zeros(len(self.centre))
+        same.centre, same.is_centred = np.zeros(len(self.centre)), False
         return same
 
     def scores(self, w: Floats, threads: ThreadGroup, rows: Indices | None = None) -> Floats:
@@ -119,8 +120,16 @@ def add_dense_outer(block: Floats, weights: Floats, total: Floats) -> None:
 
 
 def _is_far(X: Matrix) -> bool:
-    sample = X[:: 1 + X.shape[0] // 200]
-    if sp.issparse(X):
-        # A column that is far from zero has no zeros, so it occurs in the first row.
-        sample = sample[:, X.indices[: X.indptr[1]]].toarray()
-    return bool((np.abs(sample.mean(axis=0)) > FARTHEST * sample.std(axis=0) + 1).any())
+    sample = _full_columns(X) if sp.issparse(X) else X[:: 1 + X.shape[0] // 200]
+    mean = sample.sum(axis=0) / len(sample)
+    return bool((np.abs(mean) > FARTHEST * np.sqrt(squared_lengths((sample - mean).T) / len(sample)) + 1).any())
+
+
+def _full_columns(X: Matrix) -> Floats:
+    """A sample of the columns that may have no zeros, as one that is far from zero does."""
+    columns = X.indices[: X.indptr[1]]
+    for row in range(0, X.shape[0], 1 + X.shape[0] // 8):
+        columns = np.intersect1d(columns, X.indices[X.indptr[row] : X.indptr[row + 1]], assume_unique=True)
+        if not len(columns):
+            return np.zeros((1, 0))
+    return X[:: 1 + X.shape[0] // 200][:, columns].toarray()

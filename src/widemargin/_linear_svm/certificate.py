@@ -10,7 +10,7 @@ Its dual maximises `dual_term` alone, subject to |X' beta| <= 1 in each entry an
 With a free intercept the coefficients sum to zero, so `dual_w` may come from rows that were centred anywhere.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,8 +42,10 @@ def balanced(problem: LinearProblem, beta: Floats) -> Floats:
     """A free intercept needs sum(beta) = 0. Scale down the side that is larger, in its free entries if those
     suffice.
     """
+    if problem.bias_squared < np.inf:
+        return beta
     total = float(beta.sum())
-    if problem.bias_squared < np.inf or abs(total) <= 1e-3 * FEASIBLE_WITHIN * np.abs(beta).sum():
+    if abs(total) <= 1e-3 * FEASIBLE_WITHIN * np.abs(beta).sum():
         return beta
     heavier = beta * total > 0
     free = heavier & (np.abs(beta) < problem.upper * problem.penalties)
@@ -51,39 +53,80 @@ def balanced(problem: LinearProblem, beta: Floats) -> Floats:
     return np.where(chosen, beta * max(0.0, -beta[~chosen].sum() / beta[chosen].sum()), beta)
 
 
-def objectives(
-    problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, dual_w: Floats
-) -> tuple[float, float]:
-    """The primal objective of (w, b), whose `scores` are given, and the dual objective of beta."""
-    shortfalls, regulariser = problem.shortfalls(scores), 0.5 * float(np.square(w).sum()) + problem.intercept_cost(b)
-    if problem.loss == "hard":
-        worst = float(shortfalls.max())
-        primal = regulariser / (1 - worst) ** 2 if worst < 1 else np.inf
-    else:
-        primal = regulariser + problem.total_loss(shortfalls)
-    dual = problem.dual_term(problem.alphas(beta)) - 0.5 * float(np.square(dual_w).sum())
-    if problem.bias_squared < np.inf:
-        dual -= 0.5 * problem.bias_squared * float(beta.sum()) ** 2
-    return primal, dual
+class FreshSums(NamedTuple):
+    """All that a certificate needs of the rows."""
+
+    loss: float
+    dual_term: float
+    total: float  # of beta
+    alpha_sum: float  # of its sizes
+    violation: float  # the largest, of any row's KKT condition
+    worst_shortfall: float
+    out_of_bounds: float  # the most by which any beta lies outside its bounds
+    score_size: float  # the largest
+
+
+def plain_sums(problem: LinearProblem, scores: Floats, beta: Floats) -> FreshSums:
+    """For `certify`, which shares no compiled code with the solver. That has `sum_rows`."""
+    shortfalls, alphas = problem.shortfalls(scores), problem.alphas(beta)
+    slopes = shortfalls - problem.diag * alphas
+    could_rise, could_fall = (alphas < problem.upper * (1 - 1e-14)) & (problem.penalties > 0), alphas > 0
+    return FreshSums(
+        loss=problem.total_loss(shortfalls),
+        dual_term=problem.dual_term(alphas),
+        total=float(beta.sum()),
+        alpha_sum=float(np.abs(beta).sum()),
+        violation=max(float(slopes[could_rise].max(initial=0.0)), float((-slopes[could_fall]).max(initial=0.0))),
+        worst_shortfall=float(shortfalls.max()),
+        out_of_bounds=float(np.abs(beta - problem.coefficients(np.minimum(alphas, problem.upper))).max()),
+        score_size=float(np.abs(scores).max()),
+    )
+
+
+def primal_objective(
+    is_hard: bool, bias_squared: float, w_squared: float, b: float, loss: float, worst_shortfall: float
+) -> float:
+    """A hard margin's is that of the model scaled up until no row falls short."""
+    regulariser = 0.5 * w_squared + (0.5 * b * b / bias_squared if bias_squared else 0.0)
+    if not is_hard:
+        return regulariser + loss
+    return regulariser / ((1 - worst_shortfall) * (1 - worst_shortfall)) if worst_shortfall < 1 else np.inf
+
+
+def dual_objective(bias_squared: float, dual_term: float, dual_w_squared: float, total: float, b: float) -> float:
+    """`total` is the sum of beta. Where a free intercept needs it to be zero, it enters through its multiplier, b."""
+    return dual_term - 0.5 * dual_w_squared - total * (b if bias_squared == np.inf else 0.5 * bias_squared * total)
+
+
+def objectives(problem: LinearProblem, w: Floats, b: float, dual_w: Floats, sums: FreshSums) -> tuple[float, float]:
+    """The primal objective of (w, b), and the dual objective of a beta that meets its constraints."""
+    is_hard, bias_squared = problem.loss == "hard", problem.bias_squared
+    primal = primal_objective(is_hard, bias_squared, _squared(w), float(b), sums.loss, sums.worst_shortfall)
+    return primal, dual_objective(bias_squared, sums.dual_term, _squared(dual_w), sums.total, 0.0)
+
+
+def _squared(w: Floats) -> float:
+    return float(np.add.reduce(w * w))
 
 
 def spec_for(spec: CertificateSpec, status: Status, rounding: float = 0.0) -> CertificateSpec:
     """A solver that met its goal by its running sums, and misses it by fresh ones, was stopped by rounding."""
-    return replace(spec, otherwise=Status.STALLED if status == Status.OPTIMAL else status, rounding=rounding)
+    otherwise = Status.STALLED if status == Status.OPTIMAL else status
+    return CertificateSpec(spec.problem, spec.tol, spec.is_indefinite, spec.classes, otherwise, rounding)
 
 
 def certify_linear(
     problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, dual_w: Floats, spec: CertificateSpec
 ) -> Certificate:
-    primal, dual = objectives(problem, w, b, scores, beta, dual_w)
-    alphas = problem.alphas(beta)
-    violation = problem.violation(problem.shortfalls(scores), alphas)
-    missed = max(
-        float(np.abs(beta - problem.coefficients(np.minimum(alphas, problem.upper))).max()),
-        abs(float(beta.sum())) if problem.bias_squared == np.inf else 0.0,
-    )
-    is_feasible = not missed > FEASIBLE_WITHIN * float(np.abs(beta).sum()) and (b == 0 or problem.bias_squared > 0)
-    return certify_gap(primal, dual, violation, is_feasible, spec)
+    return certify_sums(problem, w, b, dual_w, plain_sums(problem, scores, beta), spec)
+
+
+def certify_sums(
+    problem: LinearProblem, w: Floats, b: float, dual_w: Floats, sums: FreshSums, spec: CertificateSpec
+) -> Certificate:
+    missed = max(sums.out_of_bounds, abs(sums.total) if problem.bias_squared == np.inf else 0.0)
+    is_feasible = not missed > FEASIBLE_WITHIN * sums.alpha_sum and (b == 0 or problem.bias_squared > 0)
+    return certify_gap(*objectives(problem, w, b, dual_w, sums), sums.violation, is_feasible, spec)
 
 
 def dual_scale(problem: LinearProblem, beta: Floats, dual_w: Floats) -> float:

@@ -34,15 +34,11 @@ class InterceptLoss:
 
 
 def measure_intercept_loss(
-    solver: MatrixSolver,
-    problem: LinearProblem,
-    found: LinearSolution,
-    scores: Floats,
-    certificate: Certificate,
-    monitor: Monitor,
+    solver: MatrixSolver, problem: LinearProblem, found: LinearSolution, certificate: Certificate, monitor: Monitor
 ) -> InterceptLoss | None:
-    if not (0 < problem.bias_squared < np.inf and certificate.optimal):
+    if not certificate.optimal:
         return None
+    scores = solver.scores(found)
     if len(problem.signs) == 1 and not may_err_too_much(scores[None], problem.signs[0] > 0, problem.penalties):
         return None
     free, spec = replace(problem, bias_squared=np.inf), CertificateSpec(certificate.problem, LOOSE_GOAL.gap, False)

@@ -28,7 +28,7 @@ from .certificate import balanced, dual_scale, l1_objectives
 from .line_search import best_length
 from .newton_system import MOST_FACTORISED
 from .problem import LinearGoal, LinearProblem, LinearSolution
-from .shard import slope_along
+from .row_loops import slope_along
 
 _FEWEST_WIDE_COLUMNS, _FEWEST_JOINING = 200, 64
 _FIRST_FALL, _FALL, _SETTLED = 100.0, 10.0, 3.0

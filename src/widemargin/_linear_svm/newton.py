@@ -12,19 +12,30 @@ sets `previous` to the alphas, and `smoothing` falls. Off the margin an alpha is
 support vectors are exact.
 
 It ends when the relative duality gap, and each row's KKT violation, meet their goals.
+
+The method reaches its rows only through `Rows`. It runs as Python on `ShardedRows`, and compiled on `SmallRows`.
+Either way it allocates nothing and keeps its state outside, so it can pause after any step.
 """
 
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._compiled.algebra import inner_product, linear_combination
+from .._compiled.compilable import as_record, compilable
+from .._compiled.jit import compiled
 from .._core.arrays import Floats
 from .._core.certificate import Status
 from .._core.monitor import Reporter
+from .._core.threads import ThreadGroup
+from .certificate import dual_objective, primal_objective
 from .line_search import best_length
 from .problem import LinearGoal, LinearProblem, LinearSolution
-from .shard import Shard, Shards, ShardSums
+from .row_loops import RowSums
+from .shard import ShardedRows
+from .small_rows import SmallRows
 
 LONGEST_STEP = 64.0
 MOST_OUTER_STEPS, MOST_INNER_STEPS = 100, 200
@@ -36,6 +47,10 @@ _SMALLEST_MARGIN = 1e-13
 # This many steps may be spent, once the goals are met, on making w equal X' beta.
 _MOST_POLISHES = 4
 
+# Their own module may import no compiled code.
+compilable(primal_objective)
+compilable(dual_objective)
+
 
 @dataclass(frozen=True)
 class DataSummary:
@@ -45,160 +60,272 @@ class DataSummary:
     centre: Floats
     mean_penalty: float
     mean_squared_length: float
-    is_whole: bool  # whether one shard in this process has all the rows
     target_size: float  # the typical size of a shortfall that the intercept alone would leave
 
 
-def objectives(
-    problem: LinearProblem, centre: Floats, w: Floats, b: float, centred_b: float, sums: ShardSums
+class Rows(Protocol):
+    def set_direction(self, step: Floats) -> None:
+        """Set the search direction, in w and the centred intercept."""
+
+    def derivatives(self, length: float, smoothing: float) -> tuple[float, float]:
+        """How much the smoothed loss's slope has grown at `length` along the direction, and its curvature there."""
+
+    def evaluate(self, length: float, smoothing: float, is_outer_step: bool, dual_w: Floats) -> RowSums:
+        """Move by `length`, and update the alphas and `dual_w`. An outer step first updates the multipliers."""
+
+    def refresh(self, dual_w: Floats) -> None:
+        """Sum `dual_w` afresh, without the rounding that earlier steps left in it."""
+
+    def factorise(self, rate: float, least_weight: float, mean: Floats) -> float:
+        """Prepare the system of `newton_system.py`. Sets its rows' `mean`, and returns their weight."""
+
+    def solve(self, x: Floats) -> None:
+        """Solve that system in place, in all but the last entry."""
+
+
+class Vectors(NamedTuple):
+    """Each has an entry for every column, and a last one for the centred intercept."""
+
+    w: Floats
+    origin: Floats  # the point x = 0 as a centred row, so that b = origin . w
+    dual_w: Floats  # X' beta, and then the sum of beta
+    descent: Floats
+    step: Floats
+    mean: Floats
+    scratch: Floats
+
+
+@dataclass
+class State:
+    bias_squared: float
+    diag: float
+    is_hard: bool
+    mean_penalty: float
+    target_size: float
+    smallest_margin: float
+    goal_gap: float
+    goal_violation: float
+    smoothing: float
+    polishes: int
+    length_to_start: float  # 1 until the rows have moved to a warm start, and otherwise 0
+    # The intercept is kept twice, here for the rows as given and in `w` as centred, since either may be far smaller.
+    b: float = 0.0
+    b_multiplier: float = 0.0
+    steps: int = 0
+    inner_steps: int = 0
+    outer_steps: int = 1
+    is_outer_step_due: bool = True
+    least_error: float = np.inf
+    idle_outer_steps: int = 0
+    # The latest `RowSums`, and what follows from them.
+    loss: float = 0.0
+    dual_term: float = 0.0
+    alpha_sum: float = 0.0
+    squared_change: float = 0.0
+    max_change: float = 0.0
+    worst_shortfall: float = 0.0
+    primal: float = 0.0
+    dual: float = 0.0
+    gap: float = 0.0  # relative to the primal
+    violation: float = 0.0
+    meets_goals: bool = False
+    is_stationary: bool = False  # whether w is what the dual point implies
+
+
+def solve_by_newton(
+    rows: SmallRows | ShardedRows,
+    summary: DataSummary,
+    goal: LinearGoal,
+    reporter: Reporter,
+    threads: ThreadGroup,
+    start: LinearSolution | None,
+    steps_at_once: int = 1,
+) -> LinearSolution:
+    """Start from the w and b of `start`, and from the rows' alphas. On return the rows hold the dual point."""
+    state, vectors = _first_state(summary, goal, start)
+    steps, status = state.steps, None
+    if start is not None:
+        rows.set_direction(vectors.w)
+    advance: Callable[..., tuple[int, bool, bool]] = _advance
+    if isinstance(rows, SmallRows):
+        state, advance = as_record(state), _advance_compiled
+    while status is None:
+        threads.check()
+        status, before = goal.reason_to_stop(steps, reporter), steps
+        last_step = steps + (0 if status else 1 if reporter.is_heard else steps_at_once)
+        last_step = last_step if goal.max_iter < 0 else min(last_step, goal.max_iter)
+        steps, has_ended, is_optimal = advance(state, vectors, rows, last_step)
+        if steps > before and reporter.is_heard:
+            error = float(max(state.gap, state.violation))
+            reporter.report(steps, error, lambda: (float(state.primal), float(state.dual)))
+        if has_ended:
+            status = Status.OPTIMAL if is_optimal else Status.STALLED
+    b = float(vectors.origin.dot(vectors.w)) if summary.problem.bias_squared else 0.0
+    return LinearSolution(vectors.w[:-1], b, np.empty(0), status, steps)
+
+
+def _first_state(summary: DataSummary, goal: LinearGoal, start: LinearSolution | None) -> tuple[State, Vectors]:
+    problem, size = summary.problem, summary.target_size
+    # At this smoothing the penalty on an alpha is about as large as its own diagonal entry of the dual Hessian.
+    curvature = min(summary.mean_penalty * summary.mean_squared_length, 1e300)
+    smoothing = max(size, curvature) if not problem.diag else curvature if curvature > _ILL_CONDITIONED else 0.0
+    state = State(
+        problem.bias_squared, problem.diag, problem.loss == "hard", summary.mean_penalty, size,
+        _SMALLEST_MARGIN * summary.mean_squared_length**0.5, goal.gap, goal.violation, smoothing,
+        polishes=_MOST_POLISHES if goal.violation < np.inf else 0, length_to_start=float(start is not None),
+    )  # fmt: skip
+    vectors = Vectors(*[np.zeros(len(summary.centre) + 1) for _ in Vectors._fields])
+    vectors.origin[:-1], vectors.origin[-1] = -summary.centre, 1.0
+    if start is not None:
+        state.b, state.steps = start.b if problem.bias_squared else 0.0, start.steps
+        vectors.w[:-1], vectors.w[-1] = start.w, state.b + float(start.w @ summary.centre)
+        # A good start needs little smoothing, and more would only draw it away from the optimum.
+        state.smoothing = min(smoothing, _WARM_SMOOTHING * size)
+    return state, vectors
+
+
+def _advance(state: State, v: Vectors, rows: Rows, last_step: int) -> tuple[int, bool, bool]:
+    """Go on until `last_step` or the end. Returns the steps so far, whether it has ended, and whether at its goals."""
+    while state.is_outer_step_due or state.steps < last_step:
+        is_outer_step, state.is_outer_step_due = state.is_outer_step_due, False
+        length, slope = (state.length_to_start, 0.0) if is_outer_step else _take_step(state, v, rows)
+        if not abs(length * slope) < np.inf:
+            return state.steps, True, False
+        sums, state.length_to_start = rows.evaluate(length, state.smoothing, is_outer_step, v.dual_w), 0.0
+        state.loss, state.dual_term, state.alpha_sum, state.squared_change, state.max_change, state.worst_shortfall = (
+            sums
+        )
+        _measure(state, v)
+        if is_outer_step:
+            continue
+        needs_polish = state.meets_goals and state.polishes > 0 and not state.is_stationary
+        if needs_polish:
+            state.polishes -= 1
+        elif state.meets_goals:
+            rows.refresh(v.dual_w)
+            _measure(state, v)
+            if state.meets_goals:
+                return state.steps, True, True
+        if state.inner_steps == MOST_INNER_STEPS or (not needs_polish and _is_settled(state, length, slope)):
+            if _is_hopeless(state, v.dual_w):
+                return state.steps, True, False
+            _begin_outer_step(state)
+    return state.steps, False, False
+
+
+_advance_compiled = compiled(_advance)
+
+
+@compilable
+def _take_step(state: State, v: Vectors, rows: Rows) -> tuple[float, float]:
+    """Move along the Newton direction. Returns the step's length, and the slope at its start."""
+    columns, bias_squared, rate = len(v.w) - 1, state.bias_squared, 1 / (state.diag + state.smoothing)
+    # With no row in the system the intercept's step is long, and the line search cuts it.
+    least_weight = 1e-6 * state.mean_penalty / max(1.0, rate * state.target_size)
+    weight = rate * rows.factorise(rate, least_weight, v.mean)
+    linear_combination(v.descent, 1.0, v.dual_w, -1.0, v.w)
+    v.descent[columns] = v.dual_w[columns]
+    linear_combination(v.step, 1.0, v.descent, -state.b_multiplier, v.origin)
+    _solve(rows, v.mean, weight, v.step, v.step)
+    b_step, b_slope, b_curvature = inner_product(v.origin, v.step, columns + 1), 0.0, 0.0
+    if bias_squared < np.inf:
+        # The intercept's penalty acts as one more row, at the origin. Adding it by the Sherman-Morrison formula keeps
+        # a large centre out of the matrix.
+        _solve(rows, v.mean, weight, v.origin, v.scratch)
+        residual = state.b - state.b_multiplier * bias_squared + b_step
+        extra = residual / (inner_product(v.origin, v.scratch, columns + 1) + bias_squared)
+        linear_combination(v.step, 1.0, v.step, -extra, v.scratch)
+        state.b_multiplier += extra
+        b_step = state.b_multiplier * bias_squared - state.b
+        if bias_squared > 0:
+            b_slope, b_curvature = state.b * b_step / bias_squared, b_step * b_step / bias_squared
+    slope, length = b_slope - inner_product(v.descent, v.step, columns + 1), 0.0
+    if slope < 0:
+        rows.set_direction(v.step)
+        regulariser = inner_product(v.step, v.step, columns) + b_curvature
+        length = best_length(_derivatives, slope, LONGEST_STEP, rows, state.smoothing, slope, regulariser)
+    if abs(length * slope) < np.inf:
+        linear_combination(v.w, 1.0, v.w, length, v.step)
+        state.b += length * b_step
+        state.steps += 1
+        state.inner_steps += 1
+    return length, slope
+
+
+@compilable
+def _solve(rows: Rows, mean: Floats, weight: float, rhs: Floats, x: Floats) -> None:
+    """Solve the Newton system for w, and substitute back for the intercept."""
+    columns = len(x) - 1
+    last = rhs[columns]
+    linear_combination(x, 1.0, rhs, -last, mean)
+    rows.solve(x)
+    x[columns] = last / weight - inner_product(mean, x, columns)
+
+
+@compilable
+def _derivatives(
+    length: float, rows: Rows, smoothing: float, first_slope: float, regulariser: float
 ) -> tuple[float, float]:
-    """The primal and the dual. A free intercept's equality constraint enters through its multiplier, b."""
-    half_norm = 0.5 * float(w @ w)
-    if problem.loss == "hard":
-        primal = half_norm / (1 - sums.worst_shortfall) ** 2 if sums.worst_shortfall < 1 else np.inf
-    else:
-        primal = half_norm + problem.intercept_cost(b) + sums.loss
-    dual_w, total = sums.dual_w[:-1], float(sums.dual_w[-1])
-    if problem.bias_squared == np.inf:
-        return primal, sums.dual_term - 0.5 * float(dual_w @ dual_w) - centred_b * total
-    dual_w = dual_w + total * centre
-    return primal, sums.dual_term - 0.5 * float(dual_w @ dual_w) - 0.5 * problem.bias_squared * total * total
+    growth, curvature = rows.derivatives(length, smoothing)
+    return first_slope + length * regulariser + growth, regulariser + curvature
 
 
+@compilable
+def _measure(state: State, v: Vectors) -> None:
+    """Compute the objectives and the errors."""
+    columns = len(v.w) - 1
+    total, is_free = float(v.dual_w[columns]), state.bias_squared == np.inf
+    linear_combination(v.scratch, 1.0, v.dual_w, 0.0 if is_free else -total, v.origin)
+    w_squared, implied_squared = inner_product(v.w, v.w, columns), inner_product(v.scratch, v.scratch, columns)
+    primal = primal_objective(state.is_hard, state.bias_squared, w_squared, state.b, state.loss, state.worst_shortfall)
+    dual = dual_objective(state.bias_squared, state.dual_term, implied_squared, total, float(v.w[columns]))
+    state.primal, state.dual, state.violation = primal, dual, state.smoothing * state.max_change
+    state.gap = abs(primal - dual) / primal if 0 < primal < np.inf else 1.0 if primal else 0.0
+    linear_combination(v.scratch, 1.0, v.scratch, -1.0, v.w)
+    state.is_stationary = inner_product(v.scratch, v.scratch, columns) <= 1e-12 * w_squared
+    is_balanced = not is_free or abs(total) <= 1e-11 * state.alpha_sum
+    # A squared loss has almost no KKT violation, but its last digits cost only a step or two.
+    is_close = state.gap <= state.goal_gap * (1e-7 if state.diag else 1.0)
+    state.meets_goals = is_balanced and is_close and state.violation <= state.goal_violation
+
+
+@compilable
 def is_minimised(length: float, slope: float, penalty: float) -> bool:
     """Whether a step gained so little, beside the penalty on the multipliers' change, that they may be updated."""
     # A short step crossed breakpoints that the Newton system left out, so its small gain proves nothing.
     return length > 0.5 and -slope * max(length, 1.0) <= 0.1 * penalty
 
 
-class AugmentedLagrangian:
-    def __init__(self, shards: Shards, summary: DataSummary, goal: LinearGoal, reporter: Reporter) -> None:
-        self.shards, self.summary, self.goal, self.reporter = shards, summary, goal, reporter
-        self.problem, self.centre = summary.problem, summary.centre
-        # The intercept is kept twice, for the rows as given and as centred, since either may be far the smaller.
-        self.w, self.b, self.centred_b = np.zeros(len(summary.centre)), 0.0, 0.0
-        self.steps, self.b_multiplier = 0, 0.0
-        self.polishes = _MOST_POLISHES if goal.violation < np.inf else 0
-        # At this smoothing the penalty on an alpha is about as large as its own diagonal entry of the dual Hessian.
-        curvature = summary.mean_penalty * summary.mean_squared_length
-        self.smoothing = min(curvature, 1e300) if curvature > _ILL_CONDITIONED else 0.0
-        if not self.problem.diag:
-            self.smoothing = max(summary.target_size, min(curvature, 1e300))
+@compilable
+def _is_settled(state: State, length: float, slope: float) -> bool:
+    """Whether this step ends the outer one."""
+    if -slope * length <= 1e-20 * abs(state.dual_term):
+        return True
+    # Once only the intercept's equality is unmet, updating the multipliers would just disturb it.
+    is_close = state.gap <= state.goal_gap and state.violation <= state.goal_violation and not state.diag
+    return not is_close and is_minimised(length, slope, state.smoothing * state.squared_change)
 
-    def run(self, start: LinearSolution | None) -> LinearSolution:
-        """Start from the w and b of `start`, and from the shards' alphas. On return the shards hold the dual point."""
-        if start is not None:
-            self.w, self.b, self.steps = start.w, start.b if self.problem.bias_squared else 0.0, start.steps
-            self.centred_b = self.b + float(self.w @ self.centre)
-            # A good start needs little smoothing, and more would only draw it away from the optimum.
-            self.smoothing = min(self.smoothing, _WARM_SMOOTHING * self.summary.target_size)
-            self.shards.run(Shard.set_direction, np.append(self.w, self.centred_b))
-        sums = self.shards.run(Shard.evaluate, float(start is not None), self.smoothing, True)
-        status, least, idle = None, np.inf, 0
-        for _ in range(MOST_OUTER_STEPS):
-            before = self.steps
-            sums, status = self._minimise(sums)
-            if status is not None:
-                break
-            gap, violation = self._errors(sums)
-            error = max(gap / self.goal.gap, violation / self.goal.violation)
-            is_sharp = self.smoothing < 1e-3 * self.summary.target_size
-            least, idle = (error, 0) if error < 0.7 * least or not is_sharp else (least, idle + 1)
-            if self._is_inseparable(sums) if self.problem.loss == "hard" else idle > _PATIENCE:
-                break
-            taken = self.steps - before
-            if violation > 0.1 * min(self.goal.violation, self.goal.gap * self.summary.target_size):
-                self.smoothing /= 10 if taken <= 1 else 4 if taken <= 8 else 2
-            self.smoothing *= self.smoothing > self.problem.diag
-            sums = self.shards.run(Shard.evaluate, 0.0, self.smoothing, True)
-        b = self.centred_b - float(self.w @ self.centre) if self.problem.bias_squared else 0.0
-        return LinearSolution(self.w, b, np.empty(0), status or Status.STALLED, self.steps)
 
-    def _minimise(self, sums: ShardSums) -> tuple[ShardSums, Status | None]:
-        """Take Newton steps until the multipliers should be updated. Returns a status if the solve is over."""
-        for _ in range(MOST_INNER_STEPS):
-            if reason := self.goal.reason_to_stop(self.steps, self.reporter):
-                return sums, reason
-            step, b_step, slope = self._direction(sums.dual_w)
-            length = self._line_search(step, b_step, slope) if slope < 0 else 0.0
-            if not np.isfinite(length * slope):
-                return sums, Status.STALLED
-            self.w, self.b = self.w + length * step[:-1], self.b + length * b_step
-            self.centred_b += length * float(step[-1])
-            self.steps += 1
-            sums = self.shards.run(Shard.evaluate, length, self.smoothing, False)
-            self.reporter.report(self.steps, max(self._errors(sums)), partial(self._objectives, sums))
-            if self._is_done(sums):
-                if self.polishes and not self._is_stationary(sums.dual_w):
-                    self.polishes -= 1
-                    continue
-                sums = replace(sums, dual_w=self.shards.run(Shard.refresh))
-                if self._is_done(sums):
-                    return sums, Status.OPTIMAL
-            is_settled = is_minimised(length, slope, self.smoothing * sums.squared_change)
-            # Once only the intercept's equality is unmet, updating the multipliers would just disturb it.
-            gap, violation = self._errors(sums)
-            is_close = gap <= self.goal.gap and violation <= self.goal.violation and not self.problem.diag
-            if (is_settled and not is_close) or -slope * length <= 1e-20 * abs(sums.dual_term):
-                break
-        return sums, None
+@compilable
+def _is_hopeless(state: State, dual_w: Floats) -> bool:
+    """Call it once after each outer step."""
+    error = max(state.gap / state.goal_gap, state.violation / state.goal_violation)
+    if error < 0.7 * state.least_error or state.smoothing >= 1e-3 * state.target_size:
+        state.least_error, state.idle_outer_steps = error, 0
+    else:
+        state.idle_outer_steps += 1
+    is_hopeless = state.idle_outer_steps > _PATIENCE
+    if state.is_hard:
+        # No margin is wider than a weighted mean of the signed rows, and this one is zero but for rounding.
+        margin = np.sqrt(inner_product(dual_w, dual_w, len(dual_w) - 1))
+        is_hopeless = state.worst_shortfall >= 1 and margin <= state.smallest_margin * state.alpha_sum
+    return is_hopeless or state.outer_steps == MOST_OUTER_STEPS
 
-    def _direction(self, dual_w: Floats) -> tuple[Floats, float, float]:
-        """The Newton step in w and the centred intercept, the same step in b, and the slope along it."""
-        bias_squared, rate = self.problem.bias_squared, 1 / (self.problem.diag + self.smoothing)
-        # With no row in the system the intercept's step is long, and the line search cuts it.
-        least_weight = 1e-6 * self.summary.mean_penalty / max(1.0, rate * self.summary.target_size)
-        solve = self.shards.run(Shard.hessian, self.summary.is_whole).solver(rate, least_weight)
-        descent = dual_w - np.append(self.w, 0.0)
-        origin = np.append(-self.centre, 1.0)
-        step = solve(descent - self.b_multiplier * origin)
-        if bias_squared == np.inf:
-            return step, float(origin @ step), -float(descent @ step)
-        # The intercept's penalty acts as one more row, at the origin. Adding it by the Sherman-Morrison formula keeps
-        # a large centre out of the matrix.
-        towards = solve(origin)
-        residual = self.b - self.b_multiplier * bias_squared + float(origin @ step)
-        extra = residual / (float(origin @ towards) + bias_squared)
-        self.b_multiplier += extra
-        step, b_step = step - extra * towards, self.b_multiplier * bias_squared - self.b
-        return step, b_step, -float(descent @ step) + (self.b * b_step / bias_squared if bias_squared else 0.0)
 
-    def _line_search(self, step: Floats, b_step: float, first_slope: float) -> float:
-        regulariser, has_direction = float(step[:-1] @ step[:-1]) + 2 * self.problem.intercept_cost(b_step), False
-
-        def derivatives(length: float) -> tuple[float, float]:
-            nonlocal has_direction
-            shards = self.shards
-            found = shards.ask(Shard.derivatives, length) if has_direction else shards.run(Shard.set_direction, step)
-            (growth, curvature), has_direction = found.tolist(), True
-            return first_slope + length * regulariser + growth, regulariser + curvature
-
-        return best_length(derivatives, first_slope, LONGEST_STEP)
-
-    def _objectives(self, sums: ShardSums) -> tuple[float, float]:
-        return objectives(self.problem, self.centre, self.w, self.b, self.centred_b, sums)
-
-    def _errors(self, sums: ShardSums) -> tuple[float, float]:
-        """The relative duality gap, and the largest KKT violation."""
-        primal, dual = self._objectives(sums)
-        gap = abs(primal - dual) / primal if 0 < primal < np.inf else 1.0 if primal else 0.0
-        return gap, self.smoothing * sums.max_change
-
-    def _is_inseparable(self, sums: ShardSums) -> bool:
-        """No margin is wider than a weighted mean of the signed rows, and this one is zero but for rounding."""
-        smallest = _SMALLEST_MARGIN * self.summary.mean_squared_length**0.5
-        return sums.worst_shortfall >= 1 and np.linalg.norm(sums.dual_w[:-1]) <= smallest * sums.alpha_sum
-
-    def _is_stationary(self, dual_w: Floats) -> bool:
-        implied = dual_w[:-1] + (dual_w[-1] * self.centre if self.problem.bias_squared < np.inf else 0.0)
-        return bool(np.linalg.norm(implied - self.w) <= 1e-6 * np.linalg.norm(self.w))
-
-    def _is_done(self, sums: ShardSums) -> bool:
-        gap, violation = self._errors(sums)
-        is_balanced = self.problem.bias_squared < np.inf or abs(sums.dual_w[-1]) <= 1e-11 * sums.alpha_sum
-        # A squared loss has almost no KKT violation, but its last digits cost only a step or two.
-        return (
-            is_balanced
-            and gap <= self.goal.gap * (1e-7 if self.problem.diag else 1.0)
-            and violation <= self.goal.violation
-        )
+@compilable
+def _begin_outer_step(state: State) -> None:
+    if state.violation > 0.1 * min(state.goal_violation, state.goal_gap * state.target_size):
+        state.smoothing /= 10 if state.inner_steps <= 1 else 4 if state.inner_steps <= 8 else 2
+    if state.smoothing <= state.diag:
+        state.smoothing = 0.0
+    state.outer_steps, state.inner_steps, state.is_outer_step_due = state.outer_steps + 1, 0, True

@@ -9,16 +9,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg.blas import dsyr
-from scipy.linalg.lapack import dpotrf, dpotrs
 
+from .._compiled.jit import compiled
+from .._compiled.lapack import PLAIN, TRANSPOSED, UPPER, dpotrf, dtrsv
 from .._core.arrays import EPSILON, Floats, Matrix, to_dense
 
 Solver = Callable[[Floats], Floats]
+# The solver for w alone, the rows' weighted mean, and their total weight.
+ReducedSystem = tuple[Solver, Floats, float]
 
 # The largest matrix that is factorised. Beyond it, in rows and in columns, conjugate gradients take over.
 MOST_FACTORISED = 2048
 _MOST_GRADIENT_WORK = 2e9
+
+
+def is_wide(rows: int, columns: int) -> bool:
+    """Whether the system is better solved through its rows than summed."""
+    return columns > MOST_FACTORISED or columns > max(256, 2 * rows)
 
 
 @dataclass(frozen=True)
@@ -30,11 +37,11 @@ class SummedHessian:
     def __add__(self, other: "SummedHessian") -> "SummedHessian":
         return SummedHessian(self.matrix + other.matrix)
 
-    def solver(self, rate: float, least_weight: float) -> Solver:
-        total = max(float(self.matrix[-1, -1]), least_weight)
-        mean = self.matrix[-1, :-1] / total
-        system = dsyr(-rate * total, mean, a=(rate * self.matrix[:-1, :-1]).T, overwrite_a=True).T
-        return _with_intercept(factorise(system, rate * self.matrix.diagonal()[:-1]), mean, rate * total)
+    def solver(self, rate: float, least_weight: float) -> ReducedSystem:
+        size = len(self.matrix) - 1
+        mean, system, sizes = np.empty(size), np.empty((size, size)), np.empty(size)
+        total = eliminate_intercept(self.matrix, rate, least_weight, mean, system, sizes)
+        return factorise(system, sizes), mean, total
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class HessianByRows:
     weights: Floats
     gram: Floats | None  # rows @ rows.T, if it is at hand
 
-    def solver(self, rate: float, least_weight: float) -> Solver:
+    def solver(self, rate: float, least_weight: float) -> ReducedSystem:
         X, total = self.rows, max(float(self.weights.sum()), least_weight)
         mean, roots = X.T @ self.weights / total, np.sqrt(rate * self.weights)
 
@@ -56,27 +63,33 @@ class HessianByRows:
             return X.T @ (roots * u) - (roots @ u) * mean
 
         if not len(roots):
-            return _with_intercept(lambda rhs: rhs, mean, rate * total)
+            return (lambda rhs: rhs), mean, total
         if len(roots) > MOST_FACTORISED:
             squares = (X.multiply(X) if sp.issparse(X) else X * X).T @ self.weights
             diagonal = 1 + rate * np.maximum(squares - total * mean * mean, 0.0)
             steps = int(np.clip(_MOST_GRADIENT_WORK / X.size, 20, 1000))
             solve = conjugate_gradients(lambda w: w + backward(forward(w)), diagonal, steps)
-            return _with_intercept(solve, mean, rate * total)
+            return solve, mean, total
         # Woodbury's identity: with few rows, factorise their Gram matrix instead.
         gram, along = to_dense(X @ X.T) if self.gram is None else self.gram, X @ mean
         inner = factorise(
             roots * (gram - along - along[:, None] + mean @ mean) * roots[:, None], roots**2 * gram.diagonal()
         )
-        return _with_intercept(lambda rhs: rhs - backward(inner(forward(rhs))), mean, rate * total)
+        return (lambda rhs: rhs - backward(inner(forward(rhs)))), mean, total
 
 
-def _with_intercept(solve: Solver, mean: Floats, total: float) -> Solver:
-    def solve_all(rhs: Floats) -> Floats:
-        step = solve(rhs[:-1] - mean * rhs[-1])
-        return np.append(step, rhs[-1] / total - mean @ step)
-
-    return solve_all
+@compiled
+def eliminate_intercept(
+    summed: Floats, rate: float, least_weight: float, mean: Floats, system: Floats, sizes: Floats
+) -> float:
+    """Set the rows' `mean`, and the `system` and `sizes` that `factorise` takes. Returns the rows' total weight."""
+    last = len(system)
+    total = max(summed[last, last], least_weight)
+    for j in range(last):
+        mean[j], sizes[j] = summed[last, j] / total, rate * summed[j, j]
+        for k in range(j + 1):
+            system[j, k] = rate * (summed[j, k] - summed[last, j] * mean[k])
+    return total
 
 
 def factorise(system: Floats, sizes: Floats) -> Solver:
@@ -84,14 +97,39 @@ def factorise(system: Floats, sizes: Floats) -> Solver:
 
     Only the lower triangle is read.
     """
-    diagonal, ridge = system.diagonal() + 1, EPSILON
+    factor = np.empty(system.shape)
+    cholesky(np.ascontiguousarray(system), np.array(sizes), factor)
+
+    def solve(rhs: Floats) -> Floats:
+        solve_factored(factor, x := np.array(rhs))
+        return x
+
+    return solve
+
+
+@compiled
+def cholesky(system: Floats, sizes: Floats, factor: Floats) -> None:
+    """Add as small a multiple of `sizes` to the diagonal as will do. Failing that, keep the diagonal alone."""
+    size, ridge = len(sizes), EPSILON
     while ridge < 1:
-        np.fill_diagonal(system, diagonal + ridge * sizes)
-        factor, failed = dpotrf(system.T, clean=False)
-        if not failed:
-            return lambda rhs: dpotrs(factor, rhs)[0]
+        for j in range(size):
+            for k in range(j):
+                factor[j, k] = system[j, k]
+            factor[j, j] = system[j, j] + 1 + ridge * sizes[j]
+        if not dpotrf(UPPER, size, factor, factor.shape[1], 0):
+            return
         ridge *= 30
-    return lambda rhs: rhs / (1 + sizes)
+    for j in range(size):
+        for k in range(j):
+            factor[j, k] = 0.0
+        factor[j, j] = np.sqrt(1 + sizes[j])
+
+
+@compiled
+def solve_factored(factor: Floats, x: Floats) -> None:
+    size = len(factor)
+    dtrsv(UPPER, TRANSPOSED, PLAIN, size, factor, size, x, 1)
+    dtrsv(UPPER, PLAIN, PLAIN, size, factor, size, x, 1)
 
 
 def conjugate_gradients(multiply: Solver, diagonal: Floats, most_steps: int) -> Solver:

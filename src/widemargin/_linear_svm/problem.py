@@ -58,15 +58,6 @@ class LinearProblem:
         """The dual objective without its quadratic terms in w and b."""
         return float((self.penalties * alphas * (self.signs * self.targets - 0.5 * self.diag * alphas)).sum())
 
-    def violation(self, shortfalls: Floats, alphas: Floats) -> float:
-        """The largest violation of any row's KKT condition."""
-        slopes = shortfalls - self.diag * alphas
-        could_rise, could_fall = (alphas < self.upper * (1 - 1e-14)) & (self.penalties > 0), alphas > 0
-        return max(float(slopes[could_rise].max(initial=0.0)), float((-slopes[could_fall]).max(initial=0.0)))
-
-    def intercept_cost(self, b: float) -> float:
-        return 0.5 * b * b / self.bias_squared if self.bias_squared else 0.0
-
 
 def linear_classification(signs: Floats, penalties: Floats, loss: str, bias_squared: float) -> LinearProblem:
     return LinearProblem(signs[None], signs[None], penalties, loss, bias_squared)
@@ -86,15 +77,15 @@ class BinaryTask:
 
     objective: Objective
     label: int
-    factors: Floats  # on each class's penalties
+    factors: Floats | None  # on each class's penalties, unless all are 1
     classes: tuple[Any, Any]
 
     def problem(self, labels: Array, weights: Floats) -> LinearProblem:
         is_own, objective = labels == self.label, self.objective
         penalties = objective.C * weights
-        if (self.factors != 1).any():
+        if self.factors is not None:
             penalties *= self.factors[labels]
-        return linear_classification(2.0 * is_own - 1.0, penalties, objective.loss, objective.bias_squared)
+        return linear_classification(np.where(is_own, 1.0, -1.0), penalties, objective.loss, objective.bias_squared)
 
 
 @dataclass(frozen=True)
@@ -117,8 +108,11 @@ def one_against_rest(
 ) -> list[BinaryTask]:
     """Of more than two classes only the positive one gets its factor, as in LIBLINEAR, unless `weighs_all`."""
     names = classes.tolist()
+    is_even = bool((factors == 1).all())
     if len(names) == 2:
-        return [BinaryTask(objective, 1, factors, (names[0], names[1]))]
+        return [BinaryTask(objective, 1, None if is_even else factors, (names[0], names[1]))]
+    if is_even:
+        return [BinaryTask(objective, k, None, (name, None)) for k, name in enumerate(names)]
     counts = np.eye(len(names), dtype=bool) | weighs_all
     return [BinaryTask(objective, k, np.where(counts[k], factors, 1.0), (name, None)) for k, name in enumerate(names)]
 

@@ -12,77 +12,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._compiled.jit import compiled
 from .._core.arrays import Floats
 from .._core.threads import ThreadGroup
 from .._gram.design import Design, MatrixDesign
-from .newton_system import MOST_FACTORISED, HessianByRows, SummedHessian
+from .newton_system import MOST_FACTORISED, HessianByRows, SummedHessian, is_wide
 from .problem import LinearProblem
-
-
-@compiled
-def update_alphas(
-    signs: Floats,
-    targets: Floats,
-    penalties: Floats,
-    shortfalls: Floats,
-    previous: Floats,
-    smoothing: float,
-    diag: float,
-    upper: float,
-    alphas: Floats,
-    beta: Floats,
-    active: Floats,
-) -> tuple[float, float, float, float, float]:
-    """Set each alpha by the formula in `newton.py`, and add to its row's `beta` and, if it is not clipped, `active`.
-
-    Returns the fields of `ShardSums` from `loss` to `max_change`.
-    """
-    loss = dual_term = alpha_sum = squared_change = max_change = 0.0
-    rate = 1 / (diag + smoothing)
-    for side in range(len(signs)):
-        for row in range(len(penalties)):
-            penalty, sign, old = penalties[row], signs[side, row], previous[side, row]
-            unclipped = (shortfalls[side, row] + smoothing * old) * rate
-            alphas[side, row] = alpha = min(max(unclipped, 0.0), upper)
-            beta[row] += penalty * sign * alpha
-            active[row] += penalty * ((unclipped > 0) & (unclipped < upper))
-            excess = max(shortfalls[side, row], 0.0)
-            loss += penalty * excess * (excess if diag else 1.0)
-            dual_term += penalty * alpha * (sign * targets[side, row] - 0.5 * diag * alpha)
-            alpha_sum += penalty * alpha
-            squared_change += penalty * (alpha - old) * (alpha - old)
-            max_change = max(max_change, abs(alpha - old))
-    return loss, dual_term, alpha_sum, squared_change, max_change
-
-
-@compiled
-def slope_along(
-    signs: Floats,
-    penalties: Floats,
-    shortfalls: Floats,
-    previous: Floats,
-    smoothing: float,
-    diag: float,
-    upper: float,
-    alphas: Floats,
-    motion: Floats,
-    length: float,
-) -> tuple[float, float]:
-    """When scores move by length * motion: how much the smoothed loss's slope has grown, and its curvature."""
-    growth = curvature = 0.0
-    rate = 1 / (diag + smoothing)
-    for side in range(len(signs)):
-        for row in range(len(penalties)):
-            change = -signs[side, row] * motion[row]
-            unclipped = (shortfalls[side, row] + length * change + smoothing * previous[side, row]) * rate
-            growth += penalties[row] * change * (min(max(unclipped, 0.0), upper) - alphas[side, row])
-            curvature += penalties[row] * change * change * ((unclipped > 0) & (unclipped < upper))
-    return growth, curvature * rate
-
+from .row_loops import RowSums, slope_along, sum_rows, update_alphas
 
 # To limit rounding, the Hessian is summed afresh once its updates weigh this many times as much as it does.
-_MOST_UPDATED = 30.0
+MOST_UPDATED = 30.0
 
 
 @dataclass(frozen=True)
@@ -143,19 +81,20 @@ class Shard:
         self, threads: ThreadGroup, length: float, smoothing: float, is_outer_step: bool
     ) -> tuple["Shard", ShardSums]:
         """Compute the alphas `length` along the direction. An outer step first updates the multipliers."""
-        problem, previous = self.problem, self.alphas if is_outer_step else self.previous
-        shortfalls = self.shortfalls + length * (-problem.signs * self.motion) if length else self.shortfalls
-        alphas, (beta, active) = np.empty(previous.shape), np.zeros((2, len(self.beta)))
-        terms = (problem.signs, problem.targets, problem.penalties)
-        sums = update_alphas(*terms, shortfalls, previous, smoothing, problem.diag, problem.upper, alphas, beta, active)
+        problem, (beta, active) = self.problem, np.empty((2, len(self.beta)))
+        previous = self.alphas if is_outer_step else self.previous
+        shortfalls, alphas = self.shortfalls.copy(), np.empty(previous.shape)
+        sums = update_alphas(
+            problem.signs, problem.targets, problem.penalties, smoothing, problem.diag, problem.upper, self.motion,
+            length, shortfalls, previous, alphas, beta, active,
+        )  # fmt: skip
         changed = np.flatnonzero(beta != self.beta)
         if len(changed) < np.count_nonzero(beta != 0):
             dual_w = self.dual_w + self._combine(changed, beta[changed] - self.beta[changed], threads)
         else:
             dual_w = self._fresh_dual_w(beta, threads)
-        worst = float(shortfalls.max(initial=-np.inf)) if problem.loss == "hard" else 0.0
         state = (shortfalls, previous, alphas, smoothing, self.motion, beta, dual_w, active, self.summed)
-        return Shard(self.design, problem, *state), ShardSums(dual_w, *(*sums, worst))
+        return Shard(self.design, problem, *state), ShardSums(dual_w, *sums)
 
     def refresh(self, threads: ThreadGroup) -> tuple["Shard", Floats]:
         """Sum X' beta afresh, without the rounding that earlier steps left in it."""
@@ -175,11 +114,9 @@ class Shard:
 
     def audit(self, threads: ThreadGroup, weights: Floats) -> ShardSums:
         """Fresh sums for w, b and the coefficients. Here `max_change` is the largest KKT violation."""
-        problem = self.problem
-        shortfalls = problem.shortfalls(self.design.scores(weights[:-1], threads) + weights[-1])
-        alphas = problem.alphas(self.beta)
-        sums = (problem.total_loss(shortfalls), problem.dual_term(alphas), float(np.abs(self.beta).sum()))
-        return ShardSums(self._fresh_dual_w(self.beta, threads), *sums, 0.0, problem.violation(shortfalls, alphas), 0.0)
+        found = sum_rows(self.problem, self.design.scores(weights[:-1], threads) + weights[-1], self.beta)
+        sums = (found.loss, found.dual_term, found.alpha_sum, 0.0, found.violation, found.worst_shortfall)
+        return ShardSums(self._fresh_dual_w(self.beta, threads), *sums)
 
     def _fresh_dual_w(self, beta: Floats, threads: ThreadGroup) -> Floats:
         support = np.flatnonzero(beta != 0)
@@ -191,8 +128,7 @@ class Shard:
     def hessian(self, threads: ThreadGroup, is_whole: bool) -> tuple["Shard", SummedHessian | HessianByRows]:
         design, active = self.design, self.active
         rows, columns = np.flatnonzero(active > 0), len(design.centre)
-        is_wide = columns > MOST_FACTORISED or columns > max(256, 2 * len(active))
-        if is_whole and is_wide and isinstance(design, MatrixDesign):
+        if is_whole and is_wide(len(active), columns) and isinstance(design, MatrixDesign):
             gram = design.gram[np.ix_(rows, rows)] if len(active) <= MOST_FACTORISED else None
             return self, HessianByRows(design.X[rows], active[rows], gram)
         if self.summed is not None:
@@ -200,7 +136,7 @@ class Shard:
             changed = np.flatnonzero(active != before)
             change = active[changed] - before[changed]
             updated += float(np.abs(change).sum())
-            if len(changed) < len(rows) and updated < _MOST_UPDATED * active.sum():
+            if len(changed) < len(rows) and updated < MOST_UPDATED * active.sum():
                 matrix = matrix.copy()
                 design.add_outer(changed, change, matrix, threads)
                 return replace(self, summed=(matrix, active, updated)), SummedHessian(matrix)
@@ -254,3 +190,35 @@ class LocalShards:
     def run(self, step: Callable[..., tuple[Any, Any]], *arguments: Any) -> Any:
         self.pieces, answers = map(list, zip(*self._each(step, arguments), strict=True))
         return reduce(add, answers)
+
+
+class ShardedRows:
+    """The `Rows` of `newton.py`, as sums over shards."""
+
+    def __init__(self, shards: Shards, is_whole: bool) -> None:
+        """`is_whole` tells that one shard in this process has all the rows."""
+        self._shards, self._is_whole = shards, is_whole
+
+    def set_direction(self, step: Floats) -> None:
+        # A cluster may replay the call later, by when the solver has overwritten `step`.
+        self._at_full_length = self._shards.run(Shard.set_direction, step.copy())
+
+    def derivatives(self, length: float, smoothing: float) -> tuple[float, float]:
+        found = self._at_full_length if length == 1 else self._shards.ask(Shard.derivatives, length)
+        return float(found[0]), float(found[1])
+
+    def evaluate(self, length: float, smoothing: float, is_outer_step: bool, dual_w: Floats) -> RowSums:
+        sums = self._shards.run(Shard.evaluate, length, smoothing, is_outer_step)
+        dual_w[:] = sums.dual_w
+        return sums.loss, sums.dual_term, sums.alpha_sum, sums.squared_change, sums.max_change, sums.worst_shortfall
+
+    def refresh(self, dual_w: Floats) -> None:
+        dual_w[:] = self._shards.run(Shard.refresh)
+
+    def factorise(self, rate: float, least_weight: float, mean: Floats) -> float:
+        hessian = self._shards.run(Shard.hessian, self._is_whole)
+        self._solve, mean[:-1], weight = hessian.solver(rate, least_weight)
+        return float(weight)
+
+    def solve(self, x: Floats) -> None:
+        x[:-1] = self._solve(x[:-1])

@@ -14,12 +14,12 @@ from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import FARTHEST, MatrixDesign
 from .._gram.layout import arrange
-from .certificate import certify_gap, gap_rounding, spec_for
+from .certificate import certify_gap, dual_objective, gap_rounding, primal_objective, spec_for
 from .fit import Hyperplanes, LinearFit, LinearFitContext
-from .newton import AugmentedLagrangian, DataSummary, objectives
+from .newton import DataSummary, solve_by_newton
 from .parts import Partition
 from .problem import LinearGoal, LinearProblem, LinearSolution, RegressionTask, Task
-from .shard import Shard, Shards
+from .shard import Shard, ShardedRows, Shards
 
 # Each step sends the square of this many numbers from every worker.
 MOST_COLUMNS, _MOST_QUICK_COLUMNS = 8192, 2048
@@ -45,10 +45,10 @@ def solve_sharded(
     if isinstance(task, RegressionTask):
         size = max(squares / count - (total / count) ** 2, 1e-16 * squares / count) ** 0.5 or 1.0
     mean_penalty = task.objective.C * weight / count
-    summary = DataSummary(_without_rows(task), rows.centre, mean_penalty, rows.mean_squared_length, False, size)
+    summary = DataSummary(_without_rows(task), rows.centre, mean_penalty, rows.mean_squared_length, size)
     shards = copy(rows.parts)
     shards.run(Partition.start, task)
-    return AugmentedLagrangian(shards, summary, goal, reporter).run(start), shards
+    return solve_by_newton(ShardedRows(shards, is_whole=False), summary, goal, reporter, ThreadGroup(1), start), shards
 
 
 def certify_sharded(
@@ -61,8 +61,10 @@ def certify_sharded(
         shards.run(Shard.rescale, down / up if up > down else 1.0, up / down if down > up else 1.0)
     centred_b = found.b + float(found.w @ rows.centre)
     sums = shards.ask(Shard.audit, np.append(found.w, centred_b))
-    primal, dual = objectives(problem, rows.centre, found.w, found.b, centred_b, sums)
-    imbalance = float(sums.dual_w[-1]) if problem.bias_squared == np.inf else 0.0
+    total, is_free = float(sums.dual_w[-1]), problem.bias_squared == np.inf
+    dual_w, imbalance = (sums.dual_w[:-1], total) if is_free else (sums.dual_w[:-1] + total * rows.centre, 0.0)
+    primal = primal_objective(False, problem.bias_squared, float(found.w @ found.w), found.b, sums.loss, 0.0)
+    dual = dual_objective(problem.bias_squared, sums.dual_term, float(dual_w @ dual_w), total, centred_b)
     row_rounding = EPSILON * rows.mean_squared_length**0.5 + rows.feature_rounding
     rounding = gap_rounding(sums.alpha_sum, imbalance, 1 + abs(centred_b), row_rounding)
     rounding += sums.alpha_sum * rows.feature_rounding * float(np.linalg.norm(found.w))
@@ -103,7 +105,7 @@ def train_in_parts(
             found, shards = solve_sharded(rows, task, context.goal, Reporter(context.monitor, task.classes), guess)
             solutions.append(found)
             certificates.append(certify_sharded(rows, task, found, shards, context.spec(task.classes)))
-    return LinearFit.of(solutions, certificates, None)
+    return LinearFit.of(solutions, np.empty((len(tasks), 0)), certificates, None)
 
 
 def _column_sums(part: Partition, threads: ThreadGroup) -> Floats:

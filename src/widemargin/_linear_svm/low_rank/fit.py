@@ -65,7 +65,7 @@ def train_low_rank(
             fractions.insert(0, fractions[0] / _THINNING)
         *samples, full_set = map(rows, fractions)
         description = f"{context.description} on a rank-{rank} approximation of {describe(kernel)}"
-        solutions, certificates, silent = [], [], Reporter(context.monitor, is_silent=True)
+        solutions, betas, certificates, silent = [], [], [], Reporter(context.monitor, is_silent=True)
         for task in tasks:
             found: LinearSolution | None = None
             for sample in samples:
@@ -74,12 +74,12 @@ def train_low_rank(
             spec = replace(context.spec(task.classes), problem=description)
             certificate = certify_sharded(full_set, task, found, shards, spec)
             certificates.append(replace(certificate, approximation_error=missed / whole if whole else 0.0))
-            beta = np.concatenate(shards.ask(Shard.coefficients)) if parts.is_local else found.beta
-            solutions.append(replace(found, beta=beta))
+            betas.append(np.concatenate(shards.ask(Shard.coefficients)) if parts.is_local else found.beta)
+            solutions.append(found)
         coef = np.array([landmarks.coefficients(found.w) for found in solutions])
     if not np.isfinite(coef).all():
         raise ValueError(NOT_FINITE)
-    return LowRankFit(landmarks, coef, LinearFit.of(solutions, certificates, None))
+    return LowRankFit(landmarks, coef, LinearFit.of(solutions, np.array(betas), certificates, None))
 
 
 def _with_features(part: Partition, threads: ThreadGroup, landmarks: Landmarks, cache_bytes: float) -> Partition:
