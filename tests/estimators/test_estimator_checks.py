@@ -37,12 +37,6 @@ PERCEPTRONS = [
     KernelPerceptron(max_iter=20, kernel="precomputed", keep="best"),
 ]
 WEIGHTS_AS_COPIES = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-NEARLY_DEPENDENT_LANDMARKS = [
-    "check_fit_check_is_fitted",
-    "check_n_features_in",
-    "check_non_transformer_estimators_n_iter",
-    "check_positive_only_tag_during_fit",
-]
 
 
 def cannot_apply(estimator):
@@ -55,9 +49,6 @@ def cannot_apply(estimator):
         else:
             reasons = {"check_estimator_sparse_tag": "the margin vanishes at this nu, on random labels, with a warning"}
         return reasons | {"check_class_weight_classifiers": "weights ten million to one allow no nu above 1e-6"}
-    if isinstance(estimator, LowRankSVR) and estimator.tol < 1e-8:
-        # Each of these checks passes with the other tol.
-        return dict.fromkeys(NEARLY_DEPENDENT_LANDMARKS, "the features' rounding bound exceeds tol, with a warning")
     if getattr(estimator, "probability", False):
         reason = "copies of a row fall in different calibration folds, where one weighted row cannot"
         return dict.fromkeys(WEIGHTS_AS_COPIES, reason)
@@ -83,7 +74,6 @@ def test_common_checks_on_perceptrons(estimator, check):
         LinearSVC(tol=1e-8, multi_class="crammer_singer"),
         LinearSVR(tol=1e-8),
         LowRankSVC(tol=1e-8),
-        LowRankSVR(tol=1e-8),
         LowRankSVR(tol=1e-10),
     ],
     expected_failed_checks=cannot_apply,

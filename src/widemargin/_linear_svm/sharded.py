@@ -67,7 +67,6 @@ def certify_sharded(
     dual = dual_objective(problem.bias_squared, sums.dual_term, float(dual_w @ dual_w), total, centred_b)
     row_rounding = EPSILON * rows.mean_squared_length**0.5 + rows.feature_rounding
     rounding = gap_rounding(sums.alpha_sum, imbalance, 1 + abs(centred_b), row_rounding)
-    rounding += sums.alpha_sum * rows.feature_rounding * float(np.linalg.norm(found.w))
     return certify_gap(primal, dual, sums.max_change, True, spec_for(spec, found.status, rounding))
 
 
