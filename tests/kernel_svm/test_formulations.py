@@ -41,7 +41,8 @@ def test_scores_and_attributes_are_scikit_learns(name, kernel):
     X, y = sample(name)
     X = dot(X, X) if kernel == "precomputed" else X
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    settings = {"gamma": 0.02 if kernel == "sigmoid" else 0.3, "coef0": 0.1, "tol": 1e-8}
+    # The sigmoid kernel has one stationary point only while it is nearly linear.
+    settings = {"gamma": 0.005 if kernel == "sigmoid" else 0.3, "coef0": 0.1, "tol": 1e-8}
     ours, their_X = make(name, kernel=kernel, **settings).fit(X, y, weights), X
     if kernel in ("cosine", "laplacian"):
         kernel, their_X = "precomputed", pairwise_kernels(X, metric=kernel, filter_params=True, gamma=0.3)

@@ -67,7 +67,7 @@ def test_a_nu_too_low_for_the_overlap_ends_soon_and_says_so():
     X = random.normal(size=(1500, 2))
     with pytest.warns(ConvergenceWarning, match="nu=0.05 is too low for classes that overlap"):
         model = NuSVC(nu=0.05).fit(X, X[:, 0] + random.normal(size=1500) > 0)
-    assert model.certificate_.status == "stalled" and model.n_iter_[0] < 400_000
+    assert model.certificate_.status == "stalled" and model.n_iter_[0] < 250_000
 
 
 @pytest.mark.parametrize(

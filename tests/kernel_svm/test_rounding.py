@@ -57,7 +57,7 @@ def test_nor_does_a_linear_kernel_on_a_long_column():
 def test_a_stopped_fit_is_judged_by_its_exact_gap_and_not_by_its_running_estimate():
     X, y = coin_tosses(600, 1)
     outcomes = set()
-    for tol in (2.5e-10, 5e-10, 1e-9, 2e-9, 4e-9, 1e-7):
+    for tol in (2.5e-10, 5e-10, 1e-9, 3e-9, 4e-9, 1e-7):
         model = SVC(gamma=8e4, C=100, tol=tol, callback=lambda progress, tol=tol: progress.kkt_violation <= tol)
         certificate = model.fit(X, y).certificate_
         gap = kkt_gap(model, y, exact_sums(np.exp(-8e4 * np.square(X - model.support_vectors_.T)) * model.dual_coef_))

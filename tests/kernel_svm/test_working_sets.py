@@ -75,7 +75,7 @@ def test_an_indefinite_subproblem_takes_no_projected_newton_step():
 
 @pytest.mark.parametrize("model", [SVC(C=1e6, gamma=9), NuSVR(C=1e5, gamma=9)], ids=str)
 def test_ill_conditioned_fits_take_projected_newton_steps(model, monkeypatch):
-    steps, (X, y) = [], noisy_waves(700)
+    steps, (X, y) = [], noisy_waves(1600)
     monkeypatch.setattr(
         subproblem, "projected_newton_step", lambda *problem: steps.append(1) or projected_newton_step(*problem)
     )

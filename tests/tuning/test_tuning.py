@@ -16,10 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, SVCCV, SVR, SVRCV, certify, diagnose, explain, kernels, plot
+from widemargin import SVC, SVCCV, SVR, SVRCV, certify, diagnose, explain, kernels, load, plot, save
 from widemargin._core.monitor import Monitor
+from widemargin._gram.base import Gram
 from widemargin._gram.stored import SharedStore
-from widemargin._tuning.folds import Fold
+from widemargin._gram.tiled import TiledGram
 
 CS, GAMMAS, TOL = [8.0, 0.5, 2.0], [0.3, 0.02], 1e-9
 HAS_GAMMA = ("rbf", "poly", "sigmoid", "laplacian")
@@ -125,10 +126,10 @@ def test_kernels(kernel, columns):
 
 @pytest.mark.parametrize(("cache_size", "expected"), [(200, [True, True]), (10, [False, False]), (3, [])])
 def test_sparse_rows_share_what_the_cache_holds(cache_size, expected, monkeypatch):
-    keeps_arguments, load = [], SharedStore.load
+    keeps_arguments, load_matrix = [], SharedStore.load
 
     def spy(self, *arguments):
-        gram = load(self, *arguments)
+        gram = load_matrix(self, *arguments)
         keeps_arguments.append(self._arguments is not None)
         return gram
 
@@ -143,6 +144,76 @@ def test_sparse_rows_share_what_the_cache_holds(cache_size, expected, monkeypatc
         cache_size=cache_size,
     )
     assert keeps_arguments == expected
+
+
+def test_a_search_computes_each_kernel_value_once():
+    X, y, values = *blobs(200, classes=3), []
+
+    def kernel(A, B):
+        values.append(len(A) * len(B))
+        return kernels.RBF(0.3)(A, B)
+
+    SVCCV(Cs=CS, kernel=kernel, scoring="f1_macro").fit(X, y)
+    assert sum(values) == 2 * 200**2  # once for the folds, and once for the refit
+
+
+def test_a_search_computes_each_distance_once(monkeypatch):
+    blocks, block = [], Gram.block
+    monkeypatch.setattr(
+        Gram, "block", lambda self, rows, threads: blocks.append(len(rows)) or block(self, rows, threads)
+    )
+    fills, fill = [], TiledGram.fill
+    monkeypatch.setattr(TiledGram, "fill", lambda *arguments: fills.append(1) or fill(*arguments))
+    SVCCV(Cs=CS, gammas=[0.01, 0.1, 1, 3]).fit(*blobs(200))
+    assert blocks == [200, 200] and len(fills) == 2  # the distances, and the refit's matrix
+
+
+@pytest.mark.parametrize("cache_size", [200, 1e-3], ids=["stored", "computed"])
+@pytest.mark.parametrize(
+    ("search", "data"),
+    [
+        (SVCCV(), blobs()),
+        (SVCCV(scoring="f1_macro"), blobs(classes=4)),
+        (SVCCV(decision_function_shape="ovo"), (blobs(classes=4)[0], np.array(list("abcd"))[blobs(classes=4)[1]])),
+        (SVCCV(kernel="linear"), (blobs()[0] * [1, 1, 1, 1e3] + 1e4, blobs()[1])),
+        (SVRCV(), curve()),
+    ],
+    ids=["binary", "four classes", "pairs of text", "linear, unscaled", "regression"],
+)
+def test_out_of_fold_answers_are_cross_val_predicts(search, data, cache_size):
+    (X, y), cv = data, selection.KFold(4, shuffle=True, random_state=0)
+    search = clone(search).set_params(Cs=CS, cv=cv, tol=1e-6, cache_size=cache_size).fit(X, y)
+    values, predictions = np.empty(search.cv_scores_.shape), np.empty_like(y)
+    for train, test in cv.split(X):
+        model = clone(search.best_estimator_).fit(X[train], y[train])
+        values[test], predictions[test] = (
+            getattr(model, "decision_function", model.predict)(X[test]),
+            model.predict(X[test]),
+        )
+    np.testing.assert_allclose(search.cv_scores_, values, atol=1e-4)
+    assert type(search.cv_predictions_) is np.ndarray and search.cv_predictions_.dtype == y.dtype
+    assert search.cv_predictions_ == pytest.approx(predictions, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", [SVCCV, SVRCV])
+def test_a_row_has_its_first_answer_or_none_and_keeps_it_when_saved(kind, tmp_path):
+    X, y = blobs(90, classes=3)
+    first, second = (np.arange(30), np.arange(30, 60)), (np.arange(40), np.arange(50, 80))
+    search, alone = (kind(Cs=[1], gammas=[0.3], cv=cv).fit(X, y) for cv in ([first, second], [first]))
+    save(search, tmp_path / "search.wm")
+    for found in (search, load(tmp_path / "search.wm")):
+        is_held = (np.arange(90) >= 30) & (np.arange(90) < 80)
+        np.testing.assert_array_equal(found.cv_predictions_.mask, ~is_held)
+        np.testing.assert_array_equal(np.isnan(found.cv_scores_).reshape(90, -1).all(axis=1), ~is_held)
+        np.testing.assert_array_equal(found.cv_scores_[30:60], alone.cv_scores_[30:60])
+
+
+def test_a_class_that_a_fold_lacks_is_never_its_prediction():
+    X, y = blobs(90, classes=3)
+    train, test = np.flatnonzero(y != 1)[:40], np.arange(60, 90)
+    search = SVCCV(Cs=[1], gammas=[0.3], cv=[(train, test)]).fit(X, y)
+    np.testing.assert_array_equal(search.cv_predictions_[test], SVC(gamma=0.3).fit(X[train], y[train]).predict(X[test]))
+    assert search.cv_scores_.shape == (90, 3) and (search.cv_scores_[test].argmin(axis=1) == 1).all()
 
 
 def test_many_classes_on_a_stored_matrix():
@@ -231,14 +302,12 @@ def test_unfinished_fits_are_warned_of():
 def test_an_interrupt_leaves_it_as_it_was(rows, monkeypatch):
     X, y = blobs(rows)
     fresh, fitted = SVCCV(Cs=2, gammas=2, n_jobs=2), SVCCV(Cs=2, gammas=2, n_jobs=2).fit(X, y)
-    before, fit = dict(vars(fitted)), Fold.fit
+    before = dict(vars(fitted))
 
-    def interrupted(self, context, parameters, previous):
-        if previous is not None:
-            raise KeyboardInterrupt
-        return fit(self, context, parameters, previous)
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(Fold, "fit", interrupted)
+    monkeypatch.setattr("widemargin._tuning.sweep.held_out_scores", interrupted)
     for search in (fresh, fitted):
         with pytest.raises(KeyboardInterrupt):
             search.fit(X[:, :2], y)

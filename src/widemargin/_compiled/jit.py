@@ -14,10 +14,13 @@ from .._core.threads import run_interruptibly
 from .disk_cache import DiskCache
 from .fingerprints import name_after_closure
 
+# Compiled code allocates nothing, so it needs no reference counts. Threads that share an array would contend for them.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use. Without fast-math, so that results do not depend on the optimiser."""
-    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(name_after_closure(function))
+    dispatcher = njit(nogil=True, **_OPTIONS)(name_after_closure(function))
     dispatcher._cache = DiskCache(function)
     dispatcher.compile = partial(_compile, dispatcher.compile)
     return dispatcher
@@ -25,7 +28,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other compiled functions call, which is quicker."""
-    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(name_after_closure(function))
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(name_after_closure(function))
 
 
 def _compile(compile_for: Callable[[Any], Any], signature: Any) -> Any:

@@ -82,6 +82,19 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def joined_ranges(starts: Indices, sizes: Indices) -> Indices:
+    """range(starts[k], starts[k] + sizes[k]) for every k, end to end."""
+    ends = sizes.cumsum()
+    return np.arange(ends[-1] if len(ends) else 0) + (starts + sizes - ends).repeat(sizes)
+
+
+def bounds_of(sizes: Indices) -> Indices:
+    """Where each of several stretches of these sizes begins, end to end, and where the last one ends."""
+    bounds = np.zeros(len(sizes) + 1, np.intp)
+    np.cumsum(sizes, out=bounds[1:])
+    return bounds
+
+
 def join_rows(first: Samples, second: Samples) -> Samples:
     if sp.issparse(first) or sp.issparse(second):
         return sp.vstack([sp.csr_array(first), sp.csr_array(second)], format="csr")

@@ -24,9 +24,31 @@ class Status(StrEnum):
     __repr__ = str.__repr__
 
     @property
+    def code(self) -> int:
+        """Its place in `STATUSES`, which is how arrays hold it."""
+        return STATUSES.index(self)
+
+    @property
     def is_solved(self) -> bool:
         """Whether the KKT conditions hold."""
         return self in (Status.OPTIMAL, Status.STATIONARY)
+
+
+STATUSES = tuple(Status)
+
+
+class _MadeWhenRead:
+    """A tuple that may be given as a function that makes it. A model can have thousands of pairs of classes."""
+
+    def __get__(self, certificate: Any, owner: Any = None) -> Any:
+        if certificate is None:
+            return ()
+        if callable(parts := vars(certificate)["_parts"]):
+            parts = vars(certificate)["_parts"] = parts()
+        return parts
+
+    def __set__(self, certificate: Any, parts: Any) -> None:
+        vars(certificate)["_parts"] = parts
 
 
 @dataclass(frozen=True)
@@ -60,8 +82,11 @@ class Certificate:
     tol: float
     problem: str
     classes: tuple[Any, ...] | None = None
-    _parts: tuple["Certificate", ...] = field(default=(), repr=False)
+    _parts: Any = field(default=(), repr=False)
     approximation_error: float | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_parts": self._parts}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, status=Status(state["status"]))  # the first release stored a plain string
@@ -96,6 +121,9 @@ class Certificate:
         )
 
 
+Certificate._parts = _MadeWhenRead()
+
+
 def as_facts(certificate: Certificate) -> dict[str, Any]:
     """What `--json` shows of it."""
     names = ("status", "optimal", "primal", "dual", "gap", "kkt_violation", "tol", "problem", "approximation_error")
@@ -107,7 +135,7 @@ def combine(parts: Sequence[Certificate]) -> Certificate:
     if len(parts) == 1:
         return parts[0]
     return Certificate(
-        status=max((part.status for part in parts), key=list(Status).index),
+        status=max((part.status for part in parts), key=STATUSES.index),
         primal=sum(part.primal for part in parts),
         dual=sum(part.dual for part in parts),
         kkt_violation=max(part.kkt_violation for part in parts),

@@ -1,6 +1,5 @@
 """The training rows' classes, and their sample and class weights."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -53,11 +52,14 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
 
 
 @cache
+def pair_classes(classes: int) -> Indices:
+    """The first class of every pair in one line, and the second in another."""
+    return np.array(np.triu_indices(classes, 1))
+
+
+@cache
 def class_pairs(classes: int) -> tuple[tuple[int, int], ...]:
     return tuple((i, j) for i in range(classes) for j in range(i + 1, classes))
-
-
-Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -69,26 +71,14 @@ class ClassLabels:
     weights: Floats
 
     @cached_property
-    def _members(self) -> list[Indices]:
-        return [np.flatnonzero((self.labels == label) & (self.weights > 0)) for label in range(len(self.classes))]
+    def rows(self) -> Indices:
+        """Those that take part, class by class."""
+        order = np.argsort(self.labels, kind="stable")
+        return order[self.weights[order] > 0]
 
     @property
-    def pairs(self) -> tuple[Pair, ...]:
-        return class_pairs(len(self.classes))
-
-    @property
-    def pair_sizes(self) -> list[int]:
-        return [len(self._members[i]) + len(self._members[j]) for i, j in self.pairs]
-
-    def pair(self, i: int, j: int) -> tuple[Indices, Floats]:
-        """A pair's rows, and their signs: +1 for its first class, as in LIBSVM."""
-        return self.stack([(i, j)])[:2]
-
-    def stack(self, pairs: Sequence[Pair]) -> tuple[Indices, Floats, Indices]:
-        """The same for several pairs, end to end, and the bounds between them."""
-        parts = [self._members[label] for pair in pairs for label in pair]
-        sizes = np.array([0, *map(len, parts)])
-        return np.concatenate(parts), np.array([1.0, -1.0] * len(pairs)).repeat(sizes[1:]), sizes.cumsum()[::2].copy()
+    def pair_count(self) -> int:
+        return len(self.classes) * (len(self.classes) - 1) // 2
 
     def names(self, i: int, j: int) -> tuple[object, object]:
         return self.classes.item(i), self.classes.item(j)

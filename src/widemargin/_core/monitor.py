@@ -3,7 +3,6 @@
 Time spent compiling does not count against `max_time`, so it is measured here too, without importing Numba.
 """
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .certificate import Status
-from .threads import out_of_turn
 
 # The seconds of finished compilations, and the start of the one under way. One tuple, so that it is read whole.
 _spent: tuple[float, float | None] = (0.0, None)
@@ -86,7 +84,7 @@ class Monitor:
     def __init__(self, max_time: float | None, callback: Listener | None, draw: Listener | None) -> None:
         self._started, self._max_time = _solving_clock(), max_time
         self._listeners = [listener for listener in (draw, callback) if listener is not None]
-        self._lock, self.has_callback = threading.Lock(), callback is not None
+        self._lock = threading.Lock()
         self._was_asked_to_stop = False
 
     def elapsed(self) -> float:
@@ -105,7 +103,7 @@ class Monitor:
     def report(self, describe: Callable[[], Progress]) -> None:
         """`describe` is called only if somebody listens."""
         if self._listeners:
-            out_of_turn(self._tell, describe())
+            self._tell(describe())
 
     def _tell(self, progress: Progress) -> None:
         with self._lock:
@@ -131,10 +129,6 @@ class Reporter:
     def after(self, steps: int) -> "Reporter":
         """For a solver that takes over from another."""
         return replace(self, steps_before=self.steps_before + steps)
-
-    def draw(self, steps: int, violation: float) -> None:
-        """Report where there is no callback. A progress bar needs no objectives."""
-        self.report(steps, violation, lambda: (math.nan, math.nan))
 
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:
         steps += self.steps_before

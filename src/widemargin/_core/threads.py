@@ -89,7 +89,6 @@ if hasattr(os, "register_at_fork"):
 
 
 _MOST_THREADS = 512
-_LONGEST_WAIT = 0.25
 
 
 @cache
@@ -168,51 +167,6 @@ def _disown_blas() -> None:
         pass
 
 
-class _Turn(threading.local):
-    lock: Any = None  # the one that this thread holds
-
-
-_turn = _Turn()
-
-
-def in_turns(task: Callable[..., Result]) -> Callable[..., Result]:
-    """Let one thread at a time run the task's Python, and the others only what is `out_of_turn`.
-
-    NumPy lets go of the GIL in every small operation, and threads that trade it there run slower than one alone.
-    """
-    lock = threading.Lock()
-
-    def run(*arguments: Any) -> Result:
-        try:
-            _take_turn(lock)
-            return task(*arguments)
-        finally:
-            _end_turn()
-
-    return run
-
-
-def out_of_turn(work: Callable[..., Result], *arguments: Any) -> Result:
-    """Call a long function that releases the GIL, or one that may wait for another thread."""
-    lock = _end_turn()
-    result = work(*arguments)
-    _take_turn(lock)
-    return result
-
-
-def _take_turn(lock: Any) -> None:
-    # Turns only save time, so one that Ctrl-C has left unreturned must not stop the others for good.
-    if lock is not None and lock.acquire(timeout=_LONGEST_WAIT):
-        _turn.lock = lock
-
-
-def _end_turn() -> Any:
-    lock, _turn.lock = _turn.lock, None
-    if lock is not None:
-        lock.release()
-    return lock
-
-
 class ThreadGroup:
     """A number of threads that work on one job, and stop together if one of them fails."""
 
@@ -228,9 +182,6 @@ class ThreadGroup:
     def share(self, work: Callable[[], object], most: int) -> None:
         """Run `work` on up to `most` threads at once. Each call must take pieces until none is left."""
         self.check()
-        out_of_turn(self._share, work, most)
-
-    def _share(self, work: Callable[[], object], most: int) -> None:
         helpers = [submit(work) for _ in range(min(self.size, most) - 1)]
         try:
             work()

@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import MEGABYTE, Floats, Indices, Samples, count_rows, take_rows
-from .._core.certificate import combine
 from .._core.monitor import Monitor
 from .._gram.build import build_gram
-from .._kernel_svm.fit import BinaryFit, FitContext
+from .._kernel_svm.fit import BatchFit, FitContext
 from .._kernel_svm.linear_kernel import LinearKernelContext
+from .._kernel_svm.problems import DualProblem
 from .._kernel_svm.solution import SolverSettings
 from .._models.decision_function import DecisionFunction, Expansion
 from .._models.pairs import DualCoefficients, first_class_sign
@@ -33,7 +33,16 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         gram = build_gram(kernel, arranged, settings.cache_bytes, may_centre)
         description = f"{self._formulation_name} with {describe(kernel)}"
         kind: type[FitContext] = LinearKernelContext if type(kernel) is Linear else FitContext
-        return kind(gram, settings, monitor, self._threads(), description, kernel, getattr(self, "solver", "auto"))
+        return kind(
+            gram,
+            count_rows(arranged),
+            settings,
+            monitor,
+            self._threads(),
+            description,
+            kernel,
+            getattr(self, "solver", "auto"),
+        )
 
     def _previous_terms(self) -> DualCoefficients | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
@@ -41,42 +50,40 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         expansion = self._decision.expansion
         return DualCoefficients(expansion.support, expansion.coef, expansion.bounds)
 
-    def _adopt(
-        self, context: FitContext, X: Samples, terms: DualCoefficients, intercept: Floats, fits: list[BinaryFit]
-    ) -> None:
+    def _adopt(self, context: FitContext, X: Samples, terms: DualCoefficients, fit: BatchFit) -> None:
         """Set the fitted attributes."""
-        kernel = context.kernel
+        kernel, sign = context.kernel, first_class_sign(len(terms.bounds) - 1)
         vectors = np.empty((0, 0)) if is_precomputed(kernel) else take_rows(X, terms.support)
         limits = (context.settings.tol, context.settings.cache_bytes)
         self._decision = DecisionFunction(Expansion(kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
-        if any(fit.weights is not None for fit in fits):
-            sign, summed = first_class_sign(len(terms.bounds) - 1), self._decision.weights
-            weights = [w if fit.weights is None else sign * fit.weights for fit, w in zip(fits, summed, strict=True)]
-            self._decision = DecisionFunction(self._decision.expansion, np.array(weights))
+        if fit.weights:
+            weights = self._decision.weights.copy()
+            weights[list(fit.weights)] = sign * np.array(list(fit.weights.values()))
+            self._decision = DecisionFunction(self._decision.expansion, weights)
         self.support_ = terms.support.astype(np.int32)
         self.support_vectors_ = sparse_like_sklearn(vectors) if sp.issparse(X) else vectors
         self.n_support_ = np.diff(terms.bounds).astype(np.int32)
         self.dual_coef_ = sparse_like_sklearn(terms.coef) if sp.issparse(X) else terms.coef
-        self.intercept_ = intercept - context.intercept_shift(self._decision)
+        self.intercept_ = sign * fit.intercepts - context.intercept_shift(self._decision)
         self.shape_fit_ = getattr(X, "shape", (count_rows(X),))
-        self._adopt_certificates(fits)
+        self._adopt_certificate(fit)
 
-    def _adopt_certificates(self, fits: list[BinaryFit]) -> None:
-        self.certificate_ = combine([fit.certificate for fit in fits])
+    def _adopt_certificate(self, fit: BatchFit) -> None:
+        self.certificate_ = fit.certificates.combined()
         self.fit_status_ = int(not self.certificate_.status.is_solved)
 
 
 class SingleSVM(KernelSVM):
-    def _guess(self, rows: Indices, row_count: int, previous: DualCoefficients | None = None) -> Floats | None:
-        previous = previous or self._previous_terms()
-        if previous is None:
+    def _guess(self, rows: Indices, row_count: int) -> Floats | None:
+        if (previous := self._previous_terms()) is None:
             return None
         return np.bincount(previous.support, previous.coef[0], row_count).astype(np.float64)[rows]
 
-    def _adopt_fit(self, context: FitContext, X: Samples, fit: BinaryFit) -> None:
-        terms = DualCoefficients(fit.rows, fit.coef[None], np.array([0, len(fit.rows)]))
-        self._adopt(context, X, terms, np.array([fit.intercept]), [fit])
-        self.n_iter_ = fit.steps
+    def _adopt_fit(self, context: FitContext, X: Samples, problem: DualProblem, fit: BatchFit) -> None:
+        support = fit.coef.nonzero()[0]
+        terms = DualCoefficients(problem.rows[support], fit.coef[None, support], np.array([0, len(support)]))
+        self._adopt(context, X, terms, fit)
+        self.n_iter_ = int(fit.steps[0])
 
     def _scores(self, X: Any) -> Floats:
         return self._from_scores(X, lambda scores: scores[0])

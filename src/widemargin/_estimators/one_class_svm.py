@@ -8,9 +8,9 @@ from sklearn.base import OutlierMixin
 from .._core.arrays import EPSILON, Floats, Indices, Samples, count_rows, take_rows
 from .._core.labels import row_weights
 from .._core.monitor import Listener
-from .._kernel_svm.fit import FitContext
+from .._kernel_svm.fit import FitContext, no_names
 from .._kernel_svm.problems import DualProblem, one_class
-from .._kernel_svm.solution import Solution
+from .._kernel_svm.solution import BatchSolution
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import SingleSVM
 
@@ -105,24 +105,26 @@ class OneClassSVM(OutlierMixin, SingleSVM):
             weights = row_weights(sample_weight, count_rows(X))
             rows = np.flatnonzero(weights)
             with self._monitoring(1) as monitor:
-                context = self._context(*fit_kernel(self, X, weights), monitor, may_centre=False)
+                context = self._context(*fit_kernel(self, X, weights), monitor, may_centre=False).storing(
+                    rows, len(rows)
+                )
                 problem = one_class(rows, float(self.nu), weights[rows])
-                solution = context.run(problem, context.threads, self._guess(rows, len(weights)), None)
+                [solution] = context.solve(problem, self._guess(rows, len(weights)), no_names)
                 # The decision function comes first, because its own rounding decides where the boundary must lie.
-                self._adopt_fit(context, X, context.conclude(problem, solution, context.threads, None))
+                self._adopt_fit(context, X, problem, context.conclude(problem, solution, no_names))
                 self.offset_ = np.array([self._boundary(context, X, problem, solution)])
                 self.intercept_ = -self.offset_
-                self._adopt_certificates([context.conclude(problem, solution, context.threads, None, self.intercept_)])
+                self._adopt_certificate(context.conclude(problem, solution, no_names, self.intercept_))
         self._warn_if_unfinished()
         return self
 
-    def _boundary(self, context: FitContext, X: Samples, problem: DualProblem, solution: Solution) -> float:
+    def _boundary(self, context: FitContext, X: Samples, problem: DualProblem, solution: BatchSolution) -> float:
         """Just under the lowest score that `predict` will compute for a row that belongs inside."""
         beta, scores, tol = solution.beta, solution.scores, context.settings.tol
         lowest, is_inside = -float(problem.offsets(beta, problem.residuals(scores))[0]), beta < problem.upper
         near = (is_inside & (scores <= lowest + tol)) if is_inside.any() else scores >= lowest
         lowest = float(self._decision.sums(take_rows(X, problem.rows[near]), context.threads).min())
-        lengths = context.gram.lengths[problem.rows]
+        lengths = (context.stored or context.gram).lengths[problem.rows]
         return lowest - min(64 * EPSILON * float(lengths.max() * (beta * lengths).sum()), 0.1 * tol)
 
     def decision_function(self, X: Any) -> Floats:

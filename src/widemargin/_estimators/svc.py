@@ -15,10 +15,10 @@ from .._core.certificate import Status
 from .._core.labels import ClassLabels
 from .._core.monitor import Listener
 from .._kernel_svm.calibration import calibrate
-from .._kernel_svm.fit import FitContext
-from .._kernel_svm.one_vs_one import assemble, train_pairs, train_small_pairs
+from .._kernel_svm.fit import BatchFit, FitContext
+from .._kernel_svm.one_vs_one import Pairs, assemble, guess_from
 from .._kernel_svm.problems import DualProblem, c_classification, largest_nu, nu_classification
-from .._models.pairs import DualCoefficients, count_votes, first_class_sign, one_against_rest, probabilities
+from .._models.pairs import count_votes, first_class_sign, one_against_rest, probabilities
 from .in_parts import ScoresCollections
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -32,10 +32,8 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
     random_state: Any
     classes_: Array
     class_weight_: Floats
-    # Whether `_formulate` treats each row by itself, so that it can state many pairs at once.
-    _stacks_pairs = False
 
-    def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
+    def _formulate(self, pairs: Pairs) -> DualProblem:
         raise NotImplementedError
 
     def _require_feasible(self, data: ClassLabels) -> None:
@@ -60,8 +58,13 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             previous = self._previous_terms()
             if previous is not None and not np.array_equal(self.classes_, data.classes):
                 previous = None
-            with self._monitoring(len(data.pairs)) as monitor:
-                statuses = self._train(self._context(*fit_kernel(self, X, sample_weights), monitor), X, data, previous)
+            with self._monitoring(data.pair_count) as monitor:
+                pairs = Pairs.of(data, data.weights[None])
+                context = self._context(*fit_kernel(self, X, sample_weights), monitor)
+                context = context.storing(data.rows, pairs.largest, reuses=self._wants_probabilities())
+                batch, guess = self._formulate(pairs), None if previous is None else guess_from(previous, data, pairs)
+                fit = context.fit(batch, guess, pairs.names(), None if context.stored else pairs.blocks)
+                statuses = self._adopt_pairs(context, X, data, batch, fit)
         self._warn_if_unfinished()
         if not self.fit_status_ and (cut := statuses - {Status.OPTIMAL, Status.STATIONARY}):
             warnings.warn(
@@ -72,20 +75,18 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             )
         return self
 
-    def _train(
-        self, context: FitContext, X: Samples, data: ClassLabels, previous: DualCoefficients | None
+    def _adopt_pairs(
+        self, context: FitContext, X: Samples, data: ClassLabels, batch: DualProblem, fit: BatchFit
     ) -> set[Status]:
-        """Solve every pair and set the fitted attributes. Returns how the calibration folds ended."""
-        solved = train_small_pairs(context, data, self._formulate) if self._stacks_pairs and previous is None else {}
-        fits = train_pairs(context, data, self._formulate, previous, solved)
-        self._adopt(context, X, *assemble(data, fits), fits)
-        self.classes_ = data.classes
-        self.n_iter_ = np.array([min(fit.steps, 2**31 - 1) for fit in fits], np.int32)
+        """Set the fitted attributes, and calibrate. Returns how the calibration folds ended."""
+        terms = assemble(data, batch.rows, batch.row_bounds, fit.coef)
+        self._adopt(context, X, terms, fit)
+        self.classes_, self.n_iter_ = data.classes, np.minimum(fit.steps, 2**31 - 1).astype(np.int32)
         self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[Status]()
         if self._wants_probabilities():
             sample_weights = data.weights / self.class_weight_[data.labels]
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            self.probA_, self.probB_, statuses = calibrate(context, data, sample_weights, self._formulate, fits, seed)
+            self.probA_, self.probB_, statuses = calibrate(context, data, sample_weights, self._formulate, terms, seed)
         return statuses
 
     def decision_function(self, X: Any) -> Floats:
@@ -97,23 +98,23 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             For two classes, of shape (n_samples,) and positive for ``classes_[1]``. Otherwise of shape
             (n_samples, n_classes), or (n_samples, n_pairs) with ``decision_function_shape="ovo"``.
         """
+        return self._from_scores(X, lambda scores: self._shaped(scores, len(self.classes_)))
 
-        def answer(scores: Floats) -> Floats:
-            if len(self.classes_) == 2:
-                return scores[0]
-            return (scores if self.decision_function_shape == "ovo" else one_against_rest(scores, len(self.classes_))).T
-
-        return self._from_scores(X, answer)
+    def _shaped(self, scores: Floats, classes: int) -> Floats:
+        if classes == 2:
+            return scores[0]
+        return (scores if self.decision_function_shape == "ovo" else one_against_rest(scores, classes)).T
 
     def predict(self, X: Any) -> Array:
         """The class with the most votes, for each row."""
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self._from_scores(X, lambda scores: self.classes_[self._winners(scores)], only_votes=True)
+        return self._from_scores(
+            X, lambda scores: self.classes_[self._winners(scores, len(self.classes_))], only_votes=True
+        )
 
-    def _winners(self, scores: Floats) -> Indices:
-        count = len(self.classes_)
+    def _winners(self, scores: Floats, count: int) -> Indices:
         if count == 2:
             return (scores[0] >= 0).astype(np.intp)
         return (one_against_rest(scores, count) if self.break_ties else count_votes(scores > 0, count)).argmax(axis=0)
@@ -219,7 +220,6 @@ class SVC(KernelClassifier):
     """
 
     _formulation_name = "C-SVC"
-    _stacks_pairs = True
 
     def __init__(
         self,
@@ -266,8 +266,8 @@ class SVC(KernelClassifier):
         self.callback = callback
         self.solver = solver
 
-    def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
-        return c_classification(rows, signs, float(self.C) * weights)
+    def _formulate(self, pairs: Pairs) -> DualProblem:
+        return c_classification(pairs.rows, pairs.signs, float(self.C) * pairs.weights, pairs.bounds)
 
 
 class NuSVC(KernelClassifier):
@@ -374,5 +374,5 @@ class NuSVC(KernelClassifier):
                 f"nu={math.floor(limit * 10**digits) / 10**digits:g}. Lower nu, or use class_weight='balanced'."
             )
 
-    def _formulate(self, rows: Indices, signs: Floats, weights: Floats) -> DualProblem:
-        return nu_classification(rows, signs, float(self.nu), weights)
+    def _formulate(self, pairs: Pairs) -> DualProblem:
+        return nu_classification(pairs.rows, pairs.signs, float(self.nu), pairs.weights, pairs.bounds)

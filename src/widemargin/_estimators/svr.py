@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._core.arrays import Floats, Indices, Samples, count_rows
+from .._core.arrays import Floats, Indices, count_rows
 from .._core.labels import row_weights
 from .._core.monitor import Listener
-from .._kernel_svm.fit import FitContext
+from .._kernel_svm.fit import no_names
 from .._kernel_svm.problems import DualProblem, epsilon_regression, nu_regression
-from .._models.pairs import DualCoefficients
 from .in_parts import ScoresCollections
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import SingleSVM
@@ -39,16 +38,12 @@ class KernelRegressor(ScoresCollections, RegressorMixin, SingleSVM):
             y = targets(self, y, count_rows(X), np.float64)
             weights = row_weights(sample_weight, len(y))
             with self._monitoring(1) as monitor:
-                self._train(self._context(*fit_kernel(self, X, weights), monitor), X, y, weights)
+                rows = np.flatnonzero(weights)
+                context = self._context(*fit_kernel(self, X, weights), monitor).storing(rows, len(rows))
+                problem = self._formulate(rows, y[rows], weights[rows])
+                self._adopt_fit(context, X, problem, context.fit(problem, self._guess(rows, len(y)), no_names))
         self._warn_if_unfinished()
         return self
-
-    def _train(
-        self, context: FitContext, X: Samples, y: Floats, weights: Floats, previous: DualCoefficients | None = None
-    ) -> None:
-        rows = np.flatnonzero(weights)
-        problem = self._formulate(rows, y[rows], weights[rows])
-        self._adopt_fit(context, X, context.solve(problem, context.threads, self._guess(rows, len(y), previous), None))
 
     def predict(self, X: Any) -> Floats:
         """The predicted target of each row, of shape (n_samples,)."""

@@ -32,10 +32,6 @@ class Gram(ABC):
     # Whether several threads may use it at once.
     is_thread_safe = True
     gains_from_cache = True
-    # Whether all its long work goes through `ThreadGroup.share`, which lets other solvers run Python meanwhile.
-    is_compiled = False
-    # Whether a small block costs little enough to be computed twice.
-    is_cheap = False
 
     @abstractmethod
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
@@ -109,6 +105,12 @@ class Float32Gram(Gram):
         `magnitudes` is K (|beta| + movement_weight * the sum of |changes of beta|), accumulated along with the scores.
         `total` is at least the sum of |beta|.
         """
+
+
+def lengths_from(diagonal: Floats) -> Floats:
+    if not np.abs(diagonal).max() < 1e300:
+        raise ValueError(NOT_FINITE)
+    return np.sqrt(np.abs(diagonal))
 
 
 def padded_width(rows: int) -> int:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, spans
-from .._core.threads import ThreadGroup
-from .base import Gram
+from .._core.threads import ThreadGroup, cached_property
+from .base import Gram, lengths_from
 
 _FEWEST_VALUES = 2**12
 _MOST_VALUES = 2**20
 _COLUMNS_PER_BLOCK = 512
-_DIAGONAL_BLOCK = 16
+_DIAGONAL_BLOCK = 64
 
 
 def values_per_block(cache_bytes: float) -> int:
@@ -38,11 +38,13 @@ class BlockwiseGram(Gram):
         self, values: Callable[[Indices, Indices], Floats], count: int, cache_bytes: float, is_thread_safe: bool
     ) -> None:
         self._values, self._most_values = values, values_per_block(cache_bytes)
-        self.is_thread_safe = is_thread_safe
-        diagonal = [
-            values(part, part).diagonal() for part in np.array_split(np.arange(count), -(-count // _DIAGONAL_BLOCK))
-        ]
-        self.lengths = np.sqrt(np.abs(np.concatenate(diagonal)))
+        self.is_thread_safe, self._count = is_thread_safe, count
+
+    @cached_property
+    def lengths(self) -> Floats:  # type: ignore[override]
+        """Computed only if it is asked for, since a stored matrix has its own diagonal."""
+        parts = (np.arange(part.start, part.stop) for part in spans(self._count, _DIAGONAL_BLOCK))
+        return lengths_from(np.concatenate([self._values(rows, rows).diagonal() for rows in parts]))
 
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         for down, across in blocks(len(rows), len(columns), self._most_values):

@@ -10,6 +10,7 @@ from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_buil
 from .base import NOT_FINITE, Gram
 from .blockwise import BlockwiseGram
 from .linear import LinearGram
+from .stored import StoredGram, as_store
 from .tiled import TiledGram, tile
 
 
@@ -23,11 +24,12 @@ def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre:
 
     if type(kernel) is Linear:
         return LinearGram(X, may_centre)
-    tiled = tile(kernel, X) if is_builtin(kernel) else None
-    retile = partial(tile, kernel, X, may_expand=False)
+    if isinstance(kernel, Precomputed) and (store := as_store(X)) is not None:
+        return StoredGram(store, np.arange(len(X)), np.arange(len(X)), None)
+    if is_builtin(kernel) and (tiled := tile(kernel, X)):
+        gram = TiledGram(*tiled, partial(tile, kernel, X, may_expand=False))
+        if not gram.lengths.max() < 1e150:
+            raise ValueError(NOT_FINITE)
+        return gram
     # Nothing says that a user's function may be called from two threads.
-    is_thread_safe = is_builtin(kernel) or isinstance(kernel, Precomputed)
-    gram = TiledGram(*tiled, retile) if tiled else BlockwiseGram(values, count_rows(X), cache_bytes, is_thread_safe)
-    if not gram.lengths.max() < 1e150:
-        raise ValueError(NOT_FINITE)
-    return gram
+    return BlockwiseGram(values, count_rows(X), cache_bytes, is_builtin(kernel) or isinstance(kernel, Precomputed))

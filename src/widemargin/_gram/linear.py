@@ -41,7 +41,7 @@ _FEWEST_COLUMNS = 16
 
 
 class LinearGram(TiledGram):
-    gains_from_cache = is_compiled = False
+    gains_from_cache = False
 
     def __init__(self, X: Matrix, may_centre: bool) -> None:
         """With `may_centre` the origin may move to `design.centre`; the caller must allow for that."""

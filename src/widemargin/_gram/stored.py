@@ -1,4 +1,4 @@
-"""A kernel matrix that is computed once and held whole, for the many fits of a search."""
+"""A kernel matrix that is computed once and held whole, for the many problems of a batch."""
 
 from functools import partial
 
@@ -6,47 +6,74 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._compiled import stored, sweeps
-from .._core.arrays import Array, Floats, Indices, Matrix, spans, squared_lengths
+from .._core.arrays import EPSILON, Array, Floats, Indices, Samples, count_rows, spans, squared_lengths
 from .._core.threads import ThreadGroup
 from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
-from .active import add_stored_columns, cache_bytes_wanted
-from .base import Gram, padded_width
+from .active import add_stored_columns
+from .base import Gram, lengths_from, padded_width
+from .layout import read_only
 from .tiled import LONGEST_EXPANDED, TiledGram, tile
 
 _VALUES_PER_BATCH = 2**17
 # Below this share of all rows, picking their values out is quicker than reading whole columns.
 _PICKED_BELOW = 0.15
+# A precomputed matrix counts as symmetric if it is so to within this share of its diagonal, as rounding leaves it.
+_MOST_ASYMMETRY = 8 * EPSILON
 _FORMS_OF_ARGUMENTS = {RBF: sweeps.SQUARED_DECAY, Polynomial: sweeps.POLYNOMIAL, Sigmoid: sweeps.SIGMOID}
 
 
 class StoredGram(Gram):
-    """Reads `store`, laid out as `Gram.block` gives it."""
+    """The values of some training `rows` against each other: K[a, b] is store[slots[b], slots[a]]."""
 
     cost = 8.0
     gains_from_cache = False
-    is_compiled = is_cheap = True
 
-    def __init__(self, store: Array, source: Gram) -> None:
-        self.store, self._source = store, source
-        self.lengths, self.roundings = source.lengths, source.roundings
+    def __init__(self, store: Array, rows: Indices, slots: Indices, source: Gram | None) -> None:
+        self.store, self.slots, self._source = read_only(store), slots, source
+        if isinstance(source, TiledGram):
+            self.lengths, self.roundings = source.lengths, source.roundings
+        else:
+            self.lengths = np.zeros(len(slots))
+            self.lengths[rows] = lengths_from(store.diagonal())
+
+    @classmethod
+    def of(cls, gram: Gram, rows: Indices, row_count: int, threads: ThreadGroup) -> "StoredGram":
+        return cls(gram.block(rows, threads), rows, _slots_of(rows, row_count), gram)
 
     def by_direct_distances(self) -> Gram | None:
-        return self._source.by_direct_distances()
+        return self._source and self._source.by_direct_distances()
 
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
-        work = partial(stored.gather_stored, self.store, columns, rows, store, slots, np.zeros(1, np.intp))
+        places = (self.slots[columns], self.slots[rows])
+        work = partial(stored.gather_stored, self.store, *places, store, slots, np.zeros(1, np.intp))
         threads.share(work, len(rows) * len(columns) // _VALUES_PER_BATCH)
 
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         if len(rows) >= _PICKED_BELOW * len(self.store):
-            out += _weighted_sums(self.store, columns, coef, len(self.store), threads)[:, rows]
+            out += _weighted_sums(self.store, self.slots[columns], coef, len(self.store), threads)[:, self.slots[rows]]
             return
         for part in spans(len(columns), _VALUES_PER_BATCH // max(1, len(rows))):
             slots = np.arange(part.stop - part.start)
             picked = self.new_store(len(slots), len(rows))
             self.fill(rows, columns[part], picked, slots, threads)
-            out += _weighted_sums(picked, slots, coef[:, part], len(rows), threads)
+            out += _weighted_sums(read_only(picked), slots, coef[:, part], len(rows), threads)
+
+
+def _slots_of(rows: Indices, row_count: int) -> Indices:
+    slots = np.zeros(row_count, np.intp)
+    slots[rows] = np.arange(len(rows))
+    return slots
+
+
+def as_store(X: Floats) -> Floats | None:
+    """A precomputed matrix as a store, if that needs no copy: a store holds the transpose."""
+    if X.flags.f_contiguous:
+        return X.T
+    if not X.flags.c_contiguous:
+        return None
+    asymmetry = stored.largest_asymmetry(read_only(X), np.zeros(1, np.intp))
+    return X if asymmetry <= _MOST_ASYMMETRY * float(np.abs(X.diagonal()).max()) else None
 
 
 def _weighted_sums(store: Array, slots: Indices, coef: Floats, rows: int, threads: ThreadGroup) -> Floats:
@@ -55,46 +82,46 @@ def _weighted_sums(store: Array, slots: Indices, coef: Floats, rows: int, thread
     return sums
 
 
-def matrices_that_fit(gram: Gram, cache_bytes: float) -> int:
-    """How many whole matrices to keep: none where values are quicker to compute than to read."""
-    count = len(gram.lengths)
-    if not cache_bytes_wanted(gram, count, cache_bytes):
-        return 0
-    return int(cache_bytes // (8 * count * padded_width(count)))
+def matrices_that_fit(rows: int, cache_bytes: float) -> int:
+    return int(cache_bytes // (8 * rows * padded_width(rows)))
 
 
 class SharedStore:
-    """One kernel matrix at a time, for kernels on X that differ only in gamma.
+    """A few kernel matrices at a time on the same `rows` of X, for kernels that differ only in gamma.
 
-    With `keeps_arguments`, the rows' dot products or squared distances are kept beside it, and each matrix is made
-    from them.
+    With `keeps_arguments`, the rows' dot products or squared distances are kept beside them, and each matrix is made
+    from those.
     """
 
-    def __init__(self, X: Matrix, keeps_arguments: bool, threads: ThreadGroup) -> None:
-        self._X, self._keeps_arguments, self._threads = X, keeps_arguments, threads
-        self._store: Array | None = None
+    def __init__(self, X: Samples, rows: Indices, keeps_arguments: bool, threads: ThreadGroup) -> None:
+        self._X, self._rows, self._keeps_arguments, self._threads = X, rows, keeps_arguments, threads
+        self._slots = _slots_of(rows, count_rows(X))
+        self._stores: dict[int, Array] = {}
         self._arguments: Array | None = None
         self._longest = 0.0
 
-    def load(self, kernel: FittedKernel, gram: Gram) -> StoredGram:
-        """Compute and store all of `gram`. This overwrites the matrix that was loaded before."""
-        rows = np.arange(len(gram.lengths))
-        store = self._store = gram.new_store(len(rows), len(rows)) if self._store is None else self._store
+    def load(self, place: int, kernel: FittedKernel, gram: Gram) -> StoredGram:
+        """`gram`, stored. This overwrites the matrix that was last loaded in that place."""
+        rows = self._rows
+        if (store := self._stores.get(place)) is None:
+            store = self._stores[place] = gram.new_store(len(rows), len(rows))
         if (arguments := self._arguments_of(kernel)) is None:
-            gram.fill(rows, rows, store, rows, self._threads)
+            gram.fill(rows, rows, store, np.arange(len(rows)), self._threads)
         else:
             form = _FORMS_OF_ARGUMENTS[type(kernel)]
             shape = (form, float(kernel.gamma), float(getattr(kernel, "coef0", 0)), int(getattr(kernel, "degree", 1)))
             work = partial(sweeps.apply_to_stored, arguments, shape, store, np.zeros(1, np.intp))
             self._threads.share(work, store.size // _VALUES_PER_BATCH)
-        return StoredGram(store, gram)
+        return StoredGram(store, rows, self._slots, gram)
 
     def _arguments_of(self, kernel: FittedKernel) -> Array | None:
         """The dot products or squared distances, or None if they are not kept or would lose too many digits."""
         if not (self._keeps_arguments and type(kernel) in _FORMS_OF_ARGUMENTS):
             return None
         if self._arguments is None:
-            X = self._X - self._X.mean(axis=0) if type(kernel) is RBF and not sp.issparse(self._X) else self._X
+            X = self._X[self._rows]
+            if type(kernel) is RBF and not sp.issparse(X):
+                X -= X.mean(axis=0)
             tiled = tile(Linear(), X)
             assert tiled is not None
             self._arguments = TiledGram(*tiled).block(np.arange(X.shape[0]), self._threads)

@@ -294,8 +294,6 @@ _LONGEST_IN_FLOAT32 = 4e3
 
 
 class TiledGram(Gram):
-    is_compiled = is_cheap = True
-
     def __init__(self, tiling: Tiling, operand: Operand, retile: Callable[[], Tiled | None] | None = None) -> None:
         """`retile` gives the same RBF kernel by direct differences."""
         self._tiling, self._operand, self._retile = tiling, operand, retile
@@ -328,7 +326,10 @@ class TiledGram(Gram):
 
     @cached_property
     def roundings(self) -> Floats:
-        return 1 + self._operand.lengths if self._tiling.form == sweeps.GAUSSIAN else np.ones(len(self.lengths))
+        if self._tiling.form == sweeps.GAUSSIAN:
+            return 1 + self._operand.lengths
+        # A power multiplies the relative error of its base by its degree.
+        return np.full(len(self.lengths), float(max(1, self._tiling.degree)))
 
     def by_direct_distances(self) -> Gram | None:
         return self._by_direct_distances

@@ -224,7 +224,8 @@ class HardMarginSolver:
         rows, count = np.append(self._rows, len(self._gram.lengths) - 1), len(signs) + 1
         target = np.append(signs, 0.0)
         lower, upper = np.where(target > 0, 0.0, -np.inf), np.where(target < 0, 0.0, np.inf)
-        problem = DualProblem(rows, np.arange(count), target, lower, upper, np.array([0, count]), np.zeros(count))
+        bounds = np.array([0, count])
+        problem = DualProblem(rows, bounds, np.arange(count), target, lower, upper, bounds, np.zeros(count))
         with np.errstate(over="ignore", invalid="ignore"):
             solution = solve(problem, self._gram, self._settings, Reporter(Monitor(None, None, None)), self._threads)
         beta, scores = solution.beta[:-1], solution.scores[:-1]

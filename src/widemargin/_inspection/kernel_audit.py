@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, to_dense
-from .._core.certificate import FEASIBLE_WITHIN, CertificateSpec
+from .._core.certificate import FEASIBLE_WITHIN, Status
 from .._core.labels import class_pairs
 from .._kernel_svm.certificate import (
-    compute_certificate,
+    BatchSpec,
+    compute_certificates,
     curvature_sample,
     for_own_weights,
     has_negative_curvature,
@@ -47,7 +48,10 @@ class _Scores:
 
 
 def audit_kernel_svm(model: Any, data: AuditData) -> Iterator[ProblemAudit]:
-    return (_audit_problem(model, data, decision, *each) for decision, each in enumerate(_problems(model, data)))
+    is_concave = _is_indefinite(data)
+    return (
+        _audit_problem(model, data, decision, *each, is_concave) for decision, each in enumerate(_problems(model, data))
+    )
 
 
 def _problems(model: Any, data: AuditData) -> Iterator[tuple[DualProblem, Floats, tuple[Any, Any] | None]]:
@@ -66,8 +70,8 @@ def _problems(model: Any, data: AuditData) -> Iterator[tuple[DualProblem, Floats
     classes, bounds = model.classes_.tolist(), np.concatenate([[0], np.cumsum(model.n_support_)])
     members, sign = [data.rows[data.y[data.rows] == k] for k in range(len(classes))], first_class_sign(len(classes))
     for i, j in class_pairs(len(classes)):
-        rows = np.concatenate([members[i], members[j]])
-        signs = np.repeat([sign, -sign], [len(members[i]), len(members[j])])
+        positive, negative = (members[i], members[j]) if sign > 0 else (members[j], members[i])
+        rows, signs = np.concatenate([positive, negative]), np.repeat([1.0, -1.0], [len(positive), len(negative)])
         weights = data.weights[rows] * data.class_factors[data.y[rows]]
         if name == "SVC":
             problem = c_classification(rows, signs, float(model.C) * weights)
@@ -78,23 +82,31 @@ def _problems(model: Any, data: AuditData) -> Iterator[tuple[DualProblem, Floats
 
 
 def _audit_problem(
-    model: Any, data: AuditData, decision: int, problem: DualProblem, coef: Floats, classes: tuple[Any, Any] | None
+    model: Any,
+    data: AuditData,
+    decision: int,
+    problem: DualProblem,
+    coef: Floats,
+    classes: tuple[Any, Any] | None,
+    is_concave: bool,
 ) -> ProblemAudit:
     own, tol = coef[problem.rows], float(model.tol)
-    unit, beta = problem.model_unit(own), problem.variables(own)
+    unit, beta = float(problem.model_units(own)[0]), problem.variables(own)
     for bound in (problem.lower, problem.upper):
         beta = np.where(np.isfinite(bound) & (np.abs(beta - bound) <= AT_BOUND_WITHIN * np.abs(bound)), bound, beta)
     scored = _score(model, data, decision, problem, coef)
     scores, intercept = unit * scored.scores, float(model.intercept_[decision]) + scored.shift
     residual = problem.residuals(scores)
-    offsets = problem.model_offsets(beta, residual, intercept, unit)
+    offsets = problem.model_offsets(beta, residual, np.array([intercept]), np.array([unit]))
 
     description = f"{_NAMES[str(family(model))]} with {describe(data.kernel)}"
-    spec = CertificateSpec(description, tol, _is_indefinite(data, problem, beta, scores), classes)
-    certificate = compute_certificate(problem, beta, scores, offsets, spec)
+    is_concave = is_concave or (not is_builtin(data.kernel) and bool(has_negative_norm(problem, beta, scores)[0]))
+    spec = BatchSpec(description, tol, is_concave, lambda _: classes)
+    with np.errstate(over="ignore", invalid="ignore"):
+        certificate = compute_certificates(problem, beta, scores, offsets, spec)[0]
     if scored.weights is not None:
         w, summed = (unit * vector for vector in scored.weights)
-        certificate = for_own_weights(certificate, problem, w, summed, scored.mismatch, spec.otherwise)
+        certificate = for_own_weights(certificate, problem, w, summed, scored.mismatch, Status.NOT_OPTIMAL)
     certificate, excluded = check_excluded_rows(certificate, coef, problem.rows)
 
     signs = np.where(problem.upper > 0, 1.0, -1.0)
@@ -130,13 +142,12 @@ def _score(model: Any, data: AuditData, decision: int, problem: DualProblem, coe
     return _Scores(features.scores(problem.rows, w), float(features.centre @ w), (w, summed), mismatch)
 
 
-def _is_indefinite(data: AuditData, problem: DualProblem, beta: Floats, scores: Floats) -> bool:
+def _is_indefinite(data: AuditData) -> bool:
     """Whether the kernel is known to be indefinite, or is plainly so on a sample of the support vectors."""
     if is_builtin(data.kernel):
         return is_indefinite(data.kernel)
-    sample = curvature_sample(problem, beta)
-    block = kernel_values(data.kernel, data.X, sample, sample)
-    return has_negative_norm(problem, beta, scores) or has_negative_curvature(block)
+    sample = curvature_sample(data.support, data.rows)
+    return has_negative_curvature(kernel_values(data.kernel, data.X, sample, sample))
 
 
 def _conditions(

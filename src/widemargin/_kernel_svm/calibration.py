@@ -1,17 +1,22 @@
-"""Class probabilities: Platt's sigmoid for each pair, fitted on held-out scores, then coupled.
+"""Platt's sigmoid for each pair of classes, fitted on held-out scores.
 
-For a pair, P(first class) = 1 / (1 + exp(A * score + B)), with the score positive for the first class.
+P(first class) = 1 / (1 + exp(A * score + B)), with the score positive for the first class.
 """
 
-import numpy as np
-from scipy.special import expit
+import math
+from collections.abc import Callable
 
-from .._core.arrays import Floats, Indices
-from .._core.certificate import Status
+import numpy as np
+
+from .._compiled.jit import compiled, helper
+from .._core.arrays import Floats, Indices, bounds_of, joined_ranges
+from .._core.certificate import STATUSES, Status
 from .._core.labels import ClassLabels
-from .._core.threads import ThreadGroup
-from .fit import BinaryFit, FitContext
-from .one_vs_one import Formulation
+from .._models.pairs import DualCoefficients
+from .fit import FitContext
+from .held_out import held_out_scores
+from .one_vs_one import Pairs, guess_from
+from .problems import DualProblem
 
 _FOLDS = 5
 
@@ -20,67 +25,85 @@ def calibrate(
     context: FitContext,
     data: ClassLabels,
     sample_weights: Floats,
-    formulate: Formulation,
-    fits: list[BinaryFit],
+    formulate: Callable[[Pairs], DualProblem],
+    model: DualCoefficients,
     seed: int,
 ) -> tuple[Floats, Floats, set[Status]]:
     """Each pair's A and B, and the statuses of the folds' fits.
 
     Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
     """
-    statuses = set()
-
-    def one_pair(index: int, threads: ThreadGroup) -> tuple[float, float]:
-        rows, signs = data.pair(*data.pairs[index])
-        folds = _stratified_folds(signs, np.random.default_rng([seed, index]))
+    is_held = _stratified_folds(data, np.random.default_rng([seed, 0])) == np.arange(_FOLDS)[:, None]
+    kept, held = Pairs.of(data, data.weights * ~is_held), Pairs.of(data, sample_weights * is_held, needs_both=False)
+    counts, statuses = np.diff(held.bounds), set[Status]()
+    scores = kept.absent_scores().ravel().repeat(counts)
+    if len(kept.numbers):
         # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
-        by_row = np.zeros(len(data.labels))
-        by_row[fits[index].rows] = fits[index].coef
-        scores = np.zeros(len(rows))
-        for fold in range(min(_FOLDS, len(rows))):
-            held = folds == fold
-            kept, kept_signs = rows[~held], signs[~held]
-            if kept_signs.min() == kept_signs.max():
-                scores[held] = kept_signs[0]
-                continue
-            problem = formulate(kept, kept_signs, data.weights[kept])
-            fit = context.solve(problem, threads, by_row[kept], data.names(*data.pairs[index]), is_silent=True)
-            statuses.add(fit.certificate.status)
-            scores[held] = context.scores(fit, rows[held], threads)
-        return fit_sigmoid(scores, signs > 0, sample_weights[rows])
-
-    A, B = np.array(context.map(one_pair, range(len(fits)), data.pair_sizes)).T
+        batch = formulate(kept)
+        path = context.solve(batch, guess_from(model, data, kept), None, kept.blocks)
+        own = (held.bounds[kept.numbers], counts[kept.numbers])
+        scores[joined_ranges(*own)] = held_out_scores(context, batch, path, [1.0], held.rows, *own)
+        statuses = {STATUSES[code] for code in np.unique(path[0].statuses)}
+    # The held-out rows come fold by fold, and the sigmoids need them pair by pair.
+    starts, counts = (by_fold.reshape(_FOLDS, -1).T for by_fold in (held.bounds[:-1], counts))
+    order, (A, B) = joined_ranges(starts.ravel(), counts.ravel()), np.empty((2, len(counts)))
+    fit_sigmoids(scores[order], held.signs[order], held.weights[order], bounds_of(counts.sum(axis=1)), A, B)
     return A.copy(), B.copy(), statuses
 
 
-def _stratified_folds(signs: Floats, random: np.random.Generator) -> Indices:
-    folds = np.empty(len(signs), np.intp)
-    folds[np.lexsort((random.random(len(signs)), signs))] = np.arange(len(signs)) % _FOLDS
+def _stratified_folds(data: ClassLabels, random: np.random.Generator) -> Indices:
+    """Each row's fold, or -1 if it has no weight."""
+    rows, folds = data.rows, np.full(len(data.labels), -1)
+    folds[rows[np.lexsort((random.random(len(rows)), -data.labels[rows]))]] = np.arange(len(rows)) % _FOLDS
     return folds
 
 
-def fit_sigmoid(scores: Floats, is_first: np.ndarray, weights: Floats) -> tuple[float, float]:
-    """Minimise the weighted cross-entropy against Platt's smoothed targets, by damped Newton steps."""
-    firsts, seconds = np.count_nonzero(is_first), np.count_nonzero(~is_first)
-    targets = np.where(is_first, (firsts + 1) / (firsts + 2), 1 / (seconds + 2))
-    weights, unit = weights / weights.sum(), float(np.abs(scores).max()) or 1.0
-    design = np.array([scores / unit, np.ones(len(scores))])
+@compiled
+def fit_sigmoids(scores: Floats, signs: Floats, weights: Floats, bounds: Indices, A: Floats, B: Floats) -> None:
+    """For each pair, minimise the weighted cross-entropy against Platt's smoothed targets, by damped Newton steps.
 
-    def loss(point: Floats) -> float:
-        exponent = point[0] * design[0] + point[1]
-        return float((weights * (np.logaddexp(0, exponent) - (1 - targets) * exponent)).sum())
+    It overwrites its first three arguments with the scaled scores, the targets and the shares of the weight.
+    """
+    for pair in range(len(A)):
+        rows = slice(bounds[pair], bounds[pair + 1])
+        x, targets, shares = scores[rows], signs[rows], weights[rows]
+        firsts, total, unit, prior = 0, 0.0, 0.0, 0.0
+        for k in range(len(x)):
+            firsts, total, unit = firsts + (targets[k] > 0), total + shares[k], max(unit, abs(x[k]))
+        unit = unit if unit > 0 else 1.0
+        for k in range(len(x)):
+            targets[k] = (firsts + 1) / (firsts + 2) if targets[k] > 0 else 1 / (len(x) - firsts + 2)
+            x[k], shares[k] = x[k] / unit, shares[k] / total
+            prior += shares[k] * targets[k]
+        a, b = 0.0, math.log((1 - prior) / prior)
+        loss, step_a, step_b, slope = _newton_step(x, targets, shares, a, b)
+        length = 1.0
+        for _ in range(200):
+            if not slope < -1e-14 or length < 1e-10:
+                break
+            trial = _newton_step(x, targets, shares, a + length * step_a, b + length * step_b)
+            if trial[0] <= loss + 1e-4 * length * slope:
+                a, b, length = a + length * step_a, b + length * step_b, 1.0
+                loss, step_a, step_b, slope = trial
+            else:
+                length /= 2
+        A[pair], B[pair] = a / unit, b
 
-    prior = (weights * targets).sum()
-    point = np.array([0.0, np.log((1 - prior) / prior)])
-    for _ in range(100):
-        fitted = expit(-(point[0] * design[0] + point[1]))
-        gradient = (design * (weights * (targets - fitted))).sum(axis=1)
-        hessian = np.einsum("ak,bk->ab", design * (weights * fitted * (1 - fitted)), design) + 1e-14 * np.eye(2)
-        step = -np.linalg.solve(hessian, gradient)
-        promised, current, length = float(gradient @ step), loss(point), 1.0
-        if promised > -1e-14:
-            break
-        while length > 1e-10 and loss(point + length * step) > current + 1e-4 * length * promised:
-            length /= 2
-        point += length * step
-    return float(point[0] / unit), float(point[1])
+
+@helper
+def _newton_step(x: Floats, targets: Floats, shares: Floats, a: float, b: float) -> tuple[float, float, float, float]:
+    """The loss at (a, b), the Newton step in each, and the slope of the loss along that step."""
+    loss = gradient_a = gradient_b = h_ab = 0.0
+    h_aa = h_bb = 1e-14
+    for k in range(len(x)):
+        exponent = a * x[k] + b
+        tail = math.exp(-abs(exponent))
+        fitted = (tail if exponent > 0 else 1.0) / (1 + tail)
+        loss += shares[k] * (max(exponent, 0.0) + math.log(1 + tail) - (1 - targets[k]) * exponent)
+        error, curvature = shares[k] * (targets[k] - fitted), shares[k] * fitted * (1 - fitted)
+        gradient_a, gradient_b = gradient_a + error * x[k], gradient_b + error
+        h_aa, h_ab, h_bb = h_aa + curvature * x[k] * x[k], h_ab + curvature * x[k], h_bb + curvature
+    determinant = h_aa * h_bb - h_ab * h_ab
+    step_a = (h_ab * gradient_b - h_bb * gradient_a) / determinant
+    step_b = (h_ab * gradient_a - h_aa * gradient_b) / determinant
+    return loss, step_a, step_b, gradient_a * step_a + gradient_b * step_b

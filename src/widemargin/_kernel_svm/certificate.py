@@ -1,102 +1,110 @@
-"""The certificate of a point of the dual in `_kernel_svm.problems`, given its scores and offsets."""
+"""The certificates of a batch of duals at a point, given its scores and offsets."""
 
-import math
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from .._core.arrays import EPSILON, Floats, Indices
-from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec, Status
+from .._core.arrays import EPSILON, Floats, Indices, Mask
+from .._core.certificate import FEASIBLE_WITHIN, STATUSES, Certificate, Status
 from .problems import DualProblem
 
 _SAMPLE_ROWS = 128
+_OPTIMAL, _STATIONARY = Status.OPTIMAL.code, Status.STATIONARY.code
 
 
-class _Measures(NamedTuple):
-    """Of one group, or of several together."""
-
-    violation: float  # negative if the offset has room on both sides; NaN if a residual is not finite
-    missed: float  # by how much the constraints are
-    drift: float  # what that does to the primal objective
-    size: float
-    linear: float
-    squared_norm: float
+Names = Callable[[int], tuple[Any, ...] | None]
 
 
-def _measure(problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats) -> tuple[list[_Measures], Floats]:
-    """Each group's measures, and each variable's residual less its offset."""
-    own_scores, starts = scores[problem.position], problem.group_bounds[:-1]
-    residual = problem.target - own_scores
-    excess = residual - offsets.repeat(problem.group_bounds[1:] - starts)
-    terms = (beta - problem.start, np.abs(beta), problem.target * beta, beta * own_scores)
-    measures = []
-    for offset, (floor, ceiling), outside, is_finite, (surplus, *sums) in zip(
-        offsets.tolist(),
-        problem.offset_limits(beta, residual),
-        np.maximum.reduceat(np.maximum(problem.lower - beta, beta - problem.upper), starts).tolist(),
-        np.logical_and.reduceat(np.isfinite(excess), starts).tolist(),
-        np.add.reduceat(terms, starts, axis=1).T.tolist(),
-        strict=True,
-    ):
-        violation = max(floor - ceiling, min(floor, ceiling) - offset, offset - max(floor, ceiling))
-        missed = max(outside, abs(surplus))
-        measures.append(_Measures(violation if is_finite else np.nan, missed, offset * surplus, *sums))
-    return measures, excess
+@dataclass(frozen=True)
+class Certificates:
+    """The certificates of a batch's problems, as arrays."""
+
+    statuses: Indices  # as codes
+    primal: Floats
+    dual: Floats
+    violations: Floats
+    tol: float
+    problem: str
+    names: Names  # each problem's classes
+
+    def __getitem__(self, k: int) -> Certificate:
+        figures = (float(self.primal[k]), float(self.dual[k]), float(self.violations[k]))
+        return Certificate(STATUSES[self.statuses[k]], *figures, self.tol, self.problem, self.names(k))
+
+    def __setitem__(self, k: int, own: Certificate) -> None:
+        self.statuses[k], self.violations[k] = own.status.code, own.kkt_violation
+        self.primal[k], self.dual[k] = own.primal, own.dual
+
+    def combined(self) -> Certificate:
+        """Summed objectives, and the worst violation and status."""
+        if len(self.statuses) == 1:
+            return self[0]
+        figures = (float(self.primal.sum()), float(self.dual.sum()), float(self.violations.max()))
+        return Certificate(STATUSES[self.statuses.max()], *figures, self.tol, self.problem, None, self._each)
+
+    def _each(self) -> tuple[Certificate, ...]:
+        return tuple(self[k] for k in range(len(self.statuses)))
 
 
-def compute_certificate(
-    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, spec: CertificateSpec
-) -> Certificate:
-    measures, excess = _measure(problem, beta, scores, offsets)
-    violations_at_middle, misses, *others = zip(*measures, strict=True)
-    unit = problem.unit(offsets)
-    violation = max(violations_at_middle) / unit if unit > 0 else np.inf
-    whole = _Measures(np.nan if math.isnan(sum(violations_at_middle)) else violation, max(misses), *map(sum, others))
-    dual = whole.linear - 0.5 * whole.squared_norm
-    primal = primal_objective(dual, problem.target, beta, problem.lower, problem.upper, excess)
-    return _certificate_from(whole, primal, dual, spec)
+@dataclass(frozen=True)
+class BatchSpec:
+    """A `CertificateSpec` for a batch. Where it takes an array, that has an entry for each problem."""
+
+    problem: str
+    tol: float
+    is_indefinite: Mask | bool
+    names: Names
+    otherwise: Indices | int = Status.NOT_OPTIMAL.code
+    rounding: Floats | float = 0.0
 
 
-def compute_group_certificates(
-    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, specs: list[CertificateSpec]
-) -> list[Certificate]:
-    """Certify each group as a problem of its own, with finite bounds and a unit of 1."""
-    measures, excess = _measure(problem, beta, scores, offsets)
-    gaps = np.add.reduceat(_gap_terms(beta, problem.lower, problem.upper, excess), problem.group_bounds[:-1]).tolist()
-    duals = [own.linear - 0.5 * own.squared_norm for own in measures]
-    return [
-        _certificate_from(own, dual + gap, dual, spec)
-        for own, dual, gap, spec in zip(measures, duals, gaps, specs, strict=True)
-    ]
+def compute_certificates(
+    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, spec: BatchSpec
+) -> Certificates:
+    """Call it with NumPy's warnings of overflow and invalid values off."""
+    bounds, units = problem.variable_bounds, problem.units(offsets)
+    starts, residual = bounds[:-1], problem.residuals(scores)
+    excess, (floors, ceilings) = residual - offsets.repeat(problem.group_sizes), problem.offset_limits(beta, residual)
+
+    def worst(by_group: Floats) -> Floats:
+        return by_group if problem.groups_each == 1 else by_group.reshape(problem.count, -1).max(axis=1)
+
+    # A violation is negative where the offset has room on both sides, and that room counts against the rounding.
+    beyond = np.maximum(np.minimum(floors, ceilings) - offsets, offsets - np.maximum(floors, ceilings))
+    violations = np.divide(
+        worst(np.maximum(floors - ceilings, beyond)), units, out=np.full(len(units), np.inf), where=units > 0
+    )
+    is_finite = np.isfinite(np.add.reduceat(excess, starts))
+    violations[~is_finite] = np.inf
+    holds = violations + spec.rounding <= spec.tol
+    statuses = np.where(holds, np.where(spec.is_indefinite, _STATIONARY, _OPTIMAL), spec.otherwise)
+    violations = np.maximum(violations, 0.0)
+
+    dual = np.add.reduceat(beta * (problem.target - 0.5 * scores[problem.position]), starts)
+    primal = _primal_objectives(dual, problem.target, beta, problem.lower, problem.upper, excess, bounds)
+    surplus = np.add.reduceat(beta - problem.start, problem.group_bounds[:-1])
+    outside = np.maximum.reduceat(np.maximum(problem.lower - beta, beta - problem.upper), starts)
+    missed = np.maximum(outside, worst(np.abs(surplus)))
+    if (is_infeasible := is_finite & (missed > FEASIBLE_WITHIN * np.add.reduceat(np.abs(beta), starts))).any():
+        statuses[is_infeasible] = Status.INFEASIBLE.code
+        violations[is_infeasible] = np.maximum(violations, missed)[is_infeasible]
+        primal[is_infeasible] -= (offsets * surplus).reshape(problem.count, -1).sum(axis=1)[is_infeasible]
+    return Certificates(statuses, primal, dual, violations, spec.tol, spec.problem, spec.names)
 
 
-def _certificate_from(measures: _Measures, primal: float, dual: float, spec: CertificateSpec) -> Certificate:
-    violation = max(0.0, measures.violation)
-    if math.isnan(measures.violation):
-        status, violation = spec.otherwise, np.inf
-    elif measures.missed > FEASIBLE_WITHIN * measures.size:
-        status, violation, primal = Status.INFEASIBLE, max(violation, measures.missed), primal - measures.drift
-    elif not measures.violation + spec.rounding <= spec.tol:
-        status = spec.otherwise
-    else:
-        status = Status.STATIONARY if spec.is_indefinite else Status.OPTIMAL
-    return Certificate(status, primal, dual, violation, spec.tol, spec.problem, spec.classes)
-
-
-def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, starts: Indices, target: float = 1.0) -> Floats:
-    """The typical rounding error of a freshly computed KKT gap, for the problems whose rows begin at `starts`.
+def rounding_noise(coef: Floats, lengths: Floats, epsilon: float, target: float) -> float:
+    """The typical rounding error of a freshly computed KKT gap.
 
     `target` is the size of the largest target, from which a score is subtracted.
     """
-    norms = np.sqrt(np.add.reduceat(np.square(coef * lengths), starts))
-    return 2 * epsilon * (np.maximum.reduceat(lengths, starts) * norms + max(target, 1.0))
+    return 2 * epsilon * float(lengths.max() * np.sqrt(np.square(coef * lengths).sum()) + max(target, 1.0))
 
 
-def summing_noise(coef: Floats, lengths: Floats, starts: Indices) -> Floats:
-    """What plain sums may add to that, if terms of one sign come together and pile up before they cancel."""
-    partial_sums, counts = np.add.reduceat((np.abs(coef) * lengths, coef != 0), starts, axis=1)
-    return EPSILON * np.maximum.reduceat(lengths, starts) * partial_sums * np.sqrt(counts)
+def summing_noise(coef: Floats, lengths: Floats) -> float:
+    """What plain sums may add to that, if terms of one sign come together and grow before they cancel."""
+    return EPSILON * float(lengths.max() * (np.abs(coef) * lengths).sum() * np.sqrt(np.count_nonzero(coef)))
 
 
 def widest_passing_gap(noise: float, tol: float) -> float:
@@ -124,38 +132,48 @@ def for_own_weights(
     )
 
 
-def primal_objective(dual: float, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats) -> float:
-    """The primal objective, from the dual one and each variable's residual less its offset.
+def running_objectives(
+    dual: float, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats
+) -> tuple[float, float]:
+    """The primal and the dual objective of one problem that is being solved."""
+    return float(
+        _primal_objectives(np.array([dual]), target, beta, lower, upper, excess, np.array([0, len(beta)]))[0]
+    ), dual
+
+
+def _primal_objectives(
+    dual: Floats, target: Floats, beta: Floats, lower: Floats, upper: Floats, excess: Floats, bounds: Indices
+) -> Floats:
+    """The primal objectives, from the dual ones and each variable's residual less its offset.
 
     The duality gap is a sum of one term per variable, none negative, and zero where the variable's
     KKT condition holds. So rows that are clear of the margin add no error, however imprecise their scores.
     """
-    if np.isfinite(upper - lower).all():
-        return dual + float(_gap_terms(beta, lower, upper, excess).sum())
-    if (np.where(upper > 0, target, -target) != 1).any():
+    starts = bounds[:-1]
+    if not np.isfinite(upper - lower).all():
+        if (np.where(upper > 0, target, -target) == 1).all():
+            # A hard margin has no loss: scale the model until its worst row lies on the margin.
+            margins = np.minimum.reduceat(1 - target * excess, starts)
+            half_squared_norms = np.add.reduceat(target * beta, starts) - dual
+            return np.maximum(
+                dual, np.divide(half_squared_norms, margins**2, out=np.full(len(dual), np.inf), where=margins > 0)
+            )
         # No scaling puts a model inside a hard tube, so a row outside pays the largest multiplier as its C.
-        cap = float(np.abs(beta).max())
-        return dual + float(_gap_terms(beta, np.maximum(lower, -cap), np.minimum(upper, cap), excess).sum())
-    # A hard margin has no loss: scale the model until its worst row lies on the margin.
-    worst_margin = float((1 - target * excess).min())
-    half_squared_norm = float((target * beta).sum()) - dual
-    return max(dual, half_squared_norm / worst_margin**2) if worst_margin > 0 else np.inf
+        cap = np.maximum.reduceat(np.abs(beta), starts).repeat(np.diff(bounds))
+        lower, upper = np.maximum(lower, -cap), np.minimum(upper, cap)
+    return dual + np.add.reduceat((np.where(excess > 0, upper, lower) - beta) * excess, starts)
 
 
-def _gap_terms(beta: Floats, lower: Floats, upper: Floats, excess: Floats) -> Floats:
-    return (np.where(excess > 0, upper, lower) - beta) * excess
+def curvature_sample(support: Indices, rows: Indices) -> Indices:
+    """A spread of a model's support vectors, or of its `rows` if it has none, on which to test a user's kernel."""
+    sample = np.unique(support if len(support) else rows)
+    return sample[:: 1 + len(sample) // _SAMPLE_ROWS]
 
 
-def curvature_sample(problem: DualProblem, beta: Floats) -> Indices:
-    """A spread of the support vectors' rows, on which to test a user's kernel."""
-    rows = problem.rows[np.unique(problem.position[beta != 0])] if beta.any() else problem.rows
-    return rows[:: 1 + len(rows) // _SAMPLE_ROWS]
-
-
-def has_negative_norm(problem: DualProblem, beta: Floats, scores: Floats) -> bool:
-    """Whether beta' K beta is clearly below zero, which shows a user's kernel to be indefinite."""
-    products = beta * scores[problem.position]
-    return bool(products.sum() < -1e-6 * (np.abs(products).sum() + np.abs(beta).sum()))
+def has_negative_norm(problem: DualProblem, beta: Floats, scores: Floats) -> Mask:
+    """For each problem, whether beta' K beta is clearly below zero, which shows a user's kernel to be indefinite."""
+    products, starts = beta * scores[problem.position], problem.variable_bounds[:-1]
+    return np.add.reduceat(products, starts) < -1e-6 * np.add.reduceat(np.abs(products) + np.abs(beta), starts)
 
 
 def has_negative_curvature(block: Floats) -> bool:

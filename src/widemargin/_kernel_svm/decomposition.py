@@ -12,105 +12,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._compiled.jit import compiled
-from .._compiled.vectors import FLOAT64, Code, Memory, Register, Value, vectorised
 from .._core.arrays import Array, Floats, Indices, Mask
 from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.active import ActiveGram, activate
 from .._gram.base import Float32Gram, Gram
-from .certificate import primal_objective
+from .certificate import running_objectives
 from .problems import DualProblem
+from .selection import mark_largest, measure_violations
 from .solution import SolverSettings
-from .subproblem import Subproblem
-
-
-@compiled
-def measure_violations(
-    target: Floats,
-    scores: Floats,
-    position: Indices,
-    beta: Floats,
-    lower: Floats,
-    upper: Floats,
-    group_bounds: Indices,
-    violations: Floats,
-    largest: Floats,
-) -> float:
-    """Return the KKT gap, having measured each variable's violation in both directions.
-
-    violations[0] is the residual and violations[1] its negative, each -inf where a bound forbids that direction.
-    largest[group, direction] is the largest of them.
-    """
-    gap = -np.inf
-    for group in range(len(largest)):
-        most_up = most_down = -np.inf
-        for k in range(np.uint64(group_bounds[group]), np.uint64(group_bounds[group + 1])):
-            residual = target[k] - scores[0, np.uint64(position[k])]
-            up = residual if beta[k] < upper[k] else -np.inf
-            down = -residual if beta[k] > lower[k] else -np.inf
-            violations[0, k], violations[1, k] = up, down
-            most_up = up if up > most_up else most_up
-            most_down = down if down > most_down else most_down
-        largest[group, 0], largest[group, 1] = most_up, most_down
-        if most_up + most_down > gap:
-            gap = most_up + most_down
-    return gap
-
-
-@compiled
-def mark_largest(
-    violations: Floats, group_bounds: Indices, skipped: int, stride: int, chosen: Mask, keys: Floats, heap: Indices
-) -> None:
-    """For each group and direction, add to `chosen` as many of the largest other violations as `heap` holds.
-
-    Only every `stride`-th variable is looked at, after the first `skipped`.
-    """
-    for group in range(len(group_bounds) - 1):
-        for direction in range(2):
-            _mark(
-                violations,
-                direction,
-                group_bounds[group] + skipped,
-                group_bounds[group + 1],
-                stride,
-                chosen,
-                keys,
-                heap,
-            )
-
-
-@vectorised()
-def _mark(
-    code: Code,
-    violations: Memory,
-    direction: Value,
-    start: Value,
-    stop: Value,
-    stride: Value,
-    chosen: Memory,
-    keys: Memory,
-    heap: Memory,
-) -> None:
-    """Keep a min-heap of the largest so far. Most variables fail the first comparison."""
-    quota, own = heap.shape[0], violations.row(direction)
-    with code.loop(0, quota) as place:
-        keys[place], heap[place] = code.constant(FLOAT64, -np.inf), place.like(-1)
-    keys[quota] = code.constant(FLOAT64, np.inf)
-    with code.loop(start, stop, stride) as k, code.when(own[k] > keys[0]), code.when(chosen[k] < 1):
-        node = Register(k.like(0))
-        with code.repeat() as leave_unless:
-            left = node.value * 2 + 1
-            leave_unless(left < quota)
-            child = (keys[left + 1] < keys[left]).choose(left + 1, left)
-            leave_unless(keys[child] < own[k])
-            keys[node.value], heap[node.value] = keys[child], heap[child]
-            node.value = child
-        keys[node.value], heap[node.value] = own[k], k
-    with code.loop(0, quota) as place, code.when(heap[place] >= 0):
-        chosen[heap[place]] = place.like(1)
-
+from .subproblem import NewtonSteps, Subproblem
 
 # Shrinking.
 #
@@ -352,6 +264,7 @@ SHRINK_BELOW = 0.8
 CHECKPOINT = 0.1
 # SMO must exhaust its budget in this many rounds before Newton steps, which cost more, are tried.
 EXHAUSTED_BEFORE_NEWTON = 6
+FEWEST_FREE_FOR_PROJECTION = 128
 
 
 @dataclass
@@ -384,9 +297,8 @@ class Decomposition:
         self._active, self._settings, self._reporter, self._stats = active, settings, reporter, stats
         self._selector = WorkingSetSelector(active, not stats.rounds)
         self._whole_kernel: Array | None = None
-        is_small = LARGEST_SUBPROBLEM < len(active.beta) <= FEW_VARIABLES
-        self._reduction = SMALL_REDUCTION if is_small else REDUCTION
-        self._next_shrink, self._next_projection, self._projection_pause = 0, 0, 1
+        self._reduction = SMALL_REDUCTION if len(active.beta) <= FEW_VARIABLES else REDUCTION
+        self._next_shrink, self._newton = 0, NewtonSteps(FEWEST_FREE_FOR_PROJECTION)
 
     def run(self, goal: Callable[[], float]) -> Status:
         """Take rounds until the gap meets `goal()`. On return all variables are active and up to date."""
@@ -455,12 +367,8 @@ class Decomposition:
         block = Subproblem(kernel, residual, old.copy(), lower, upper, group, len(active.largest))
         # A part of the variables must overshoot the goal, or the others would keep undoing it.
         goal = least * (1 - 1e-6 if covers_all else 0.5)
-        # A small problem is solved in one go, unless a callback wants to see the stages.
-        if not (covers_all and active.is_whole) or self._reporter.monitor.has_callback:
-            goal = max(
-                goal, (SMALL_REDUCTION if selector.is_local and not covers_all else self._reduction) * active.gap
-            )
-        self._solve(block, old, goal)
+        goal = max(goal, (SMALL_REDUCTION if selector.is_local and not covers_all else self._reduction) * active.gap)
+        self._solve(block, goal)
 
         new = active.beta[chosen] = block.beta
         moved, coef = active.changes(places, old, new)
@@ -475,7 +383,7 @@ class Decomposition:
             selector.record_round(len(moved) / len(chosen), chosen[(new > lower) & (new < upper)])
         return was_partial or bool((new != old).any())
 
-    def _solve(self, block: Subproblem, start: Array, goal: float) -> None:
+    def _solve(self, block: Subproblem, goal: float) -> None:
         stats = self._stats
         # Once Newton steps are at hand, SMO only prepares the way for them.
         budget = block.smo_budget() // (4 if stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON else 1)
@@ -483,25 +391,13 @@ class Decomposition:
         stats.steps += steps
         stats.met_negative_curvature |= is_indefinite
         stats.exhausted_rounds = stats.exhausted_rounds + 1 if steps == budget else max(0, stats.exhausted_rounds - 1)
-        if steps == budget and stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON and block.kernel.dtype == np.float64:
-            block.catch_up(start)
-            if not self._try_projected_newton(block, goal):
-                stats.steps += block.newton(goal, min(budget, self._steps_left()))
-
-    def _try_projected_newton(self, block: Subproblem, goal: float) -> bool:
-        """Say whether projected Newton steps met the goal. Each failure halves how often they are tried."""
-        if self._stats.rounds < self._next_projection:
-            return False
-        steps, is_solved = block.projected_newton(goal, self._steps_left())
-        self._stats.steps += steps
-        if steps:
-            self._projection_pause = 1 if is_solved else 2 * self._projection_pause
-            self._next_projection = self._stats.rounds + self._projection_pause
-        return is_solved
+        is_stiff = steps == budget and stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON
+        if is_stiff and block.kernel.dtype == np.float64:
+            stats.steps += self._newton.take(block, goal, self._steps_left())
 
     def _objectives(self) -> tuple[float, float]:
         """The primal, supposing that the shrunk variables still meet their conditions, and the dual."""
         active, dual = self._active, self._stats.dual
         offsets = np.repeat(active.middles(), np.diff(active.group_bounds))
         excess = active.target - active.scores[0, active.position] - offsets
-        return primal_objective(dual, active.target, active.beta, active.lower, active.upper, excess), dual
+        return running_objectives(dual, active.target, active.beta, active.lower, active.upper, excess)

@@ -6,76 +6,88 @@ what is left of it. So the model and its certificate are those of any other kern
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
-from .._core.certificate import FEASIBLE_WITHIN, Status
+from .._core.certificate import FEASIBLE_WITHIN, STATUSES, Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.linear import LinearGram
 from .._linear_svm.problem import LinearGoal, LinearProblem, LinearSolution
 from .._linear_svm.solver import solve_linear
 from .._models.decision_function import DecisionFunction
-from .certificate import for_own_weights
-from .decomposition import LARGEST_SUBPROBLEM
-from .fit import BinaryFit, FitContext
+from .certificate import Names, for_own_weights
+from .engine import UNSOLVED
+from .fit import LARGEST_SMALL_PROBLEM, BatchFit, FitContext
 from .problems import DualProblem, OneClassProblem
-from .solution import Solution, SolverSettings
+from .solution import BatchSolution, Solution, SolverSettings
 from .solver import solve
 
-# A small problem first gets about as long in the kernel solver as Newton steps would take.
-_MOST_TRIAL_VARIABLES, _NARROW, _TRIAL_STEPS = 2000, 200, 10_000
+# A small problem first gets about as long in the engine as Newton steps in w would take, if max_iter leaves those room.
+_TRIAL_STEPS, _FEWEST_STEPS_FOR_TRIAL = 10_000, 400
 
 
 @dataclass(frozen=True)
 class LinearKernelContext(FitContext):
+    largest_stored_problem: ClassVar[int] = LARGEST_SMALL_PROBLEM
+
     gram: LinearGram
 
-    def _solve_dual(
-        self, problem: DualProblem, reporter: Reporter, threads: ThreadGroup, guess: Floats | None
-    ) -> Solution:
-        return _solve_linear_kernel(problem, self.gram, self.settings, reporter, threads, guess)
+    def _engine_limit(self, batch: DualProblem) -> tuple[int, int] | None:
+        most_steps = self.settings.max_iter
+        if not _has_primal_form(batch):
+            return super()._engine_limit(batch)
+        if 0 <= most_steps < _FEWEST_STEPS_FOR_TRIAL:
+            return None
+        return _TRIAL_STEPS if most_steps < 0 else min(_TRIAL_STEPS, most_steps // 2), UNSOLVED
 
-    def scores(self, fit: BinaryFit, rows: Indices, threads: ThreadGroup) -> Floats:
-        if fit.weights is None:
-            return super().scores(fit, rows, threads)
-        return fit.intercept + self.gram.design.scores(fit.weights, threads, rows)
+    def _resumes_engine(self, problem: DualProblem) -> bool:
+        return not _has_primal_form(problem)
+
+    def _solve_alone(
+        self, problem: DualProblem, guess: Floats | None, reporter: Reporter, threads: ThreadGroup
+    ) -> Solution:
+        if self.solver == "qp" or not _has_primal_form(problem):
+            return super()._solve_alone(problem, guess, reporter, threads)
+        return _solve_in_terms_of_w(problem, self.gram, self.settings, reporter, threads, guess)
+
+    def sums(self, rows: Indices, support: Indices, coef: Floats, planes: list[tuple[Floats, float] | None]) -> Floats:
+        sums = super().sums(rows, support, coef, planes)
+        for line, plane in zip(sums, planes, strict=True):
+            if plane is not None:
+                line[:] = self.gram.design.scores(plane[0], self.threads, rows)
+        return sums
 
     def intercept_shift(self, decision_function: DecisionFunction) -> Floats | float:
-        return (decision_function.weights * self.gram.design.centre).sum(axis=1)
+        centre = self.gram.design.centre
+        return (decision_function.weights * centre).sum(axis=1) if centre.any() else 0.0
 
-    @property
-    def may_stack_pairs(self) -> bool:
-        """A centred pair needs a check of its own, and SMO must not use up the steps that Newton's method needs."""
-        return super().may_stack_pairs and not self.gram.design.centre.any() and self.settings.max_iter < 0
+    def _certified(self, batch: DualProblem, solution: BatchSolution, names: Names, offsets: Floats | None) -> BatchFit:
+        """A model is certified by the w that it will predict with.
 
-    def conclude(
-        self,
-        problem: DualProblem,
-        solution: Solution,
-        threads: ThreadGroup,
-        classes: tuple[Any, Any] | None,
-        offsets: Floats | None = None,
-    ) -> BinaryFit:
-        """The model is certified by the w that it will predict with."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            coef = problem.row_coefficients(solution.beta)
-            w = self.gram.model_weights(problem.rows, coef) if solution.plane is None else solution.plane[0]
-            scores = self.gram.design.scores(w, threads, problem.rows)
-            unit = problem.unit(problem.offsets(solution.beta, problem.residuals(scores)))
-            rounding = solution.rounding + self._rounding_of_origin(problem, coef, w, unit, threads)
-            fit = super().conclude(
-                problem, replace(solution, scores=scores, rounding=rounding), threads, classes, offsets
-            )
-            if solution.plane is None:
-                return fit
-            summed = self.gram.compensated_weights(problem.rows, coef)
-            apart = self.gram.design.scores(w - summed, threads, problem.rows)
+        The engine's allowance for rounding covers the difference, unless the rows were centred.
+        """
+        chosen = range(batch.count) if self.gram.design.centre.any() else solution.solved_alone
+        scores, rounding, sums = solution.scores.copy(), solution.rounding.copy(), {}
+        for k in chosen:
+            problem, (rows, variables) = batch.part(k, k + 1), batch.places(k, k + 1)
+            beta, plane = solution.beta[variables], solution.solved_alone.get(k)
+            coef = problem.row_coefficients(beta)
+            w = self.gram.model_weights(problem.rows, coef) if plane is None else plane[0]
+            scores[rows] = self.gram.design.scores(w, self.threads, problem.rows)
+            unit = float(problem.units(problem.offsets(beta, problem.residuals(scores[rows])))[0])
+            rounding[k] += self._rounding_of_origin(problem, coef, w, unit, self.threads)
+            if plane is not None:
+                sums[k] = problem, w, self.gram.compensated_weights(problem.rows, coef)
+        fit = super()._certified(batch, replace(solution, scores=scores, rounding=rounding), names, offsets)
+        for k, (problem, w, summed) in sums.items():
+            apart = self.gram.design.scores(w - summed, self.threads, problem.rows)
             mismatch = float(np.abs([apart, apart - apart.mean()]).max())  # `certify` centres dense rows
-            otherwise = Status.STALLED if solution.status == Status.OPTIMAL else solution.status
-            return replace(fit, certificate=for_own_weights(fit.certificate, problem, w, summed, mismatch, otherwise))
+            otherwise = STATUSES[max(solution.statuses[k], Status.STALLED.code)]
+            fit.certificates[k] = for_own_weights(fit.certificates[k], problem, w, summed, mismatch, otherwise)
+        return fit
 
     def _rounding_of_origin(
         self, problem: DualProblem, coef: Floats, w: Floats, unit: float, threads: ThreadGroup
@@ -98,7 +110,12 @@ class LinearKernelContext(FitContext):
         return surplus * float(np.ptp(shift))
 
 
-def _solve_linear_kernel(
+def _has_primal_form(problem: DualProblem) -> bool:
+    """The nu formulations have none that the linear solver takes."""
+    return type(problem) is DualProblem
+
+
+def _solve_in_terms_of_w(
     problem: DualProblem,
     gram: LinearGram,
     settings: SolverSettings,
@@ -106,32 +123,16 @@ def _solve_linear_kernel(
     threads: ThreadGroup,
     guess: Floats | None,
 ) -> Solution:
-    if len(problem.groups) > 1 or problem.start.any():  # the nu formulations have no such form in w
-        return solve(problem, gram, settings, reporter, threads, guess)
-    steps = 0
-
-    def steps_left() -> int:
-        return settings.max_iter if settings.max_iter < 0 else max(0, settings.max_iter - steps)
-
-    def in_kernel_form(start: Floats | None, most_steps: int) -> Solution:
-        found = solve(problem, gram, replace(settings, max_iter=most_steps), reporter.after(steps), threads, start)
-        return replace(found, steps=steps + found.steps)
-
-    is_small = len(problem.target) <= (_MOST_TRIAL_VARIABLES if gram.cost <= _NARROW else LARGEST_SUBPROBLEM)
-    if is_small and not 0 <= settings.max_iter <= 2 * _TRIAL_STEPS:
-        trial = in_kernel_form(guess, _TRIAL_STEPS)
-        if trial.status not in (Status.MAX_ITER, Status.STALLED):
-            return trial
-        steps = trial.steps
     # Newton's last digits are nearly free, and spare the kernel solver its slowest work.
-    goal = LinearGoal(1e-3 * settings.tol, min(0.3 * settings.tol, 1e-8), steps_left())
-    beta, found = _in_primal_form(problem, gram, goal, reporter.after(steps), threads, guess)
-    steps += found.steps
+    goal = LinearGoal(1e-3 * settings.tol, min(0.3 * settings.tol, 1e-8), settings.max_iter)
+    beta, found = _in_primal_form(problem, gram, goal, reporter, threads, guess)
+    steps = found.steps
     lengths = gram.lengths[problem.rows]
     size = lengths.max() * np.linalg.norm(beta * lengths[problem.position]) + np.abs(problem.target).max()
     noise = 4 * EPSILON * float(size)
     if found.status in (Status.OPTIMAL, Status.STALLED) and noise < settings.tol:
-        solution = in_kernel_form(beta, steps_left())
+        solution = solve(problem, gram, settings.after(steps), reporter.after(steps), threads, beta)
+        solution = replace(solution, steps=steps + solution.steps)
         # Where the multipliers pass as they are, but their sum is noisy, the linear solver's w has more digits.
         if solution.status == Status.OPTIMAL and solution.steps == steps and 0.01 < noise / settings.tol < 0.25:
             scores = gram.design.scores(found.w, threads, problem.rows)

@@ -1,128 +1,119 @@
-"""Train a classifier as one binary problem per pair of classes."""
+"""A classifier as one binary problem for each pair of classes, and the model that those problems make."""
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import EPSILON, Floats, Indices, spans
-from .._core.certificate import CertificateSpec, Status
-from .._core.labels import ClassLabels, Pair
-from .._core.monitor import Reporter
-from .._core.threads import ThreadGroup
+from .._core.arrays import Array, Floats, Indices, bounds_of, joined_ranges
+from .._core.labels import ClassLabels, pair_classes
 from .._models.pairs import DualCoefficients, first_class_sign
-from ..kernels._choice import is_indefinite
-from .certificate import compute_group_certificates, rounding_noise, summing_noise, widest_passing_gap
-from .fit import BinaryFit, FitContext
-from .problems import DualProblem
-from .solver import MOST_AT_ONCE, may_solve_at_once, solve_at_once
 
-# From rows, their signs and their weights.
-Formulation = Callable[[Indices, Floats, Floats], DualProblem]
+# Classes are gathered into blocks of about this many rows. The pairs between two blocks share one kernel matrix.
+_ROWS_PER_BLOCK = 384
 
 
-def train_pairs(
-    context: FitContext,
-    data: ClassLabels,
-    formulate: Formulation,
-    previous: DualCoefficients | None,
-    solved: dict[Pair, BinaryFit],
-) -> list[BinaryFit]:
-    """Every pair's fit, training those that are not yet `solved`."""
+@dataclass(frozen=True)
+class Pairs:
+    """The rows of every pair of classes in every fold, end to end. A pair's first class leads, with the sign +1."""
 
-    def train(pair: Pair, threads: ThreadGroup) -> BinaryFit:
-        rows, signs = data.pair(*pair)
-        guess = None if previous is None else previous.guess(*pair, rows, len(data.labels))
-        return context.solve(formulate(rows, signs, data.weights[rows]), threads, guess, data.names(*pair))
+    classes: Array
+    rows: Indices
+    signs: Floats
+    weights: Floats
+    bounds: Indices
+    numbers: Indices  # of each pair: its fold times the pairs in a fold, plus its place among those
+    class_sizes: Indices  # [fold, class]
 
-    sizes = {pair: size for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if pair not in solved}
-    if sizes:
-        solved = solved | dict(zip(sizes, context.map(train, list(sizes), list(sizes.values())), strict=True))
-    return [solved[pair] for pair in data.pairs]
-
-
-def assemble(data: ClassLabels, fits: list[BinaryFit]) -> tuple[DualCoefficients, Floats]:
-    """The pairs' coefficients and intercepts as one model."""
-    count, sign = len(data.classes), first_class_sign(len(data.classes))
-    support = np.unique(np.concatenate([fit.rows for fit in fits]))
-    support = support[np.argsort(data.labels[support], kind="stable")]
-    place = np.empty(len(data.labels), np.intp)
-    place[support] = np.arange(len(support))
-    coef = np.zeros((count - 1, len(support)))
-    for (i, j), fit in zip(data.pairs, fits, strict=True):
-        coef[np.where(data.labels[fit.rows] == i, j - 1, i), place[fit.rows]] = sign * fit.coef
-    bounds = data.labels[support].searchsorted(np.arange(count + 1))
-    return DualCoefficients(support, coef, bounds), sign * np.array([fit.intercept for fit in fits])
-
-
-# Train many small pairs of classes as one *stack*: a problem whose groups are the pairs, and share no kernel values.
-#
-# Only the solving is done pair by pair. Stating and certifying them all together spares most of their Python.
-
-
-# A stack is bounded in pairs, and in multiply-adds so that a progress bar hears of it soon.
-_PAIRS_PER_STACK, _WORK_PER_STACK = 256, 2e9
-_ONE_GROUP = np.zeros(MOST_AT_ONCE, np.intp)
-
-
-def train_small_pairs(context: FitContext, data: ClassLabels, formulate: Formulation) -> dict[Pair, BinaryFit]:
-    """The fits of the pairs that suit a stack. `formulate` must treat each row by itself, in one group."""
-    sizes = {pair: size for pair, size in zip(data.pairs, data.pair_sizes, strict=True) if size <= MOST_AT_ONCE}
-    if not (sizes and context.may_stack_pairs and may_solve_at_once(context.gram, context.monitor)):
-        return {}
-    small, fits = list(sizes), dict[Pair, BinaryFit]()
-    count = min(_PAIRS_PER_STACK, int(_WORK_PER_STACK / max(sizes.values()) ** 2 / context.gram.cost))
-    for part in spans(len(small), max(count, 4 * context.threads.size)):
-        with np.errstate(over="ignore", invalid="ignore"):
-            fits |= _train_stack(context, data, formulate, small[part])
-    return fits
-
-
-def _train_stack(
-    context: FitContext, data: ClassLabels, formulate: Formulation, pairs: list[Pair]
-) -> dict[Pair, BinaryFit]:
-    rows, signs, bounds = data.stack(pairs)
-    stack = replace(formulate(rows, signs, data.weights[rows]), group_bounds=bounds)
-    if not stack.is_boxed:
-        return {}
-    beta, scores, sizes = stack.start.copy(), np.zeros(len(rows)), np.diff(bounds)
-    tol, most_steps = context.settings.tol, context.settings.max_iter
-
-    def begin(part: slice, threads: ThreadGroup) -> int:
-        if context.monitor.reason_to_stop():
-            return 0
-        group = _ONE_GROUP[: part.stop - part.start]
-        scores[part], steps, _ = solve_at_once(stack, part, group, beta, context.gram, context.settings, threads)
-        return steps
-
-    def go_on(k: int, threads: ThreadGroup) -> BinaryFit:
-        part, left = stack.groups[k], most_steps if most_steps < 0 else most_steps - steps[k]
-        problem = formulate(rows[part], signs[part], data.weights[rows[part]])
-        later = replace(context, settings=replace(context.settings, max_iter=left))
-        fit = later.solve(problem, threads, beta[part], specs[k].classes)
-        return replace(fit, steps=steps[k] + fit.steps)
-
-    steps = context.map(begin, stack.groups, sizes.tolist())
-    offsets, is_concave = stack.offsets(beta, stack.residuals(scores)), is_indefinite(context.kernel)
-    stop = context.monitor.reason_to_stop() or Status.NOT_OPTIMAL
-    specs = [
-        CertificateSpec(
-            context.description, tol, is_concave, data.names(*pair), Status.MAX_ITER if taken == most_steps else stop
+    @classmethod
+    def of(cls, data: ClassLabels, weights: Floats, needs_both: bool = True) -> "Pairs":
+        """Fold f has the rows with positive weights[f]. With `needs_both`, a pair that lacks a class is left out."""
+        count, order = len(data.classes), np.argsort(data.labels, kind="stable")
+        folds, places = np.nonzero(weights[:, order])
+        members = order[places]
+        sizes = np.bincount(folds * count + data.labels[members], minlength=len(weights) * count)
+        both = (count * np.arange(len(weights))[:, None, None] + pair_classes(count).T).reshape(-1, 2)
+        numbers = np.flatnonzero(sizes[both].all(axis=1)) if needs_both else np.arange(len(both))
+        sides = both[numbers].ravel()
+        chosen = joined_ranges((sizes.cumsum() - sizes)[sides], sizes[sides])
+        signs = (1.0 - 2 * (np.arange(len(sides)) & 1)).repeat(sizes[sides])
+        bounds = bounds_of(sizes[sides[::2]] + sizes[sides[1::2]])
+        return cls(
+            data.classes,
+            members[chosen],
+            signs,
+            weights[folds, members][chosen],
+            bounds,
+            numbers,
+            sizes.reshape(-1, count),
         )
-        for pair, taken in zip(pairs, steps, strict=True)
-    ]
-    lengths, starts = context.gram.lengths[rows], bounds[:-1]
-    noises = rounding_noise(beta * context.gram.roundings[rows], lengths, EPSILON, starts)
-    noises = (noises + summing_noise(beta, lengths, starts)).tolist()
-    support = beta.nonzero()[0]
-    cuts, fits = support.searchsorted(bounds).tolist(), {}
-    for k, found in enumerate(compute_group_certificates(stack, beta, scores, offsets, specs)):
-        passes = found.kkt_violation <= widest_passing_gap(noises[k], tol) and found.status != Status.INFEASIBLE
-        if passes or (found.status in (Status.MAX_ITER, Status.MAX_TIME) and math.isfinite(found.gap)):
-            own = support[cuts[k] : cuts[k + 1]]
-            fits[k] = BinaryFit(rows[own], beta[own], float(offsets[k]), steps[k], found)
-            Reporter(context.monitor, found.classes).draw(steps[k], found.kkt_violation)
-    if unfinished := [k for k in range(len(pairs)) if k not in fits]:
-        fits |= zip(unfinished, context.map(go_on, unfinished, sizes[unfinished].tolist()), strict=True)
-    return {pair: fits[k] for k, pair in enumerate(pairs)}
+
+    @property
+    def largest(self) -> int:
+        return int((self.bounds[1:] - self.bounds[:-1]).max())
+
+    @property
+    def class_numbers(self) -> Indices:
+        """Each pair's first class in one line, and its second in another."""
+        pairs = pair_classes(len(self.classes))
+        return pairs[:, self.numbers % pairs.shape[1]]
+
+    @property
+    def blocks(self) -> Indices:
+        """A number for each pair, which is the same for pairs that can share a small kernel matrix."""
+        sizes = self.class_sizes.max(axis=0)
+        # A large class is a block of its own, so that it does not swell the matrix of the small ones beside it.
+        is_large = sizes > _ROWS_PER_BLOCK
+        blocks = np.where(is_large, -1 - np.arange(len(sizes)), (sizes * ~is_large).cumsum() // _ROWS_PER_BLOCK)
+        first, second = blocks[self.class_numbers]
+        return first * 2 * len(sizes) + second
+
+    def names(self) -> "PairNames":
+        return PairNames(self.classes, self.numbers)
+
+    def absent_scores(self) -> Floats:
+        """[fold, pair]: the score of a pair that is left out, which is 1 or -1 in favour of the class that is there."""
+        first, second = (self.class_sizes > 0).T[pair_classes(len(self.classes))]
+        return (first * 1.0 - second).T
+
+
+@dataclass(frozen=True)
+class PairNames:
+    """Gives each pair's two classes. A certificate keeps it, so it holds no rows."""
+
+    classes: Array
+    numbers: Indices
+
+    def __call__(self, k: int) -> tuple[object, object]:
+        pairs = pair_classes(len(self.classes))
+        first, second = pairs[:, self.numbers[k] % pairs.shape[1]].tolist()
+        return self.classes.item(first), self.classes.item(second)
+
+
+def _lines(data: ClassLabels, rows: Indices, bounds: Indices, class_numbers: Indices) -> Indices:
+    """For each of the pairs' rows, its line in `dual_coef_`."""
+    sizes, labels = bounds[1:] - bounds[:-1], data.labels[rows]
+    rivals = class_numbers.sum(axis=0).repeat(sizes) - labels
+    return rivals - (rivals > labels)
+
+
+def assemble(data: ClassLabels, rows: Indices, bounds: Indices, coef: Floats) -> DualCoefficients:
+    """One model from the coefficients on the rows of all its pairs."""
+    count, is_used = len(data.classes), coef != 0
+    used, lines = rows[is_used], _lines(data, rows, bounds, pair_classes(count))[is_used]
+    support = np.flatnonzero(np.bincount(used))
+    support = support[np.argsort(data.labels[support], kind="stable")]
+    places = np.empty(len(data.labels), np.intp)
+    places[support] = np.arange(len(support))
+    dual_coef = np.zeros((count - 1, len(support)))
+    dual_coef[lines, places[used]] = first_class_sign(count) * coef[is_used]
+    return DualCoefficients(support, dual_coef, data.labels[support].searchsorted(np.arange(count + 1)))
+
+
+def guess_from(model: DualCoefficients, data: ClassLabels, pairs: Pairs) -> Floats:
+    """A model's coefficients on the pairs' rows, matched by row number. A row that has changed its class gets none."""
+    count = len(data.classes)
+    known = np.flatnonzero(model.support < len(data.labels))
+    known = known[data.labels[model.support[known]] == model.bounds[1:].searchsorted(known, side="right")]
+    by_row = np.zeros((count - 1, len(data.labels)))
+    by_row[:, model.support[known]] = first_class_sign(count) * model.coef[:, known]
+    return by_row[_lines(data, pairs.rows, pairs.bounds, pairs.class_numbers), pairs.rows]

@@ -108,6 +108,8 @@ def _lay_out(
 ) -> None:
     with code.loop(0, barrier.shape[0], 2) as side, code.loop(0, barrier.shape[1]) as k:
         barrier.row(side)[k], barrier.row(side + 1)[k] = (code.constant(FLOAT64, far) for far in (-np.inf, np.inf))
+    with code.loop(beta.shape[0], residual.shape[0]) as k:
+        residual[k] = diagonal[k] = code.constant(FLOAT64, 0)
     with code.loop(0, beta.shape[0]) as k:
         residual[k], diagonal[k] = start_residual[k], block.row(k)[k]
         _set_barriers(barrier, group[k], k, beta, lower, upper)
@@ -153,8 +155,8 @@ def solve_block(
 ) -> tuple[int, bool]:
     """Move `beta` until the block's KKT gap is at most `goal`, or for `most_steps`.
 
-    `scratch` is zeroed, with the block's dtype and width, and two rows plus two per group. Returns the steps
-    taken, and whether a direction of negative curvature was met.
+    `start_residual` moves with it. `scratch` has the block's dtype and width, and two rows plus two per group. Returns
+    the steps taken, and whether a direction of negative curvature was met.
     """
     residual, diagonal, barrier = scratch[0], scratch[1], scratch[2:]
     groups = len(barrier) // 2
@@ -163,9 +165,11 @@ def solve_block(
     step = 0.0
     indefinite = False
     # The groups take turns, until all in a row have nothing to do.
-    while settled < groups and steps < most_steps:
+    while settled < groups:
         g = g + 1 if g + 1 < groups else 0
         riser, high = _shift_and_find_riser(residual, block, i, j, step, barrier, 2 * g)
+        if steps >= most_steps:
+            break
         step = gap = 0.0
         if high > -np.inf:
             partner, gap = _find_partner(residual, block, diagonal, riser, barrier, 2 * g + 1)
@@ -175,4 +179,6 @@ def solve_block(
         i, j, settled = riser, partner, 0
         step, is_concave = _move_pair(block, diagonal, i, j, high - residual[j], beta, lower, upper, barrier, g)
         steps, indefinite = steps + 1, indefinite | is_concave
+    for k in range(len(beta)):
+        start_residual[k] = residual[k]
     return steps, indefinite

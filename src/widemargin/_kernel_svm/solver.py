@@ -1,4 +1,4 @@
-"""Solve the dual in `_kernel_svm.problems` to a KKT gap that holds in float64.
+"""Solve one dual of any size to a KKT gap that holds in float64.
 
 Large problems descend in float32 first. Then comes the *finish*: every score whose error bound could
 reach the margin is recomputed in float64, and the solver goes on in float64 if the gap is still too wide.
@@ -8,45 +8,13 @@ import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
 from .._core.certificate import Status
-from .._core.monitor import Monitor, Reporter
-from .._core.threads import ThreadGroup, out_of_turn
+from .._core.monitor import Reporter
+from .._core.threads import ThreadGroup
 from .._gram.base import Float32Gram, Gram
 from .certificate import rounding_noise, summing_noise, widest_passing_gap
-from .decomposition import ActiveSet, Decomposition, SolverStats
+from .decomposition import EXHAUSTED_BEFORE_NEWTON, LARGEST_SUBPROBLEM, ActiveSet, Decomposition, SolverStats
 from .problems import DualProblem
 from .solution import Solution, SolverSettings
-from .subproblem import Subproblem
-
-MOST_AT_ONCE = 768
-# The share of tol to aim at, which leaves room for rounding.
-_AIM = 0.9996
-
-
-def may_solve_at_once(gram: Gram, monitor: Monitor) -> bool:
-    """A callback wants to see the stages, and a user's kernel may be too costly to compute twice."""
-    return gram.is_cheap and not monitor.has_callback
-
-
-def solve_at_once(
-    problem: DualProblem,
-    part: slice,
-    group: Indices,
-    beta: Floats,
-    gram: Gram,
-    settings: SolverSettings,
-    threads: ThreadGroup,
-) -> tuple[Floats, int, bool]:
-    """Move beta[part], whose `group`s count from 0. Return its scores, the steps, and whether K seemed indefinite."""
-    beta, residual = beta[part], problem.target[part]
-    kernel = gram.block(problem.rows[problem.position[part]], threads)
-    values = kernel[:, : len(beta)]
-    if np.count_nonzero(beta):
-        residual = residual - np.einsum("j,ji->i", beta, values)
-    block = Subproblem(kernel, residual, beta, problem.lower[part], problem.upper[part], group, int(group[-1]) + 1)
-    budget = block.smo_budget()
-    found = block.smo(_AIM * settings.tol, settings.max_iter if 0 <= settings.max_iter < budget else budget)
-    return out_of_turn(np.einsum, "j,ji->i", beta, values), *found
-
 
 _FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
 # An error this far below `tol` is not worth recomputing.
@@ -59,7 +27,6 @@ _LARGEST_USEFUL_ROUNDING = 0.1
 _MOST_EXPANSION_ROUNDING = 0.1
 # The same for plain sums. Beyond it, scores are recomputed with compensated sums.
 _MOST_SUM_ROUNDING = 0.02
-_ONE_PROBLEM = np.zeros(1, np.intp)
 
 
 def solve(
@@ -95,27 +62,14 @@ class _Solve:
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.largest_target = float(np.abs(problem.target).max())
-        self.stats = SolverStats()
+        # A small problem comes here only if it was too hard for the engine, so it gets Newton steps from the start.
+        self.is_small = len(problem.rows) <= LARGEST_SUBPROBLEM
+        self.stats = SolverStats(exhausted_rounds=EXHAUSTED_BEFORE_NEWTON if self.is_small else 0)
 
     def run(self) -> Solution:
-        is_small = len(self.beta) <= MOST_AT_ONCE
-        is_solved = is_small and may_solve_at_once(self.gram, self.reporter.monitor) and self._solve_at_once()
-        # On a small problem, float32 would not repay its finish.
-        status = Status.OPTIMAL if is_solved else self._decompose(None if is_small else self._in_float32())
+        status = self._decompose(None if self.is_small else self._in_float32())
         steps, is_concave = self.stats.steps, self.stats.met_negative_curvature
         return Solution(self.beta, self.scores, status, steps, is_concave, rounding=self._rounding())
-
-    def _solve_at_once(self) -> bool:
-        if self.reporter.monitor.reason_to_stop():
-            return False
-        problem, stats = self.problem, self.stats
-        group = problem.group_bounds[1:].searchsorted(np.arange(len(self.beta)), side="right")
-        self.scores[problem.position], stats.steps, stats.met_negative_curvature = solve_at_once(
-            problem, slice(None), group, self.beta, self.gram, self.settings, self.threads
-        )
-        gap = self._gap()
-        self.reporter.draw(stats.steps, max(gap, 0.0))
-        return gap <= widest_passing_gap(self._value_rounding() + self._sum_rounding(), self.settings.tol)
 
     def _decompose(self, in_float32: Float32Gram | None) -> Status:
         if in_float32 is not None:
@@ -158,19 +112,17 @@ class _Solve:
 
     def _coefficients(self) -> Floats:
         """A row's two variables count by their sum, which is all that its kernel values are multiplied by."""
-        return self.beta if len(self.beta) == len(self.scores) else self.problem.row_coefficients(self.beta)
+        return self.problem.row_coefficients(self.beta)
 
     def _value_rounding(self, is_float32: bool = False) -> float:
         coef = self._coefficients()
         # The float32 stage has error bounds of its own, and needs only to know when its sums lose the gap.
         coef, epsilon = (coef, _FLOAT32_EPSILON) if is_float32 else (coef * self.roundings, EPSILON)
         # Residuals are formed in float64 at either precision.
-        return float(
-            rounding_noise(coef, self.lengths, epsilon, _ONE_PROBLEM, self.largest_target * EPSILON / epsilon)[0]
-        )
+        return rounding_noise(coef, self.lengths, epsilon, self.largest_target * EPSILON / epsilon)
 
     def _sum_rounding(self) -> float:
-        return float(summing_noise(self._coefficients(), self.lengths, _ONE_PROBLEM)[0])
+        return summing_noise(self._coefficients(), self.lengths)
 
     def _rounding(self) -> float:
         """How far rounding may move the gap, once the scores are finished."""
@@ -231,7 +183,7 @@ class _Solve:
         while self.errors.any():
             residual, error = problem.residuals(self.scores), self.errors[problem.position]
             doubtful = np.zeros(len(beta), bool)
-            for group, limits in zip(problem.groups, problem.offset_limits(beta, residual), strict=True):
+            for group, *limits in zip(problem.groups, *problem.offset_limits(beta, residual), strict=True):
                 could_rise = (beta[group] < problem.upper[group]) & (residual[group] + error[group] >= min(limits))
                 could_fall = (beta[group] > problem.lower[group]) & (residual[group] - error[group] <= max(limits))
                 doubtful[group] = could_rise | could_fall

@@ -182,9 +182,9 @@ class _ProximalNewton:
         np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), _FLATTEST))
         most_steps = int(min(10 * size + 20, _MOST_WORK / size**2))
         goal, swept = 1e-3 * min(worst, float(lambdas.max())), x - start
-        scratch = np.empty((size, size))
-        moved = lasso_active_set(hessian, slopes + hessian @ swept, lambdas, goal, most_steps, x, scratch)
-        return np.where(x == 0, -start, swept + moved)
+        R, numbers, places = np.empty((size, size)), np.zeros((4, size)), np.zeros((2, size), np.intp)
+        lasso_active_set(hessian, slopes + hessian @ swept, lambdas, goal, most_steps, x, R, numbers, places)
+        return np.where(x == 0, -start, swept + numbers[0])
 
 
 def _weighted_columns(block: Matrix, roots: Floats, has_intercept: bool) -> Matrix:
@@ -246,16 +246,25 @@ def lasso_sweeps(
 
 @compiled
 def lasso_active_set(
-    hessian: Floats, slopes: Floats, lambdas: Floats, goal: float, most_steps: int, x: Floats, R: Floats
-) -> Floats:
-    """Newton steps on the non-zeros of x, whose signs are held. `slopes` move with x, and `R` is scratch.
+    hessian: Floats,
+    slopes: Floats,
+    lambdas: Floats,
+    goal: float,
+    most_steps: int,
+    x: Floats,
+    R: Floats,
+    numbers: Floats,
+    places: Indices,
+) -> None:
+    """Newton steps on the non-zeros of x, whose signs are held. `slopes` move with x.
 
     An entry that reaches zero leaves. At the minimum over the rest, a zero whose slope exceeds its lambda by more
     than `goal` joins. The Cholesky factor is updated at each change, so that conditioning does not slow it.
-    Returns the change in x, which keeps digits that x has no room for.
+    The last three arguments are scratch, of which `numbers` and `places` are zeroed. The change in x is left in
+    numbers[0], which keeps digits that x has no room for.
     """
-    size, count, free, moved = len(x), np.int64(0), np.zeros(len(x), np.intp), np.zeros(len(x))
-    signs, step, change, group = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, np.intp)
+    size, count, free, moved = len(x), np.int64(0), places[0], numbers[0]
+    signs, step, change, group = numbers[1], numbers[2], numbers[3], places[1]
     for j in range(size):
         if x[j] or not lambdas[j]:
             append_variable(hessian, group, 0.0, R, free, count, j, step)
@@ -294,4 +303,3 @@ def lasso_active_set(
             x[free[leaving]] = signs[free[leaving]] = 0.0
             remove_variable(R, free, count, leaving)
             count -= 1
-    return moved

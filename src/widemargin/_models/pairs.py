@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._core.arrays import Floats, Indices
-from .._core.labels import class_pairs
+from .._core.labels import pair_classes
 
 
 def first_class_sign(classes: int) -> float:
@@ -29,7 +29,7 @@ def pair_terms(dual_coef: Floats, bounds: Indices, i: int, j: int) -> tuple[Indi
 @cache
 def sum_places(classes: int) -> tuple[Indices, Indices]:
     """For each pair, the positions of its two classes' terms among sums laid out as [class, row of dual_coef]."""
-    i, j = np.array(class_pairs(classes)).T
+    i, j = pair_classes(classes)
     return i * (classes - 1) + j - 1, j * (classes - 1) + i
 
 
@@ -75,13 +75,6 @@ class DualCoefficients:
     coef: Floats
     bounds: Indices
 
-    def guess(self, i: int, j: int, rows: Indices, row_count: int) -> Floats:
-        """These coefficients as a start for a pair on `rows`, matched by row number."""
-        positions, coef = pair_terms(self.coef, self.bounds, i, j)
-        by_row = np.zeros(max(row_count, self.support.max(initial=0) + 1))
-        by_row[self.support[positions]] = coef * first_class_sign(len(self.bounds) - 1)
-        return by_row[rows]
-
 
 _LEAST_PROBABILITY = 1e-7
 
@@ -94,7 +87,7 @@ def probabilities(scores: Floats, A: Floats, B: Floats, classes: int) -> Floats:
     first = np.clip(expit(-(A[:, None] * scores + B[:, None])), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY).T
     if classes == 2:
         return np.hstack([first, 1 - first])
-    i, j = np.array(class_pairs(classes)).T
+    i, j = pair_classes(classes)
     beats = np.zeros((len(first), classes, classes))
     beats[:, i, j], beats[:, j, i] = first, 1 - first
     # Adding one to every entry leaves the constrained minimum alone and makes the matrix definite.

@@ -1,4 +1,4 @@
-"""One fold's models, along C.
+"""A search's folds as batches of duals, and the answers and models that their solutions give.
 
 Every fold trains on all the rows, with weight zero on those that it leaves out. So row numbers mean the same in
 every fold, and one kernel matrix serves them all.
@@ -7,18 +7,21 @@ every fold, and one kernel matrix serves them all.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Indices, Samples
-from .._core.labels import ClassLabels, row_weights
-from .._core.threads import cached_property
+from .._core.arrays import Array, Floats, Indices, Samples, bounds_of
+from .._core.labels import row_weights
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._estimators.validation import labelled
-from .._kernel_svm.fit import FitContext
-from .._models.pairs import DualCoefficients, sum_places
+from .._kernel_svm.fit import FitContext, no_names
+from .._kernel_svm.one_vs_one import PairNames, Pairs
+from .._kernel_svm.problems import DualProblem, c_classification, epsilon_regression
+from .._kernel_svm.solution import BatchSolution
+from .._models.pairs import first_class_sign
 
 
 class _KnowsHeldOut:
@@ -40,90 +43,150 @@ class FoldSVR(_KnowsHeldOut, SVR):
     pass
 
 
-class Fold(ABC):
+@dataclass(frozen=True)
+class Split:
+    train: Indices
+    test: Indices
+
+
+@dataclass(frozen=True)
+class FoldBatch:
+    """The problems of some folds, at C=1."""
+
+    problem: DualProblem
+    bounds: Indices  # fold f has the problems from bounds[f] up to bounds[f + 1]
+    pairs: Pairs | None = None
+
+
+class Folds(ABC):
     """X and y are checked. `blank` is the unfitted model, which has recorded X's columns."""
 
-    def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats, train: Indices, test: Indices) -> None:
-        self._blank, self._X, self._y, self._all_weights = blank, X, y, weights
-        self._train, self.test = train, test
+    rows: Indices  # all of them, in the order that suits a stored kernel matrix
+    problem_rows: int  # of the largest problem that a model solves
+    problem_count: int  # in one model
+    answer_form: tuple[tuple[int, ...], Any] = (
+        (),
+        np.float64,
+    )  # the shape of a row's decision values; the predictions' type
 
-    @property
-    def _sample_weights(self) -> Floats:
-        return row_weights(self._all_weights * np.bincount(self._train, minlength=len(self._y)), len(self._y))
+    def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats) -> None:
+        self.blank, self._X, self.y, self._weights = blank, X, y, weights
+
+    def training_weights(self, split: Split) -> Floats:
+        """Raises a ValueError if no model can be fitted to this fold."""
+        return row_weights(self._weights * np.bincount(split.train, minlength=len(self.y)), len(self.y))
 
     @abstractmethod
-    def _learn(self, model: Any, context: FitContext, start: DualCoefficients | None) -> None: ...
+    def batch(self, weights: Floats) -> FoldBatch:
+        """From each fold's `training_weights`."""
 
     @abstractmethod
-    def _box_weights(self) -> Floats:
-        """Each row's limit on its multiplier, for C=1."""
+    def answers(self, batch: FoldBatch, fold: int, scores: Floats) -> tuple[Floats, Array]:
+        """What `decision_function` and `predict` would give, from the fold's scores[problem, row]."""
+
+    @abstractmethod
+    def model(
+        self,
+        context: FitContext,
+        split: Split,
+        problem: DualProblem,
+        solution: BatchSolution,
+        parameters: dict[str, float],
+    ) -> tuple[Any, float]:
+        """A fold's fitted estimator, and the factor from its problems' scores to its own."""
 
     @staticmethod
     @abstractmethod
-    def default_score(y: Array, predicted: Array, weights: Floats) -> float:
-        """What the estimator's `score` gives, without its checks of the input."""
+    def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:
+        """What the estimator's `score` gives for each line of predictions, without its checks of the input."""
 
-    def fit(self, context: FitContext, parameters: dict[str, float], previous: Any) -> Any:
-        """A new model, started from this fold's `previous` one at a smaller C."""
-        model, start = copy(self._blank), None
-        if previous is not None:
-            terms, C = previous._decision.expansion, parameters["C"]
-            is_bound = np.abs(terms.coef) >= (1 - 1e-12) * previous.C * self._box_weights()[terms.support]
-            # A limit that nothing reaches can rise without changing the optimum, and the two scores must then tie.
-            # Calibration has folds of its own, whose multipliers may reach it.
-            if not (is_bound.any() or previous.fit_status_ or hasattr(previous, "predict_proba")):
-                return copy(previous).set_params(C=C)
-            # Multipliers at their limit tend to stay there as it rises, while the free ones barely move.
-            growth = C / previous.C if np.isfinite(C) else 1.0
-            start = DualCoefficients(terms.support, np.where(is_bound, growth * terms.coef, terms.coef), terms.bounds)
+    def _unfitted(self, parameters: dict[str, float]) -> Any:
+        model = copy(self.blank)
         vars(model).update(parameters)
-        self._learn(model, context, start)
         return model
 
-    def held_out_scores(self, model: Any, context: FitContext) -> Floats:
-        """scores[decision, held-out row], from the kernel matrix that the model was trained on."""
-        decision_function, intercepts = model._decision, model.intercept_[:, None]
-        if decision_function.is_linear:
-            return decision_function.sums(self._X[self.test], context.threads) + intercepts
-        terms = decision_function.expansion
-        sums = np.zeros((len(terms.bounds) - 1, len(terms.coef), len(self.test)))
-        for out, start, stop in zip(sums, terms.bounds[:-1], terms.bounds[1:], strict=True):
-            context.gram.add(self.test, terms.support[start:stop], terms.coef[:, start:stop], out, context.threads)
-        if len(sums) == 1:
-            return sums[0] + intercepts
-        first, second = sum_places(len(sums))
-        flat = sums.reshape(-1, len(self.test))
-        return flat[first] + flat[second] + intercepts
 
+class ClassifierFolds(Folds):
+    def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats) -> None:
+        super().__init__(blank, X, y, weights)
+        self._data = data = labelled(blank, y, len(y), weights)[0]
+        self.rows, self.problem_count = np.argsort(data.labels, kind="stable"), data.pair_count
+        self.problem_rows = int(np.sort(np.bincount(data.labels[data.rows]))[-2:].sum())
+        self.answer_form = (
+            blank._shaped(np.zeros((data.pair_count, 1)), len(data.classes)).shape[1:],
+            data.classes.dtype,
+        )
 
-class ClassifierFold(Fold):
-    @cached_property
-    def _labelled(self) -> tuple[ClassLabels, Array, Array]:
-        return labelled(self._blank, self._y, len(self._y), self._sample_weights)
+    def _labelled(self, split: Split) -> Any:
+        return labelled(self.blank, self.y, len(self.y), super().training_weights(split))
 
-    def _learn(self, model: Any, context: FitContext, start: DualCoefficients | None) -> None:
-        data, _, model.class_weight_ = self._labelled
-        model._train(context, self._X, data, start)
+    def training_weights(self, split: Split) -> Floats:
+        return self._labelled(split)[0].weights
 
-    def _box_weights(self) -> Floats:
-        return self._labelled[0].weights
+    def batch(self, weights: Floats) -> FoldBatch:
+        pairs = Pairs.of(self._data, weights)
+        bounds = pairs.numbers.searchsorted(self.problem_count * np.arange(len(weights) + 1))
+        return FoldBatch(c_classification(pairs.rows, pairs.signs, pairs.weights, pairs.bounds), bounds, pairs)
+
+    def answers(self, batch: FoldBatch, fold: int, scores: Floats) -> tuple[Floats, Array]:
+        """A class that the fold lacks loses each of its pairs by a score of 1."""
+        classes, pairs = self._data.classes, batch.pairs
+        assert pairs is not None
+        if len(scores) < self.problem_count:
+            own, scores = scores, pairs.absent_scores()[fold, :, None].repeat(scores.shape[1], axis=1)
+            scores[pairs.numbers[batch.bounds[fold] : batch.bounds[fold + 1]] % self.problem_count] = own
+        scores = -scores if len(classes) == 2 else scores
+        return self.blank._shaped(scores, len(classes)), classes[self.blank._winners(scores, len(classes))]
+
+    def model(
+        self,
+        context: FitContext,
+        split: Split,
+        problem: DualProblem,
+        solution: BatchSolution,
+        parameters: dict[str, float],
+    ) -> tuple[Any, float]:
+        model = self._unfitted(parameters)
+        data, _, model.class_weight_ = self._labelled(split)
+        fit = context.conclude(problem, solution, PairNames(data.classes, np.arange(problem.count)))
+        model._adopt_pairs(context, self._X, data, problem, fit)
+        return model, first_class_sign(len(data.classes))
 
     @staticmethod
-    def default_score(y: Array, predicted: Array, weights: Floats) -> float:
-        return float(np.average(y == predicted, weights=weights))
+    def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:
+        return ((y == predicted) * weights).sum(axis=1) / weights.sum()
 
 
-class RegressorFold(Fold):
-    def _learn(self, model: Any, context: FitContext, start: DualCoefficients | None) -> None:
-        model._train(context, self._X, self._y, self._sample_weights, start)
+class RegressorFolds(Folds):
+    def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats) -> None:
+        super().__init__(blank, X, y, weights)
+        self.rows, self.problem_count, self.problem_rows = np.arange(len(y)), 1, int(np.count_nonzero(weights))
 
-    def _box_weights(self) -> Floats:
-        return self._sample_weights
+    def batch(self, weights: Floats) -> FoldBatch:
+        folds, rows = np.nonzero(weights)
+        bounds = bounds_of(np.bincount(folds))
+        problem = epsilon_regression(rows, self.y[rows], float(self.blank.epsilon), weights[folds, rows], bounds)
+        return FoldBatch(problem, np.arange(len(weights) + 1))
+
+    def answers(self, batch: FoldBatch, fold: int, scores: Floats) -> tuple[Floats, Array]:
+        return scores[0], scores[0]
+
+    def model(
+        self,
+        context: FitContext,
+        split: Split,
+        problem: DualProblem,
+        solution: BatchSolution,
+        parameters: dict[str, float],
+    ) -> tuple[Any, float]:
+        model = self._unfitted(parameters)
+        model._adopt_fit(context, self._X, problem, context.conclude(problem, solution, no_names))
+        return model, 1.0
 
     @staticmethod
-    def default_score(y: Array, predicted: Array, weights: Floats) -> float:
+    def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:
         if len(y) < 2:
             raise ValueError("R^2 is not defined for one held-out row. Use larger folds, or another scoring.")
-        error = float((weights * (y - predicted) ** 2).sum())
+        errors = (weights * (y - predicted) ** 2).sum(axis=1)
         spread = float((weights * (y - np.average(y, weights=weights)) ** 2).sum())
-        return 1 - error / spread if spread else float(error == 0)
+        return 1 - errors / spread if spread else (errors == 0) * 1.0

@@ -10,10 +10,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing, indexable
 
-from .._core.arrays import Array, Floats
-from .._core.threads import out_of_turn
-from .._kernel_svm.fit import FitContext
-from .folds import Fold
+from .._core.arrays import Floats, Indices
 
 # Nothing says that a user's scorer may be called from two threads.
 _scoring = threading.RLock()
@@ -32,38 +29,42 @@ if hasattr(os, "register_at_fork"):
 class FoldScorer:
     """X and y are the user's own, since a scorer may count on their types. `weights` is None if none were given."""
 
-    def __init__(self, scoring: Any, X: Any, y: Any, checked_y: Array, weights: Floats | None) -> None:
+    def __init__(self, scoring: Any, X: Any, y: Any, weights: Floats | None) -> None:
         self._scorer = None if scoring is None else get_scorer(scoring)
         self._given = () if scoring is None else indexable(X, y)
-        self._y, self._weights = checked_y, weights
+        self._weights = weights
         self.ignored_weights = False
 
+    @property
+    def is_default(self) -> bool:
+        """Whether the score follows from the predictions alone, with no model."""
+        return self._scorer is None
+
     def without_rows(self) -> "FoldScorer":
-        bare = FoldScorer(None, None, None, self._y[:0], None)
+        bare = FoldScorer(None, None, None, None)
         bare.ignored_weights = self.ignored_weights
         return bare
 
-    def on(self, fold: Fold) -> Callable[[Any, FitContext], float]:
-        weights = np.ones(len(fold.test)) if self._weights is None else self._weights[fold.test]
-        X, y = [_safe_indexing(part, fold.test) for part in self._given] or (fold.test, self._y[fold.test])
+    def weights(self, test: Indices) -> Floats:
+        weights = np.ones(len(test)) if self._weights is None else self._weights[test]
+        if not weights.any():
+            raise ValueError("The fold holds out no row that has any weight.")
+        return weights
 
-        def score(model: Any, context: FitContext) -> float:
-            if not weights.any():
-                raise ValueError("The fold holds out no row that has any weight.")
-            model._held_out = X, fold.held_out_scores(model, context)
-            if self._scorer is None:
-                return fold.default_score(y, model.predict(X), weights)
-            value = out_of_turn(self._call_alone, model, X, y, weights)
+    def on(self, test: Indices) -> Callable[[Any, Floats], float]:
+        """The scorer of a model that has the given scores[decision, row] on these rows."""
+        weights, (X, y) = self.weights(test), (_safe_indexing(part, test) for part in self._given)
+
+        def score(model: Any, scores: Floats) -> float:
+            model._held_out = X, scores
+            with _scoring:
+                value = self._call(self._scorer, model, X, y, weights)
             value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
             if not isinstance(value, Real):
                 raise TypeError(f"scoring must return one number, got {value!r} ({type(value).__name__}) instead.")
             return float(value)
 
         return score
-
-    def _call_alone(self, *arguments: Any) -> Any:
-        with _scoring:
-            return self._call(self._scorer, *arguments)
 
     def _call(self, scorer: Any, model: Any, X: Any, y: Any, weights: Floats) -> Any:
         if self._weights is not None and not self.ignored_weights:

@@ -18,9 +18,9 @@ from .._core.labels import row_weights
 from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
 from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
-from .._estimators.validation import CALLABLE, NONE, Rule, number
+from .._estimators.validation import CALLABLE, NONE, Rule, number, targets
 from ..kernels._choice import BUILTIN, is_builtin
-from .folds import Fold
+from .folds import Folds, Split
 from .grids import c_grid, gamma_grid, grid_rule
 from .results import best_candidate, complaints, tabulate
 from .scoring import FoldScorer
@@ -52,17 +52,13 @@ class KernelSearch(KernelModel):
     }
     _model_type: ClassVar[type]
     _fold_model_type: ClassVar[type]
-    _fold_type: ClassVar[type[Fold]]
+    _folds_type: ClassVar[type[Folds]]
     Cs: Any
     gammas: Any
     cv: Any
     scoring: Any
     max_time: float | None
     verbose: bool | int
-
-    def _checked_target(self, y: Any, weights: Floats) -> tuple[Array, int]:
-        """y as an array, and the rows of the largest problem that a model solves."""
-        raise NotImplementedError
 
     def _c_range(self, y: Array, weights: Floats) -> tuple[float, float]:
         """The ends of the default grid, for kernel values of about 1."""
@@ -101,6 +97,7 @@ class KernelSearch(KernelModel):
             self.best_score_ = float(results["mean_test_score"][self.best_index_])
             self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
             self.best_estimator_ = self._model_type(**shared, **self.best_params_).fit(X, y, sample_weight)
+            self.cv_scores_, self.cv_predictions_ = sweep.held_out_answers(self.best_index_)
         if not (len(self.gammas_) or (isinstance(self.gammas, Integral) and self.gammas == _DEFAULT_GAMMAS)):
             warnings.warn(
                 f"gammas={self.gammas!r} is ignored, and only C was searched: this kernel has no gamma, or fixes its "
@@ -119,26 +116,36 @@ class KernelSearch(KernelModel):
         rows = kernel_rows(blank, self.kernel, X, reset=True)
         count = count_rows(rows)
         weights = row_weights(sample_weight, count)
-        target, problem_rows = self._checked_target(y, weights)
-        scorer = FoldScorer(self.scoring, X, y, target, None if sample_weight is None else weights)
+        target = targets(self, y, count, None if is_classifier(self) else np.float64)
+        folds = self._folds_type(blank, rows, target, weights)
+        # Accuracy by name is a classifier's default score, which is much quicker to compute.
+        scoring = (
+            None
+            if is_classifier(self) and isinstance(self.scoring, str) and self.scoring == "accuracy"
+            else self.scoring
+        )
+        scorer = FoldScorer(scoring, X, y, None if sample_weight is None else weights)
         splitter = check_cv(self.cv, target, classifier=is_classifier(self))
-        folds = [
-            self._fold_type(blank, rows, target, weights, _row_numbers(train, count), _row_numbers(test, count))
+        splits = [
+            Split(_row_numbers(train, count), _row_numbers(test, count))
             for train, test in splitter.split(X if hasattr(X, "shape") else rows, target, groups)
         ]
-        if not folds:
+        if not splits:
             raise ValueError("cv gave no splits. If it is a generator, it may have been used up: pass a list.")
-        self.n_splits_ = len(folds)
+        self.n_splits_ = len(splits)
 
         kernel, arranged = fit_kernel(blank, rows, weights)
         has_gamma = _has_free_gamma(self.kernel)
         self.gammas_ = gamma_grid(self.gammas, kernel, arranged, weights) if has_gamma else np.empty(0)
         self.Cs_ = c_grid(self.Cs, self._c_range(target, weights), None if has_gamma else kernel, arranged, weights)
-        sweep = Sweep(self.Cs_, self.gammas_, folds, scorer, ProgressBar(type(self).__name__) if self.verbose else None)
+        sweep = Sweep(
+            self.Cs_, self.gammas_, folds, splits, scorer, ProgressBar(type(self).__name__) if self.verbose else None
+        )
         if is_on_a_cluster():
-            run_spread(sweep, blank, kernel, arranged, problem_rows)
+            blank.n_jobs = 1  # a worker's own threads already run tasks side by side
+            run_spread(sweep, kernel, arranged, self.max_time)
         else:
-            sweep.run(blank, kernel, arranged, problem_rows, monitor)
+            sweep.run(kernel, arranged, monitor)
         return sweep, scorer
 
     @property

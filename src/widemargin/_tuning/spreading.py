@@ -1,9 +1,7 @@
 """Share a sweep between the workers of a cluster, when joblib's Dask back end is active."""
 
 import time
-from copy import copy
 from functools import lru_cache
-from typing import Any
 
 import joblib
 import numpy as np
@@ -18,14 +16,14 @@ def is_on_a_cluster() -> bool:
     return type(joblib.parallel.get_active_backend()[0]).__name__ == "DaskDistributedBackend"
 
 
-def run_spread(sweep: Sweep, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int) -> None:
+def run_spread(sweep: Sweep, kernel: FittedKernel, arranged: Samples, max_time: float | None) -> None:
     """Each task has one gamma, and as many folds as still leaves every worker busy, so that they share its values."""
     _, columns, folds = sweep.scores.shape
     pieces = min(folds, -(-2 * joblib.effective_n_jobs(-1) // columns))
     cells = [(column, splits) for column in sweep.order for splits in np.array_split(np.arange(folds), pieces)]
-    deadline = None if blank.max_time is None else time.time() + blank.max_time
+    deadline = None if max_time is None else time.time() + max_time
     work = joblib.delayed(_run)
-    tasks = (work(sweep.part(*cell), blank, kernel, arranged, problem_rows, deadline) for cell in cells)
+    tasks = (work(sweep.part(*cell), kernel, arranged, deadline) for cell in cells)
     with sweep.drawn():
         for cell, part in zip(cells, joblib.Parallel(n_jobs=-1, batch_size=1)(tasks), strict=True):
             sweep.adopt(*cell, part)
@@ -41,8 +39,7 @@ def _time_left(deadline: float) -> float:
     return deadline - time.time() - _compiled_before(deadline) + seconds_compiling()
 
 
-def _run(part: Sweep, blank: Any, kernel: FittedKernel, arranged: Samples, rows: int, deadline: float | None) -> Sweep:
+def _run(part: Sweep, kernel: FittedKernel, arranged: Samples, deadline: float | None) -> Sweep:
     monitor = Monitor(None if deadline is None else _time_left(deadline), None, None)
-    # The worker's own threads already run tasks side by side.
-    part.run(copy(blank).set_params(n_jobs=1), kernel, arranged, rows, monitor)
+    part.run(kernel, arranged, monitor, is_whole=False)
     return part.without_rows()

@@ -7,8 +7,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core.arrays import Array, Floats
 from .._estimators.svc import SVC
-from .._estimators.validation import labelled, targets
-from .folds import ClassifierFold, FoldSVC
+from .folds import ClassifierFolds, FoldSVC
 from .search import KernelSearch
 
 
@@ -46,6 +45,9 @@ class SVCCV(ClassifierMixin, KernelSearch):
         The values tried. ``gammas_`` is empty where gamma was not searched.
     best_estimator_ : SVC
         The model refitted on all the rows.
+    cv_scores_, cv_predictions_ : arrays
+        Each row's out-of-fold `decision_function` and `predict` at the chosen values. A row that is held out twice has
+        its first; one that is never held out has NaN scores and a masked prediction.
     best_score_, best_params_, best_index_, cv_results_, n_splits_
         As in ``GridSearchCV``.
     certificate_, classes_, coef_, n_iter_, n_features_in_, feature_names_in_
@@ -59,7 +61,7 @@ class SVCCV(ClassifierMixin, KernelSearch):
     (1.0, 0.1, 0.98)
     """
 
-    _model_type, _fold_model_type, _fold_type = SVC, FoldSVC, ClassifierFold
+    _model_type, _fold_model_type, _folds_type = SVC, FoldSVC, ClassifierFolds
 
     def __init__(
         self,
@@ -105,10 +107,6 @@ class SVCCV(ClassifierMixin, KernelSearch):
         self.verbose = verbose
 
     score = KernelSearch.score
-
-    def _checked_target(self, y: Any, weights: Floats) -> tuple[Array, int]:
-        y = targets(self, y, len(weights))
-        return y, max(labelled(self, y, len(y), weights)[0].pair_sizes)
 
     def _c_range(self, y: Array, weights: Floats) -> tuple[float, float]:
         return 0.25, 256.0

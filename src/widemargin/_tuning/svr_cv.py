@@ -7,9 +7,8 @@ from sklearn.base import RegressorMixin
 
 from .._core.arrays import Array, Floats
 from .._estimators.svr import SVR
-from .._estimators.validation import targets
 from .._gram.layout import variance
-from .folds import FoldSVR, RegressorFold
+from .folds import FoldSVR, RegressorFolds
 from .search import KernelSearch
 
 
@@ -37,6 +36,8 @@ class SVRCV(RegressorMixin, KernelSearch):
         The model refitted on all the rows.
     C_, gamma_, Cs_, gammas_, best_score_, best_params_, best_index_, cv_results_, n_splits_
         As in `SVCCV`.
+    cv_scores_, cv_predictions_ : arrays of shape (n_samples,)
+        Both are each row's out-of-fold prediction at the chosen values, as in `SVCCV`.
     certificate_, coef_, n_iter_, n_features_in_, feature_names_in_
         Those of ``best_estimator_``.
 
@@ -48,7 +49,7 @@ class SVRCV(RegressorMixin, KernelSearch):
     (0.5, True)
     """
 
-    _model_type, _fold_model_type, _fold_type = SVR, FoldSVR, RegressorFold
+    _model_type, _fold_model_type, _folds_type = SVR, FoldSVR, RegressorFolds
 
     def __init__(
         self,
@@ -86,9 +87,6 @@ class SVRCV(RegressorMixin, KernelSearch):
         self.verbose = verbose
 
     score = KernelSearch.score
-
-    def _checked_target(self, y: Any, weights: Floats) -> tuple[Array, int]:
-        return targets(self, y, len(weights), np.float64), int(np.count_nonzero(weights))
 
     def _c_range(self, y: Array, weights: Floats) -> tuple[float, float]:
         spread = float(np.sqrt(variance(y[:, None], weights))) or 1.0

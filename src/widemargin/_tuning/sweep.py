@@ -1,36 +1,65 @@
-"""Fit and score every candidate on every fold. A *path* is one fold at one gamma, from the smallest C up."""
+"""Fit and score every candidate on every fold.
+
+At one gamma, a group of folds is one batch, which is solved along a path from the smallest C up.
+"""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.arrays import Floats, Indices, Samples
+from .._core.arrays import Array, Floats, Indices, Samples, bounds_of, spans
 from .._core.certificate import Status
 from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
-from .._core.threads import ThreadGroup
-from .._gram.stored import SharedStore, matrices_that_fit
+from .._core.threads import ThreadGroup, one_blas_thread
+from .._gram.stored import SharedStore, StoredGram, matrices_that_fit
 from .._kernel_svm.fit import FitContext
+from .._kernel_svm.held_out import held_out_scores
+from .._kernel_svm.solution import BatchSolution
 from ..kernels._choice import FittedKernel
-from .folds import Fold
+from .folds import FoldBatch, Folds, Split
 from .scoring import FoldScorer
+
+# In kernel values over all the problems of a path: the work that makes a batch, and the least that pays for threads.
+_WORK_PER_BATCH, _LEAST_WORK_FOR_THREADS = 2e7, 5e5
+# Each gamma reuses the batches if they have no more than this many rows together.
+_MOST_ROWS_KEPT = 2**21
+# So many batches for each thread are solved between two changes of the stored matrices, so that few threads wait.
+_BATCHES_PER_THREAD = 8
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The folds of one batch. It has no batch if none of them can be fitted."""
+
+    splits: list[int]
+    batch: FoldBatch | None
+    failures: dict[int, str]
 
 
 class Sweep:
     """Its arrays are indexed [C, gamma, fold]. A score is NaN where its fit failed or was not reached."""
 
     def __init__(
-        self, Cs: Floats, gammas: Floats, folds: list[Fold], scorer: FoldScorer, bar: ProgressBar | None
+        self, Cs: Floats, gammas: Floats, folds: Folds, splits: list[Split], scorer: FoldScorer, bar: ProgressBar | None
     ) -> None:
-        self._Cs, self._gammas, self._folds, self.scorer, self._bar = Cs, gammas, folds, scorer, bar
-        shape = (len(Cs), max(1, len(gammas)), len(folds))
+        self._Cs, self._gammas, self._folds, self._splits, self.scorer, self._bar = (
+            Cs,
+            gammas,
+            folds,
+            splits,
+            scorer,
+            bar,
+        )
+        shape = (len(Cs), max(1, len(gammas)), len(splits))
         self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
         self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
         self.failures: dict[tuple[int, int, int], str] = {}
+        # The decision values and predictions on the held-out rows, of each fit that may yet belong to the best.
+        self._answers: dict[tuple[int, int, int], tuple[Floats, Array]] = {}
 
     @property
     def order(self) -> list[int]:
@@ -39,26 +68,61 @@ class Sweep:
         return [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
 
     def part(self, column: int, splits: Indices) -> "Sweep":
-        return Sweep(self._Cs, self._gammas[column : column + 1], [self._folds[k] for k in splits], self.scorer, None)
+        own = [self._splits[k] for k in splits]
+        return Sweep(self._Cs, self._gammas[column : column + 1], self._folds, own, self.scorer, None)
 
     def without_rows(self) -> "Sweep":
-        self._folds, self.scorer = [], self.scorer.without_rows()
+        del self._folds, self._splits
+        self.scorer = self.scorer.without_rows()
         return self
 
     def adopt(self, column: int, splits: Indices, part: "Sweep") -> None:
         for name in ("scores", "fit_times", "score_times", "is_done", "is_unsolved"):
             getattr(self, name)[:, column, splits] = getattr(part, name)[:, 0]
-        self.failures |= {(line, column, int(splits[k])): cause for (line, _, k), cause in part.failures.items()}
+        for name in ("failures", "_answers"):
+            getattr(self, name).update(
+                {(line, column, int(splits[k])): value for (line, _, k), value in getattr(part, name).items()}
+            )
         self.scorer.ignored_weights |= part.scorer.ignored_weights
+        self._forget_losers(column)
 
-    def run(self, blank: Any, kernel: FittedKernel, arranged: Samples, problem_rows: int, monitor: Monitor) -> None:
-        """`problem_rows` is the size of the largest problem that a model solves."""
-        with self.drawn():
-            for jobs in self._rounds(blank, kernel, arranged, monitor):
-                paths = [
-                    (context, column, split) for column, context in jobs.items() for split in range(len(self._folds))
-                ]
-                paths[0][0].map(self._follow, paths, [problem_rows] * len(paths))
+    def held_out_answers(self, candidate: int) -> tuple[Floats, Array]:
+        """Each row's first decision values and prediction from a fold that held it out."""
+        count, (line, column) = len(self._folds.y), divmod(candidate, self.scores.shape[1])
+        shape, dtype = self._folds.answer_form
+        scores, predictions = np.full((count, *shape), np.nan), np.ma.MaskedArray(np.zeros(count, dtype), mask=True)
+        for split in reversed(range(len(self._splits))):
+            if answers := self._answers.get((line, column, split)):
+                test = self._splits[split].test
+                scores[test], predictions[test] = answers
+        return scores, predictions if np.ma.is_masked(predictions) else predictions.data
+
+    def run(self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, is_whole: bool = True) -> None:
+        """Unless it `is_whole`, it is a `part`, which cannot tell which candidates lose."""
+        folds = self._folds
+        fold_rows = folds.problem_count * folds.problem_rows
+        fold_work = len(self._Cs) * fold_rows * folds.problem_rows
+        parts = spans(len(self._splits), int(_WORK_PER_BATCH // fold_work))
+        kept = [self._group(part) for part in parts] if fold_rows * len(self._splits) <= _MOST_ROWS_KEPT else None
+
+        def solve(task: tuple[FitContext, int, int], threads: ThreadGroup) -> None:
+            context, column, k = task
+            if not monitor.reason_to_stop():
+                group = self._group(parts[k]) if kept is None else kept[k]
+                self._solve(replace(context, threads=threads, is_sequential=True), column, group)
+
+        with self.drawn(), one_blas_thread():
+            for contexts in self._rounds(kernel, arranged, monitor, len(parts)):
+                tasks = [(context, column, k) for column, context in contexts.items() for k in range(len(parts))]
+                first = tasks[0][0]
+                if first.stored is None:
+                    first.map(solve, tasks, [folds.problem_rows] * len(tasks))
+                else:
+                    first.threads.map(
+                        solve, tasks, len(tasks) if fold_work * parts[0].stop >= _LEAST_WORK_FOR_THREADS else 1
+                    )
+                for column in contexts if is_whole else ():
+                    self._forget_losers(column)
 
     @contextmanager
     def drawn(self) -> Iterator[None]:
@@ -71,45 +135,121 @@ class Sweep:
                 self._bar.close(outcome, float(self.is_done.mean()))
 
     def _rounds(
-        self, blank: Any, kernel: FittedKernel, arranged: Samples, monitor: Monitor
+        self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, batches: int
     ) -> Iterator[dict[int, FitContext]]:
-        """Jobs that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
-        kernels = [replace(kernel, gamma=float(gamma)) for gamma in self._gammas] or [kernel]
-        jobs = ((column, blank._context(kernels[column], arranged, monitor)) for column in self.order)
-        column, context = next(jobs)
-        room = matrices_that_fit(context.gram, context.settings.cache_bytes)
-        if not room:
-            yield {column: context, **dict(jobs)}
+        """Contexts that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
+        folds, kernels = self._folds, [replace(kernel, gamma=float(gamma)) for gamma in self._gammas] or [kernel]
+        contexts = {column: folds.blank._context(kernels[column], arranged, monitor) for column in self.order[:1]}
+        [first] = contexts.values()
+        if isinstance(first.gram, StoredGram):
+            yield {0: replace(first, stored=first.gram)}
             return
-        store = SharedStore(arranged, room > 1 and len(kernels) > 1, context.threads)
-        while context is not None and not monitor.reason_to_stop():
-            yield {column: replace(context, gram=store.load(context.kernel, context.gram))}
-            column, context = next(jobs, (0, None))
-
-    def _follow(self, path: tuple[FitContext, int, int], threads: ThreadGroup) -> None:
-        shared, column, split = path
-        context, fold, model = replace(shared, threads=threads, is_sequential=True), self._folds[split], None
-        score, gamma = self.scorer.on(fold), {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
-        for line in np.argsort(self._Cs).tolist():
-            if context.monitor.reason_to_stop():
+        is_useful = first.is_costly or folds.problem_rows <= first.largest_stored_problem
+        room = matrices_that_fit(len(folds.rows), first.settings.cache_bytes) if is_useful else 0
+        # Distances that are cheap to compute again must not take the room of a second matrix, which the threads need.
+        keeps_arguments = len(kernels) > 1 and room >= (2 if first.is_costly else 3)
+        store = SharedStore(arranged, folds.rows, keeps_arguments, first.threads)
+        at_once = -(-_BATCHES_PER_THREAD * first.threads.size // batches)
+        for part in spans(len(kernels), min(at_once, room - keeps_arguments) if room else at_once):
+            if monitor.reason_to_stop():
                 return
-            cell, started = (line, column, split), time.perf_counter()
-            try:
-                model = fold.fit(context, {"C": float(self._Cs[line]), **gamma}, model)
-                self.fit_times[cell] = time.perf_counter() - started
-                if (
-                    context.monitor.reason_to_stop()
-                ):  # an unfinished model's score would be no measure of its parameters
-                    return
-                self.is_unsolved[cell] = model.fit_status_
-                self.scores[cell] = score(model, context)
-                self.score_times[cell] = time.perf_counter() - started - self.fit_times[cell]
-            except ValueError as error:
-                self.failures[cell] = str(error)
-            self.is_done[cell] = True
-            self._draw()
+            contexts = {
+                column: contexts.get(column) or folds.blank._context(kernels[column], arranged, monitor)
+                for column in self.order[part]
+            }
+            yield {
+                column: replace(context, stored=store.load(place, context.kernel, context.gram)) if room else context
+                for place, (column, context) in enumerate(contexts.items())
+            }
 
-    def _draw(self) -> None:
+    def _group(self, part: slice) -> _Group:
+        weights, failures = {}, {}
+        for split in range(part.start, part.stop):
+            try:
+                weights[split] = self._folds.training_weights(self._splits[split])
+            except ValueError as error:
+                failures[split] = str(error)
+        return _Group(list(weights), self._folds.batch(np.array([*weights.values()])) if weights else None, failures)
+
+    def _solve(self, context: FitContext, column: int, group: _Group) -> None:
+        for split, cause in group.failures.items():
+            self.failures.update({(line, column, split): cause for line in range(len(self._Cs))})
+            self.is_done[:, column, split] = True
+        if (batch := group.batch) is None:
+            return
+        started, lines = time.perf_counter(), np.argsort(self._Cs)
+        Cs, blocks = self._Cs[lines].tolist(), None if context.stored or batch.pairs is None else batch.pairs.blocks
+        path = context.solve(batch.problem, None, None, blocks, Cs)
+        solved = time.perf_counter()
+        tests, problems = [self._splits[split].test for split in group.splits], np.diff(batch.bounds)
+        counts = np.array([len(test) for test in tests])
+        own = (bounds_of(counts)[:-1].repeat(problems), counts.repeat(problems))
+        scores = held_out_scores(context, batch.problem, path, Cs, np.concatenate(tests), *own)
+        for fold, own_scores in enumerate(np.split(scores, len(Cs) * (counts * problems).cumsum()[:-1])):
+            by_problem = own_scores.reshape(problems[fold], len(Cs), counts[fold])
+            self._score(context, column, group.splits[fold], batch, fold, path, by_problem)
+        # The fits of a batch are not timed apart, so each is given its share of the steps.
+        cells, steps = (
+            np.ix_(lines, np.array([column]), np.array(group.splits)),
+            1.0 + np.array([solution.steps for solution in path]),
+        )
+        shares = np.add.reduceat(steps, batch.bounds[:-1], axis=1)[:, None] / steps.sum()
+        self.fit_times[cells], self.score_times[cells] = (
+            (solved - started) * shares,
+            (time.perf_counter() - solved) / shares.size,
+        )
         if self._bar is not None:
             done = int(self.is_done.sum())
             self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
+
+    def _score(
+        self,
+        context: FitContext,
+        column: int,
+        split: int,
+        batch: FoldBatch,
+        fold: int,
+        path: list[BatchSolution],
+        scores: Floats,
+    ) -> None:
+        """Score one fold at every C, from its scores[problem, level, held-out row]."""
+        folds, test, (first, stop) = self._folds, self._splits[split].test, batch.bounds[fold : fold + 2].tolist()
+        answers = folds.answers(batch, fold, scores.reshape(stop - first, -1))
+        values, predictions = (answer.reshape(len(path), len(test), *answer.shape[1:]) for answer in answers)
+        try:
+            if self.scorer.is_default:
+                defaults = folds.default_scores(folds.y[test], predictions, self.scorer.weights(test))
+            else:
+                score = self.scorer.on(test)
+        except ValueError as error:
+            self.failures.update({(line, column, split): str(error) for line in range(len(path))})
+            self.is_done[:, column, split] = True
+            return
+        gamma = {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
+        for level, line in enumerate(np.argsort(self._Cs).tolist()):
+            cell, C, worst = (line, column, split), float(self._Cs[line]), path[level].statuses[first:stop].max()
+            # An unfinished model's score would be no measure of its parameters.
+            if worst == Status.MAX_TIME.code:
+                return
+            try:
+                # A solved fit needs no model for the default score. Any other may prove to be an error.
+                if worst != Status.OPTIMAL.code or not self.scorer.is_default:
+                    problem = batch.problem.part(first, stop).with_bounds_times(C)
+                    solution = path[level].part(batch.problem, first, stop)
+                    model, sign = folds.model(context, self._splits[split], problem, solution, {"C": C, **gamma})
+                    if context.monitor.reason_to_stop():
+                        return
+                    self.is_unsolved[cell] = model.fit_status_
+                self.scores[cell] = defaults[level] if self.scorer.is_default else score(model, sign * scores[:, level])
+                self._answers[cell] = values[level].copy(), predictions[level].copy()
+            except ValueError as error:
+                self.failures[cell] = str(error)
+            self.is_done[cell] = True
+
+    def _forget_losers(self, column: int) -> None:
+        """Once a gamma is done, keep the answers of its best C alone."""
+        scores = self.scores[:, column]
+        scores = np.ascontiguousarray(scores[:, ~np.isnan(scores).all(axis=0)])
+        if self.is_done[:, column].all() and scores.size and np.isfinite(means := scores.mean(axis=1)).any():
+            best = int(np.nanargmax(means))
+            self._answers = {cell: kept for cell, kept in self._answers.items() if cell[1] != column or cell[0] == best}

@@ -357,6 +357,13 @@ def _check_grid(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     require(model.best_index_ < sizes["candidates"] == candidates, "cv_results_ and best_index_ do not fit the grid")
 
 
+def _out_of_fold(value: Any, sizes: Sizes) -> Any:
+    """Not `floats`, since a row that was never held out has NaN or is masked."""
+    require(isinstance(value, np.ndarray) and value.ndim in (1, 2), "is not an array with an entry for each row")
+    check_shape(value.shape[:1], ("rows",), sizes)
+    return value
+
+
 def search_of(refitted: type) -> SchemaPart:
     attributes = {
         "best_estimator_": instance(refitted),
@@ -369,6 +376,8 @@ def search_of(refitted: type) -> SchemaPart:
         "best_params_": instance(dict),
         "best_score_": _NUMBER,
         "n_splits_": count(least=1),
+        "cv_scores_": optional(_out_of_fold),
+        "cv_predictions_": optional(_out_of_fold),
     }
     return SchemaPart(attributes, restore=_check_grid)
 

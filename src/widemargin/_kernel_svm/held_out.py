@@ -1,0 +1,100 @@
+"""The scores that a batch's solutions give to training rows that their problems left out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._compiled.jit import compiled
+from .._compiled.stored import SLOTS_AT_ONCE, add_columns, gather
+from .._compiled.vectors import next_ticket
+from .._core.arrays import Floats, Indices, bounds_of
+from .fit import FitContext, units_and_intercepts
+from .problems import DualProblem
+from .solution import BatchSolution
+
+_VALUES_PER_THREAD = 2**18
+
+
+def held_out_scores(
+    context: FitContext,
+    batch: DualProblem,
+    path: list[BatchSolution],
+    factors: Sequence[float],
+    held: Indices,
+    starts: Indices,
+    counts: Indices,
+) -> Floats:
+    """For each problem p and each level, the scores of held[starts[p] : starts[p] + counts[p]], end to end."""
+    coef, intercepts = np.empty((len(path), len(batch.rows))), np.empty((len(path), batch.count))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for level, (solution, factor) in enumerate(zip(path, factors, strict=True)):
+            units, intercepts[level] = units_and_intercepts(batch, solution.offsets(batch.with_bounds_times(factor)))
+            coef[level] = batch.row_coefficients(solution.beta)
+            if batch.groups_each > 1:
+                coef[level] /= units.repeat(batch.row_counts)
+    bounds, stored = bounds_of(len(path) * counts), context.stored
+    scores = np.empty(bounds[-1])
+    if stored is not None:
+        models = (stored.slots[batch.rows], batch.row_bounds, coef, intercepts)
+        places = (stored.slots[held], starts, bounds, scores, np.zeros(1, np.intp))
+
+        def score() -> None:
+            shapes = ((SLOTS_AT_ONCE, counts.max()), (len(path), SLOTS_AT_ONCE), (len(path), counts.max()))
+            _score_from_stored(stored.store, *models, *places, np.arange(SLOTS_AT_ONCE), *map(np.zeros, shapes))
+
+        context.threads.share(score, int(batch.row_counts @ counts) // _VALUES_PER_THREAD)
+    for k in range(batch.count) if stored is None else {k for solution in path for k in solution.planes}:
+        rows, planes = batch.places(k, k + 1)[0], [solution.solved_alone.get(k) for solution in path]
+        support = rows.start + np.flatnonzero(coef[:, rows].any(axis=0))
+        sums = context.sums(
+            held[starts[k] : starts[k] + counts[k]], batch.rows[support], coef.take(support, axis=1), planes
+        )
+        scores[bounds[k] : bounds[k + 1]] = (sums + intercepts[:, k, None]).ravel()
+    return scores
+
+
+@compiled
+def _score_from_stored(
+    values: Floats,
+    slots: Indices,
+    row_bounds: Indices,
+    coef: Floats,
+    intercepts: Floats,
+    held_slots: Indices,
+    starts: Indices,
+    bounds: Indices,
+    scores: Floats,
+    ticket: Indices,
+    lines: Indices,
+    picked: Floats,
+    picked_coef: Floats,
+    sums: Floats,
+) -> None:
+    """Threads that pass the same ticket share the problems. The last four arguments are each thread's own.
+
+    A few support vectors' values at a time are picked out of the matrix, once for all the levels.
+    """
+    levels = len(coef)
+    while True:
+        problem = next_ticket(ticket)
+        if problem >= len(starts):
+            return
+        count, filled, stop = (bounds[problem + 1] - bounds[problem]) // levels, 0, row_bounds[problem + 1]
+        for level in range(levels):
+            for k in range(count):
+                sums[level, k] = intercepts[level, problem]
+        # The rows past the end fill up the last few, with coefficients of zero.
+        for row in range(row_bounds[problem], stop + SLOTS_AT_ONCE - 1):
+            is_used = row >= stop
+            for level in range(levels):
+                picked_coef[level, filled] = coef[level, row] if row < stop else 0.0
+                is_used |= picked_coef[level, filled] != 0
+            if is_used:
+                if row < stop:
+                    gather(values, slots[row], held_slots[starts[problem] : starts[problem] + count], picked, filled)
+                filled = (filled + 1) % SLOTS_AT_ONCE
+                if filled == 0:
+                    add_columns(picked, lines, picked_coef, 0, sums, 0, count)
+        for level in range(levels):
+            for k in range(count):
+                scores[np.uint64(bounds[problem] + level * count + k)] = sums[level, k]
