@@ -1,5 +1,6 @@
 """Where a kernel fit's time goes, and how far that is from the least possible, by patching the solver's methods."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -54,16 +55,14 @@ def watched() -> Iterator[Counter[str]]:
     """The seconds in each phase, and the "values" computed, for fits on one thread."""
     from widemargin._gram.active import ActiveGram, CachedGram
     from widemargin._gram.tiled import Tiling
-    from widemargin._kernel_svm import one_vs_one
-    from widemargin._kernel_svm import solver as kernel_solver
     from widemargin._kernel_svm.decomposition import ActiveSet, Decomposition, WorkingSetSelector
+    from widemargin._kernel_svm.engine_driver import EngineRun
     from widemargin._kernel_svm.solver import _Solve
 
-    at_once = [(kernel_solver, "solve_at_once"), (one_vs_one, "solve_at_once")]
     totals: Counter[str] = Counter()
     parts = {
         "selection": [(ActiveSet, "measure"), (WorkingSetSelector, "choose"), (Decomposition, "_shrink")],
-        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Decomposition, "_solve"), *at_once],
+        "inner solve": [(ActiveGram, "block"), (CachedGram, "block"), (Decomposition, "_solve"), (EngineRun, "on")],
         "update": [(ActiveGram, "add"), (CachedGram, "add"), (ActiveSet, "restore")],
         "float64 finish": [(_Solve, "_finish")],
     }
@@ -87,3 +86,27 @@ def watched() -> Iterator[Counter[str]]:
             for owner, name in methods:
                 stack.enter_context(patch.object(owner, name, clocked(phase, getattr(owner, name))))
         yield totals
+
+
+@contextmanager
+def seconds_in_compiled_code() -> Iterator[list[float]]:
+    """The length of each call from Python to one of our compiled functions, all of which must be compiled already."""
+    from numba.core.dispatcher import Dispatcher
+
+    seconds: list[float] = []
+
+    def clocked(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            started = time.perf_counter()
+            result = function(*arguments)
+            seconds.append(time.perf_counter() - started)
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for module in [module for name, module in sys.modules.items() if name.startswith("widemargin.")]:
+            for name, value in list(vars(module).items()):
+                if isinstance(value, Dispatcher):
+                    stack.enter_context(patch.object(module, name, clocked(value)))
+        yield seconds

@@ -1,19 +1,17 @@
-"""Small fits, single predictions, start-up, and memory on a large fit."""
+"""Start-up, and memory on a large fit."""
 
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import timeit
 from argparse import Namespace
 
 import numpy as np
-from sklearn import datasets, svm
 
 import widemargin
 
-from .measure import heading, in_fresh_process, peak_megabytes, row, times
+from .measure import heading, in_fresh_process, peak_megabytes, row
 
 _FIRST_FIT = """
 import time, sklearn.svm, sklearn.datasets
@@ -45,17 +43,7 @@ def large_fit_megabytes() -> float:
 
 
 def run(options: Namespace) -> dict[str, float]:
-    X, y = datasets.load_iris(return_X_y=True)
-    models = [widemargin.SVC().fit(X, y), svm.SVC().fit(X, y)]
     results = {}
-    heading("Small work, in milliseconds", "Work", "widemargin", "scikit-learn", "Our time over theirs")
-    for name, work in (("Fit on iris", lambda m: m.fit(X, y)), ("Predict one row", lambda m: m.predict(X[:1]))):
-        # Taking turns spreads any change in the machine's speed over both.
-        turns = [[timeit.timeit(lambda m=m, work=work: work(m), number=20) * 50 for m in models] for _ in range(31)]
-        ours, theirs = (statistics.median(column) for column in zip(*turns, strict=True))
-        results[name] = ours / theirs
-        row(name, ours, theirs, times(ours / theirs))
-
     heading("First fit, in seconds beyond importing scikit-learn", "Data", "After install", "In a later process")
     for name, data in _FIRST_DATA.items():
         with tempfile.TemporaryDirectory() as cache:

@@ -1,43 +1,67 @@
-"""Grid searches: SVCCV against GridSearchCV, and what sharing kernel values gains on wide rows."""
+"""Grid searches: SVCCV against GridSearchCV, on two threads and on one."""
 
+import time
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sklearn import svm
-from sklearn.model_selection import GridSearchCV
+from sklearn import datasets, svm
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.preprocessing import minmax_scale
 
 import widemargin
 
+from .anatomy import seconds_in_compiled_code
 from .cases import load
-from .measure import heading, row, timed, times
+from .measure import heading, mean_ratio, row, timed, times
 
-_WIDE_ROWS = 3000
+CS, GAMMAS = 2.0 ** np.arange(-5, 16, 2), 2.0 ** np.arange(-15, 4, 2)
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
-def run(options: Namespace) -> dict[str, float]:
-    narrow, wide = load(options.data, "svmguide1", "range"), load(options.data, "mnist")
-    Cs, gammas = 2.0 ** np.arange(-5, 16, 2), 2.0 ** np.arange(-15, 4, 2)
-    few_Cs, few_gammas = [0.25, 1, 4, 16, 64], [0.0025, 0.005, 0.01, 0.02]
-    contests = {
-        "svmguide1, 11 x 10 grid": (
-            (narrow.X, narrow.y, narrow.X_test, narrow.y_test),
-            widemargin.SVCCV(Cs=Cs, gammas=gammas, cache_size=2000),
-            {"scikit-learn's": GridSearchCV(svm.SVC(cache_size=2000), {"C": Cs, "gamma": gammas}, n_jobs=2)},
-        ),
-        f"mnist-parity, {_WIDE_ROWS:,} rows, 5 x 4 grid": (
-            (wide.X[:_WIDE_ROWS], wide.y[:_WIDE_ROWS] % 2, wide.X_test, wide.y_test % 2),
-            widemargin.SVCCV(Cs=few_Cs, gammas=few_gammas, cache_size=2000),
-            {"our": GridSearchCV(widemargin.SVC(cache_size=2000), {"C": few_Cs, "gamma": few_gammas}, n_jobs=2)},
-        ),
-    }
+def cases(folder: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    yield "wine", *datasets.load_wine(return_X_y=True)
+    for name, count in (("svmguide1", None), ("magic", 1500), ("letter", 1500)):
+        data = load(folder, name)
+        rows = np.random.default_rng(0).permutation(len(data.y))[:count]
+        yield name if count is None else f"{name}, {count:,} rows", data.X[rows], data.y[rows]
+
+
+def share_outside_compiled_code(search: Any, X: np.ndarray, y: np.ndarray) -> float:
+    """NumPy's and LAPACK's loops count as outside."""
+    with seconds_in_compiled_code() as inside:
+        started = time.perf_counter()
+        search.fit(X, y)
+        return 1 - sum(inside) / (time.perf_counter() - started)
+
+
+def run(options: Namespace) -> dict[str, dict[str, float]]:
     results = {}
-    heading("Five-fold searches", "Case", "Search", "Seconds", "Over SVCCV's", "Best score", "Test score")
-    for case, ((X, y, X_test, y_test), ours, peers) in contests.items():
-        searches = {"`SVCCV`": ours} | {f"`GridSearchCV(n_jobs=2)` on {whose} `SVC`": s for whose, s in peers.items()}
-        for name, search in searches.items():
-            search.fit(X[::10], y[::10])
-            seconds = results[f"{case}: {name}"] = timed(partial(search.fit, X, y))[0]
-            scores = (f"{score:.4f}" for score in (search.best_score_, search.score(X_test, y_test)))
-            row(case, name, seconds, times(seconds / results[f"{case}: `SVCCV`"]), *scores)
+    columns = (
+        "`SVCCV`, s",
+        "`GridSearchCV`, s",
+        "Speed-up",
+        "Best scores",
+        "Two threads over one",
+        "Outside compiled code",
+    )
+    heading("Five-fold searches on an 11 x 10 grid", "Case", *columns)
+    for name, X, y in cases(options.data):
+        if options.only is not None and options.only not in name:
+            continue
+        X = minmax_scale(X, (-1, 1))
+        ours, alone = (widemargin.SVCCV(Cs=CS, gammas=GAMMAS, cv=FOLDS, n_jobs=count) for count in (2, 1))
+        theirs = GridSearchCV(svm.SVC(), {"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=2)
+        seconds = {}
+        for entrant, search in (("ours", ours), ("alone", alone), ("theirs", theirs)):
+            search.fit(X[::5], y[::5])
+            seconds[entrant] = timed(partial(search.fit, X, y))[0]
+        found = results[name] = seconds | {"outside": share_outside_compiled_code(alone, X, y)}
+        speed_up, threads = times(found["theirs"] / found["ours"]), times(found["alone"] / found["ours"])
+        scores = f"{ours.best_score_:.4f}, {theirs.best_score_:.4f}"
+        row(name, found["ours"], found["theirs"], speed_up, scores, threads, f"{found['outside']:.0%}")
+    row("Geometric mean", "", "", mean_ratio(found["theirs"] / found["ours"] for found in results.values()), "", "", "")
     return results
