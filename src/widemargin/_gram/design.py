@@ -126,8 +126,8 @@ def _is_far(X: Matrix) -> bool:
 
 
 def _full_columns(X: Matrix) -> Floats:
-    """A sample of the columns that may have no zeros, as one that is far from zero does."""
-    columns = X.indices[: X.indptr[1]]
+    """A sample of the columns that may be far from zero. Such a one has no zeros, and its values exceed 1."""
+    columns = X.indices[: X.indptr[1]][np.abs(X.data[: X.indptr[1]]) > 1]
     for row in range(0, X.shape[0], 1 + X.shape[0] // 8):
         columns = np.intersect1d(columns, X.indices[X.indptr[row] : X.indptr[row + 1]], assume_unique=True)
         if not len(columns):

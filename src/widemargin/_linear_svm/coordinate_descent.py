@@ -1,6 +1,6 @@
 """Dual coordinate descent with shrinking, for the problem in `problem.py` on wide rows.
 
-A pass takes the alphas in a random order and moves each to about its best value, at the cost of its row's non-zeros
+A pass takes the rows in a random order and moves each one's alpha to about its best value, at the cost of its non-zeros
 (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008). Alphas that are clearly at a bound are shrunk away until the
 others have converged. A free intercept's equality constraint is met by the method of multipliers: the intercept
 is penalised for its distance from its value after the previous pass.
@@ -46,7 +46,7 @@ class _State:
     previous_b: float
     target: float  # the violation at which the passes pause
     most_visits: float
-    unshrunk: int  # how many alphas, at the front of the order
+    unshrunk: int  # how many rows, at the front of the order
     shrink_above: float = np.inf
     worst: float = np.inf  # the largest violation in the last pass
     least: float = np.inf  # the same, when it was last halved
@@ -54,7 +54,7 @@ class _State:
     visits: int = 0
     passes: int = 0  # one over a shrunk set counts as a fraction
     is_exhausted: bool = False
-    was_whole: bool = False  # whether the last pass took all alphas
+    was_whole: bool = False  # whether the last pass took all rows
     random: np.uint64 = np.uint64(0)  # noqa: RUF009
 
 
@@ -67,11 +67,11 @@ def descend_coordinates(
     threads: ThreadGroup,
     guess: LinearSolution | None,
 ) -> LinearSolution:
-    """Ends as stalled after `most_visits` alphas, or if an eighth of those have not halved its violation.
+    """Ends as stalled after `most_visits` rows, or if an eighth of those have not halved its violation.
 
     The design may be centred only if the intercept is free.
     """
-    is_free = problem.bias_squared == np.inf
+    rows, is_free = len(problem.penalties), problem.bias_squared == np.inf
     bias_squared = FREE_INTERCEPT_STEP * design.mean_squared_length if is_free else problem.bias_squared
     alphas, weights = np.zeros(problem.signs.shape), np.zeros(len(design.centre) + 1)
     if guess is not None:
@@ -80,10 +80,10 @@ def descend_coordinates(
         weights[:-1] = design.combine(np.flatnonzero(beta), beta[beta != 0], threads)
         weights[-1] = guess.b + guess.w @ design.centre if is_free else bias_squared * beta.sum()
     settings = (problem.diag, problem.upper, bias_squared, is_free, weights[-1], goal.violation / 2, most_visits)
-    state, order = as_record(_State(*settings, alphas.size)), np.arange(alphas.size)
+    state, order = as_record(_State(*settings, rows)), np.arange(rows)
     terms = (*design.flat, design.lengths, problem.signs, problem.targets, problem.penalties)
     measure = partial(_objectives, problem, design, alphas, weights, threads)
-    passes_at_once = 1 if reporter.is_heard else 1 + _ENTRIES_PER_STRETCH // (design.entries + alphas.size)
+    passes_at_once = 1 if reporter.is_heard else 1 + _ENTRIES_PER_STRETCH // (design.entries + rows)
     passes, next_gap_check, status = 0, _FIRST_GAP_CHECK, goal.reason_to_stop(0, reporter)
     while status is None:
         threads.check()
@@ -101,7 +101,7 @@ def descend_coordinates(
             next_gap_check = int(1.3 * next_gap_check)
         if is_met:
             state.target /= 3 if state.was_whole else 1
-            state.unshrunk, state.least = alphas.size, np.inf
+            state.unshrunk, state.least = rows, np.inf
         status = status or goal.reason_to_stop(passes, reporter)
     w, b = weights[:-1], float(weights[-1] - weights[:-1] @ design.centre)
     return LinearSolution(w, b, problem.coefficients(alphas), status, passes)
@@ -133,26 +133,28 @@ def _take_passes(
 ) -> None:
     """Maximise the dual over one alpha at a time, until `last_pass`, the target or the end of the budget.
 
-    `order` holds flat indices into `alphas`, and the last weight is the intercept. An alpha is shrunk away if its
-    gradient holds it at a bound by more than the last pass's largest violation.
+    `order` holds the rows, and the last weight is the intercept. A row is shrunk away if its gradient holds its
+    alpha at a bound by more than the last pass's largest violation.
     """
-    count, last, diag, upper = len(penalties), len(weights) - 1, state.diag, state.upper
+    last, diag, upper = len(weights) - 1, state.diag, state.upper
     while True:
         size, kept, worst, b = state.unshrunk, 0, 0.0, weights[last]
         state.random = _shuffle(order, size, state.random)
         for turn in range(size):
             if turn + _LOOKAHEAD < size:
-                ahead = order[turn + _LOOKAHEAD]
-                prefetch_row(starts, features, values, ahead - count * (ahead >= count))
-            place = order[turn]
-            side = np.int64(place >= count)
-            row = place - side * count
+                prefetch_row(starts, features, values, order[turn + _LOOKAHEAD])
+            row, side = order[turn], 0
+            score = dot_row(starts, features, values, row, weights, 0) + b
+            if len(signs) == 2:
+                # At most one of a row's alphas is positive. If neither is, take the nearer edge of the tube.
+                is_nearer = signs[1, row] * (targets[1, row] - score) > signs[0, row] * (targets[0, row] - score)
+                side = np.int64(alphas[1, row] > 0 or (is_nearer and not alphas[0, row] > 0))
             sign, alpha = signs[side, row], alphas[side, row]
-            slope = sign * (targets[side, row] - dot_row(starts, features, values, row, weights, 0) - b) - diag * alpha
+            slope = sign * (targets[side, row] - score) - diag * alpha
             is_bound = (alpha <= 0 and slope <= 0) or (alpha >= upper and slope >= 0)
             if is_bound and abs(slope) > state.shrink_above:
                 continue
-            order[turn], order[kept] = order[kept], place
+            order[turn], order[kept] = order[kept], row
             kept += 1
             if not is_bound:
                 worst = max(worst, abs(slope))

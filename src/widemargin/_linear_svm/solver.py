@@ -19,8 +19,8 @@ from .row_loops import sum_rows
 from .shard import LocalShards, Shard, ShardedRows
 from .small_rows import small_rows
 
-# With fewer rows or columns than this, a summed Newton system costs next to nothing.
-_FEWEST_FOR_PASSES = 200
+# With fewer rows or columns than this, a Newton system costs next to nothing, unless the rows are few and long.
+_FEWEST_FOR_PASSES, _MOST_CHEAP_COLUMNS = 200, 128
 _TYPICAL_NEWTON_STEPS = 40
 # In multiply-adds: the dearest step that threads would not speed up, and the most between two chances to stop.
 _MOST_SMALL_STEP_WORK, _WORK_PER_STRETCH = 6e7, 2e8
@@ -87,7 +87,7 @@ def _solve_by_newton(
 
 def _passes_per_newton_step(design: MatrixDesign) -> float:
     rows, columns = design.X.shape
-    if min(rows, columns) < _FEWEST_FOR_PASSES and not is_wide(rows, columns):
+    if min(rows, columns) < _FEWEST_FOR_PASSES and columns <= max(rows, _MOST_CHEAP_COLUMNS):
         return 0.0
     size = min(rows, columns, MOST_FACTORISED)
     return size**3 / SCATTER_COST / max(1, design.entries) + (np.inf if columns > rows else 0.0)
