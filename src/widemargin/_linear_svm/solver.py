@@ -41,7 +41,7 @@ def solve_linear(
     passes = _passes_per_newton_step(design)
     if passes > 4 and (problem.bias_squared == np.inf or not design.is_centred):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
-        most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * problem.signs.size
+        most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * len(problem.penalties)
         guess = descend_coordinates(problem, design, goal, most_visits, reporter, threads, guess)
         if guess.status != Status.STALLED:
             return replace(guess, beta=balanced(problem, guess.beta))
