@@ -148,7 +148,7 @@ def _take_passes(
             if len(signs) == 2:
                 # At most one of a row's alphas is positive. If neither is, take the nearer edge of the tube.
                 is_nearer = signs[1, row] * (targets[1, row] - score) > signs[0, row] * (targets[0, row] - score)
-                side = np.int64(alphas[1, row] > 0 or (is_nearer and not alphas[0, row] > 0))
+                side = int(alphas[1, row] > 0 or (is_nearer and not alphas[0, row] > 0))
             sign, alpha = signs[side, row], alphas[side, row]
             slope = sign * (targets[side, row] - score) - diag * alpha
             is_bound = (alpha <= 0 and slope <= 0) or (alpha >= upper and slope >= 0)
