@@ -226,15 +226,15 @@ def test_compiling_does_not_count_against_max_time(install):
 from widemargin._core.monitor import Monitor
 now, reasons = [0.0], []
 time.perf_counter = lambda: now[0]
-watch = Monitor(5, None, None)
+monitor = Monitor(5, None, None)
 def take_a_minute():
     now[0] += 60
-    reasons.append(watch.reason_to_stop())
+    reasons.append(monitor.reason_to_stop())
 with event.install_listener("numba:compile", Hook(take_a_minute)):
     shifted(1)
-print(set(reasons), watch.reason_to_stop())
+print(set(reasons), monitor.reason_to_stop())
 now[0] += 6
-print(watch.reason_to_stop(), watch.elapsed())
+print(monitor.reason_to_stop(), monitor.elapsed())
 """
     assert install.run(SLOW_COMPILER + script).splitlines() == ["{None} None", "max_time 6.0"]
 

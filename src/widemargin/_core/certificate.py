@@ -37,8 +37,8 @@ class Status(StrEnum):
 STATUSES = tuple(Status)
 
 
-class _MadeWhenRead:
-    """A tuple that may be given as a function that makes it. A model can have thousands of pairs of classes."""
+class _LazyTuple:
+    """A tuple that is built on first use, if it was given as a function. A model can have thousands of pairs."""
 
     def __get__(self, certificate: Any, owner: Any = None) -> Any:
         if certificate is None:
@@ -121,7 +121,7 @@ class Certificate:
         )
 
 
-Certificate._parts = _MadeWhenRead()
+Certificate._parts = _LazyTuple()
 
 
 def as_facts(certificate: Certificate) -> dict[str, Any]:

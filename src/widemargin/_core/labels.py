@@ -59,6 +59,7 @@ def pair_classes(classes: int) -> Indices:
 
 @cache
 def class_pairs(classes: int) -> tuple[tuple[int, int], ...]:
+    """The pairs of `pair_classes`, as tuples."""
     return tuple((i, j) for i in range(classes) for j in range(i + 1, classes))
 
 
@@ -72,7 +73,7 @@ class ClassLabels:
 
     @cached_property
     def rows(self) -> Indices:
-        """Those that take part, class by class."""
+        """The rows of positive weight, class by class."""
         order = np.argsort(self.labels, kind="stable")
         return order[self.weights[order] > 0]
 

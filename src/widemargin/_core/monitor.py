@@ -74,7 +74,7 @@ Listener = Callable[[Progress], object]
 
 
 def _solving_clock() -> float:
-    """It stands still while code is compiled, so that a first fit gets as far in `max_time` as any later one."""
+    """Seconds, less those spent compiling, so that a first fit gets as far in `max_time` as any later one."""
     return time.perf_counter() - seconds_compiling()
 
 
@@ -124,10 +124,11 @@ class Reporter:
 
     @property
     def is_heard(self) -> bool:
+        """Whether a callback or a progress bar receives these reports."""
         return self.monitor.has_listeners and not self.is_silent
 
     def after(self, steps: int) -> "Reporter":
-        """For a solver that takes over from another."""
+        """The reporter for a solver that takes over from one that has taken this many steps."""
         return replace(self, steps_before=self.steps_before + steps)
 
     def report(self, steps: int, violation: float, objectives: Callable[[], tuple[float, float]]) -> None:

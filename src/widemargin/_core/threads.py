@@ -43,7 +43,7 @@ def submit(work: Callable[[], Result]) -> Future[Result]:
 
 
 def run_interruptibly(work: Callable[[], Result]) -> Result:
-    """Keep the main thread, the only one that hears Ctrl-C, out of work that would delay or swallow it."""
+    """Keep the main thread, the only one that receives Ctrl-C, out of work that would delay or swallow it."""
     if threading.current_thread() is not threading.main_thread():
         return work()
     future = submit(work)
@@ -65,7 +65,7 @@ def _run(inbox: _Inbox, future: Future[Result], work: Callable[[], Result]) -> N
     except BaseException as failure:
         announce = partial(future.set_exception, failure)
     _running.discard(future)
-    # The thread is idle before the caller wakes, so that the caller's next job finds it and starts no other.
+    # The thread is idle before the caller wakes, so that the caller's next task finds it and starts no other.
     _idle.append(inbox)
     announce()
 
@@ -119,7 +119,7 @@ def _blas() -> Any:
 
 
 _blas_lock = threading.Lock()
-# Each hold is a thread's identity, with the one limit that all the holds share.
+# A *hold* is one open `one_blas_thread` block: its thread's identity, and the one limit that all the holds share.
 _blas_holds: list[tuple[int, Any]] = []
 
 
@@ -133,7 +133,7 @@ def one_blas_thread() -> Iterator[None]:
         hold = threading.get_ident(), _blas_holds[0][1] if _blas_holds else _blas().limit(limits=1)
         _blas_holds.append(hold)
         if len(_blas_holds) == 1:
-            _disown_blas()
+            _let_any_thread_limit_blas()
     try:
         yield
     finally:
@@ -145,7 +145,7 @@ def _end_blas_hold(hold: tuple[int, Any]) -> None:
     _blas_holds.remove(hold)
     if not _blas_holds:
         hold[1].restore_original_limits()
-        _disown_blas()
+        _let_any_thread_limit_blas()
 
 
 def _end_other_threads_holds() -> None:
@@ -161,21 +161,21 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def _disown_blas() -> None:
+def _let_any_thread_limit_blas() -> None:
     """threadpoolctl ignores all threads but the one that set a limit, until that one leaves a `with` block."""
     with _blas().limit(limits=None):
         pass
 
 
 class ThreadGroup:
-    """A number of threads that work on one job, and stop together if one of them fails."""
+    """A number of threads that work on one task, and stop together if one of them fails."""
 
     def __init__(self, size: int, cancelled: threading.Event | None = None) -> None:
         self.size = size
         self._cancelled = cancelled
 
     def check(self) -> None:
-        """Leave the job if another thread has failed or been interrupted."""
+        """Raise CancelledError if another thread has failed or been interrupted."""
         if self._cancelled is not None and self._cancelled.is_set():
             raise CancelledError
 

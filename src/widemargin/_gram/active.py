@@ -130,6 +130,7 @@ def cache_bytes_wanted(gram: Gram, rows: int, cache_bytes: float) -> int:
 
 
 def activate(gram: Gram, rows: Indices, cache_bytes: float, threads: ThreadGroup) -> ActiveGram:
+    """The matrix of these rows, with a cache if its values are costly and enough columns fit."""
     values = cache_bytes_wanted(gram, len(rows), cache_bytes) // np.dtype(gram.dtype).itemsize
     if values < _FEWEST_SLOTS * padded_width(len(rows)):
         return ActiveGram(gram, rows, threads)

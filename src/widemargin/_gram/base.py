@@ -27,10 +27,11 @@ class Gram(ABC):
     dtype: Any = np.float64
     # The time for one kernel value, in units of one multiply-add of a dense product.
     cost: float
-    # sqrt(|K[i, i]|), which bounds the size of row i's values and hence their rounding.
+    # sqrt(|K[i, i]|) or an upper limit for it, which bounds the size of row i's values and hence their rounding.
     lengths: Floats
     # Whether several threads may use it at once.
     is_thread_safe = True
+    # False where `add` is as quick as reading cached columns would be.
     gains_from_cache = True
 
     @abstractmethod
@@ -114,7 +115,7 @@ def lengths_from(diagonal: Floats) -> Floats:
 
 
 def padded_width(rows: int) -> int:
-    """Round up to whole panels. A large count is made odd, since columns a power of two apart collide in the cache."""
+    """Round up to a multiple of PANEL: an odd one if large, as columns a power of two apart collide in CPU caches."""
     return (-(-rows // PANEL) | (rows > 8 * PANEL)) * PANEL
 
 

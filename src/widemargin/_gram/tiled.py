@@ -1,6 +1,7 @@
 """The kernel matrix of a built-in kernel, computed on demand in cache-sized tiles.
 
 A *sweep* (see `_compiled.sweeps`) is one pass over some rows that computes their kernel values against some columns.
+It takes the rows a *panel* at a time, and a *tile* is one panel's values against a few columns.
 """
 
 import math
@@ -38,6 +39,7 @@ _COST_OF_NONZERO = 2.0
 # Sparse columns are merged while a group of them has no more than this many times the features of one.
 _MOST_MERGED = 2.15
 
+# The RBF kernel has two forms: GAUSSIAN, from dot products, and SQUARED_DECAY, from direct differences.
 _FORMS = {
     Linear: sweeps.PRODUCT,
     Cosine: sweeps.PRODUCT,
@@ -224,7 +226,7 @@ class SparseTiling(Tiling):
 
 
 def _group_size(X: Matrix) -> int:
-    """How many sparse columns to merge, judged by how many features a sample of rows has in common."""
+    """How many sparse columns to merge, from how many features a sample of rows has in common."""
     rows = np.arange(0, X.shape[0], 1 + X.shape[0] // (8 * GROUP))
     features = [set(X.indices[X.indptr[row] : X.indptr[row + 1]].tolist()) for row in rows]
     merged = sum(len(set().union(*features[part])) for part in spans(len(rows), GROUP))

@@ -1,6 +1,7 @@
 """Platt's sigmoid for each pair of classes, fitted on held-out scores.
 
 P(first class) = 1 / (1 + exp(A * score + B)), with the score positive for the first class.
+The pairs' probabilities are coupled in `_models/pairs.py`.
 """
 
 import math

@@ -14,6 +14,7 @@ _SAMPLE_ROWS = 128
 _OPTIMAL, _STATIONARY = Status.OPTIMAL.code, Status.STATIONARY.code
 
 
+# From a problem's number in its batch to its two classes, or None if it has none.
 Names = Callable[[int], tuple[Any, ...] | None]
 
 
@@ -108,16 +109,16 @@ def summing_noise(coef: Floats, lengths: Floats) -> float:
 
 
 def widest_passing_gap(noise: float, tol: float) -> float:
-    """Just inside `tol`, so that any float64 recomputation agrees."""
+    """A KKT gap just inside `tol`, so that any float64 recomputation agrees."""
     return 0.9998 * tol - 2 * noise
 
 
 def for_own_weights(
     certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats, mismatch: float, otherwise: Status
 ) -> Certificate:
-    """Mend the certificate of a linear kernel whose scores came from `w`, and not from `summed`, which is X' beta.
+    """Correct the certificate of a linear kernel whose scores came from `w`, and not from `summed`, which is X' beta.
 
-    It took w . summed for |w|^2. The primal needs the model's own norm, and the dual that of the multipliers.
+    It used w . summed as |w|^2, but the primal needs the model's own norm, and the dual that of the multipliers.
     That the two agree is itself a KKT condition, and `mismatch` is the most by which their scores differ.
     """
     primal = certificate.primal + 0.5 * float(w @ (w - summed))

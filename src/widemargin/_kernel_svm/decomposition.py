@@ -1,8 +1,8 @@
 """Block decomposition for the dual in `_kernel_svm.problems`, at one precision.
 
 Each round picks a working set of up to 1,536 variables, solves their small problem until its KKT gap
-is a fraction of what it was, and updates every active score from the multipliers that moved. Settled
-variables are shrunk away. It ends when the gap over all variables meets its goal, or when
+is a fraction of what it was, and updates every active score from the multipliers that moved. Shrinking
+sets aside the variables that stay at a bound. It ends when the gap over all variables meets its goal, or when
 neither that gap nor the objective has improved for a long time.
 """
 
@@ -40,7 +40,7 @@ class _ShrunkRows:
 class ActiveSet:
     """Compact copies of the problem's arrays for the active variables. `restore` writes them back.
 
-    `scores` has the scores in its first row. If it has a second, that is kept as the `mass` of a Float32Gram's bound.
+    `scores` has the scores in its first row. A second row holds the `magnitudes` of `Float32Gram.error_bounds`.
     """
 
     def __init__(
@@ -65,10 +65,12 @@ class ActiveSet:
 
     @property
     def is_whole(self) -> bool:
+        """Whether no variable is shrunk."""
         return not self._shrunk
 
     @property
     def view(self) -> ActiveGram:
+        """The kernel matrix of the active rows, with its cache if it has one."""
         if self._view is None:
             rows = self._problem.rows[self._places]
             self._view = activate(self._gram, rows, self._cache_bytes, self._threads)
@@ -172,19 +174,20 @@ class ActiveSet:
 
 # Working set selection.
 #
-# Mostly they are the last round's free ones and the worst violators. But with a narrow kernel and many free variables,
-# those lie far apart and each is undone by its neighbours' moves. The worst violator's neighbourhood then does better.
+# A working set is usually the last round's free variables and the worst violators. With a narrow kernel and many free
+# variables, those lie far apart, and the later moves of nearby rows undo their progress. A *neighbourhood* then does
+# better: it is the rows that are nearest to the worst violator.
 
 
 FIRST_SIZE = 256
 # A working set grows to this share of the variables, within these limits. A larger one saves rounds, and slows SMO.
 FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
 KEPT_SHARE = 0.5
-# If less than this share of a working set moves, the next is drawn from a thinner slice of the variables.
+# If less than this share of a working set moves, the next is drawn from every 2nd, 4th ... variable only.
 FEW_MOVED = 0.35
 # Neighbourhoods begin once the free variables are this many times a working set.
 NEIGHBOURHOODS_FROM = 1.25
-# One round in this many still takes the worst violators, which do better where rows hardly touch each other.
+# One round in this many still takes the worst violators, which do better where the kernel is nearly diagonal.
 CYCLE = 4
 # This share of a neighbourhood goes to the worst violators anywhere, which tie its offset to the others'.
 FAR_SHARE = 0.2
@@ -197,11 +200,11 @@ class WorkingSetSelector:
         self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
         self._size, self._stride = FIRST_SIZE if is_first_run else self._full_size, 1
         self._random: np.random.Generator | None = None
-        self._wide_rounds = 0
+        self._global_rounds = 0
         self.is_local = False
 
     @property
-    def has_passed_over_some(self) -> bool:
+    def may_have_skipped_worst(self) -> bool:
         """Whether the last choice may have left out the worst violators."""
         return self._stride > 1 and not self.is_local
 
@@ -210,7 +213,7 @@ class WorkingSetSelector:
         self.is_local = near is not None
         if near is not None:
             return self._active.choose(near, self._size, 0, 1)
-        skipped, self._wide_rounds = self._wide_rounds % self._stride, self._wide_rounds + 1
+        skipped, self._global_rounds = self._global_rounds % self._stride, self._global_rounds + 1
         return self._active.choose(self._kept, self._size, skipped, self._stride)
 
     def _neighbourhood(self) -> Indices | None:
@@ -254,11 +257,13 @@ class WorkingSetSelector:
 
 # Up to this many active variables are one working set.
 LARGEST_SUBPROBLEM = 1536
-# A round ends at this share of its gap. It goes further in a neighbourhood, whose work lasts, and on few variables,
-# where a round costs mostly Python.
+# A round ends when the gap has fallen to this share. The smaller share applies in a neighbourhood, whose progress later
+# rounds seldom undo, and on few variables, where most of a round's time is spent in Python.
 REDUCTION, SMALL_REDUCTION, FEW_VARIABLES = 0.15, 0.03, 5000
 ROUNDS_BETWEEN_SHRINKS = 3
+# A variable at a bound is shrunk if its residual is this far on the right side of its offset's limits.
 SHRINK_MARGIN = 0.02
+# Nothing is shrunk unless at most this share of the active variables would stay.
 SHRINK_BELOW = 0.8
 # All variables come back once at this gap, so that a wrongly shrunk one is found before the slow end.
 CHECKPOINT = 0.1
@@ -305,19 +310,19 @@ class Decomposition:
         active, stats = self._active, self._stats
         gap, checkpoint, detector = active.measure(), CHECKPOINT, _StallDetector(len(active.beta))
         while True:
-            least = goal()
-            if gap <= max(least, checkpoint):
-                if active.is_whole and gap <= least:
+            final_goal = goal()
+            if gap <= max(final_goal, checkpoint):
+                if active.is_whole and gap <= final_goal:
                     return Status.OPTIMAL
                 gap, checkpoint = self._restore(), 0.0
                 continue
             status = self._reason_to_stop()
             if status is None:
                 self._shrink()
-                has_moved = self._round(least)
+                has_moved = self._round(final_goal)
                 gap = active.measure()
                 self._reporter.report(stats.steps, max(gap, 0.0), self._objectives)
-                if gap > least and (not has_moved or detector.has_stalled(gap, stats.dual)):
+                if gap > final_goal and (not has_moved or detector.has_stalled(gap, stats.dual)):
                     status = Status.STALLED
             if status is not None:
                 self._restore()
@@ -353,8 +358,8 @@ class Decomposition:
             self._selector.before_shrinking(stays)
             active.shrink(stays)
 
-    def _round(self, least: float) -> bool:
-        """Solve one working set and update the scores. Return whether any multiplier moved."""
+    def _round(self, final_goal: float) -> bool:
+        """Solve one working set and update the scores. Return whether a multiplier moved or violators were skipped."""
         active, stats, selector = self._active, self._stats, self._selector
         covers_all = len(active.beta) <= LARGEST_SUBPROBLEM
         chosen = np.arange(len(active.beta)) if covers_all else selector.choose(stats.rounds)
@@ -365,8 +370,8 @@ class Decomposition:
         residual = active.target[chosen] - active.scores[0, places] - active.middles()[group]
         lower, upper = active.lower[chosen], active.upper[chosen]
         block = Subproblem(kernel, residual, old.copy(), lower, upper, group, len(active.largest))
-        # A part of the variables must overshoot the goal, or the others would keep undoing it.
-        goal = least * (1 - 1e-6 if covers_all else 0.5)
+        # A partial working set aims below the goal, since later moves of the other variables widen its gap again.
+        goal = final_goal * (1 - 1e-6 if covers_all else 0.5)
         goal = max(goal, (SMALL_REDUCTION if selector.is_local and not covers_all else self._reduction) * active.gap)
         self._solve(block, goal)
 
@@ -378,14 +383,14 @@ class Decomposition:
         stats.dual += float(active.target[chosen] @ (new - old) - coef[0] @ halfway)
         stats.total_movement += float(np.abs(coef[0]) @ active.view.gram.lengths[active.view.rows[moved]])
         stats.rounds += 1
-        was_partial = not covers_all and selector.has_passed_over_some
+        was_partial = not covers_all and selector.may_have_skipped_worst
         if not covers_all:
             selector.record_round(len(moved) / len(chosen), chosen[(new > lower) & (new < upper)])
         return was_partial or bool((new != old).any())
 
     def _solve(self, block: Subproblem, goal: float) -> None:
         stats = self._stats
-        # Once Newton steps are at hand, SMO only prepares the way for them.
+        # Once Newton steps are in use, SMO only finds their starting point, and so gets fewer steps.
         budget = block.smo_budget() // (4 if stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON else 1)
         steps, is_indefinite = block.smo(goal, min(budget, self._steps_left()))
         stats.steps += steps

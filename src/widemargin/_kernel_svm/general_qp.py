@@ -1,6 +1,6 @@
 """Solve the dual in `_kernel_svm.problems` as a general quadratic program, on the whole kernel matrix.
 
-It shares no algorithm with the block solver, so each checks the other.
+It shares no algorithm with the SMO solvers, so each checks the other.
 """
 
 from collections.abc import Callable
@@ -86,7 +86,7 @@ def _interior_point(
         unit = min(width, (unit * width) ** 0.5)
     limits = np.concatenate([problem.upper - start, start - problem.lower]) / unit
     is_limit = np.isfinite(limits)
-    # Each bound's row is scaled to a limit of at most one: a far limit leads Clarabel to cry infeasible.
+    # Each bound's row is scaled to a limit of at most one: with a large one, Clarabel may report infeasibility.
     far = np.maximum(limits[is_limit], 1.0)
     box = sp.diags_array(1 / far) @ sp.vstack([sp.eye_array(size), -sp.eye_array(size)], format="csr")[is_limit]
     slope, zeros = hessian @ start - problem.target, np.zeros(len(sums))

@@ -1,4 +1,7 @@
-"""The scores that a batch's solutions give to training rows that their problems left out."""
+"""The scores that a batch's solutions give to training rows that their problems left out.
+
+A *path* is the solutions at several rising factors on C, and a *level* is one of those factors.
+"""
 
 from collections.abc import Sequence
 

@@ -18,7 +18,7 @@ from .problems import DualProblem
 from .solution import Solution, SolverSettings
 from .solver import solve
 
-_MOST_STAGES, _STEPS_BETWEEN_LOOKS = 1000, 50_000
+_MOST_STAGES, _STEPS_BETWEEN_CHECKS = 1000, 50_000
 # A margin far below a stage's tolerance is not yet known, so the unit falls by at most this factor.
 _STEEPEST_FALL = 2.0**-10
 # A margin that is still smaller than the KKT gap is taken to vanish once the support vectors' mean score is below this
@@ -52,11 +52,11 @@ def solve_to_margin(
     """Aim at a KKT gap of tol * min(1, margin). Where float64 cannot reach that, tol * margin will do."""
     unit, steps, is_concave, has_stalled = 1.0, 0, False, False
     most_steps = sys.maxsize if settings.max_iter < 0 else settings.max_iter
-    last_step, is_hidden = most_steps, False
+    last_step, is_below_gap = most_steps, False
     for index in range(_MOST_STAGES):
-        # While the gap hides the margin, a stage is cut short now and then to see whether the margin has vanished.
+        # While the margin is below the KKT gap, a stage is cut short now and then to see whether it has vanished.
         limits = replace(
-            settings, max_iter=max(0, min(last_step - steps, _STEPS_BETWEEN_LOOKS if is_hidden else sys.maxsize))
+            settings, max_iter=max(0, min(last_step - steps, _STEPS_BETWEEN_CHECKS if is_below_gap else sys.maxsize))
         )
         listener = _StageReporter(
             reporter.monitor, reporter.classes, reporter.is_silent, reporter.steps_before + steps, unit
@@ -69,13 +69,13 @@ def solve_to_margin(
         solution = Solution(beta, scores, stage.status, steps, is_concave, rounding=rounding)
         guess, residual = solution.beta, problem.residuals(solution.scores)
         margin = float(problem.units(problem.offsets(guess, residual))[0])
-        is_hidden = margin <= problem.kkt_gap(guess, solution.scores)
+        is_below_gap = margin <= problem.kkt_gap(guess, solution.scores)
         is_cut_short = stage.status == Status.MAX_ITER and steps < last_step
         if (
-            is_hidden
+            is_below_gap
             and index > 0
             and (stage.status == Status.OPTIMAL or is_cut_short)
-            and _has_no_score(problem, gram, solution)
+            and _mean_score_vanishes(problem, gram, solution)
         ):
             break
         if is_cut_short:
@@ -85,7 +85,7 @@ def solve_to_margin(
         elif stage.status == Status.STALLED and 4 * unit < margin < np.inf and not has_stalled:
             unit, has_stalled = _power_of_two_below(0.9 * margin), True
         elif stage.status == Status.MAX_ITER and steps < most_steps:
-            if is_hidden:
+            if is_below_gap:
                 break
             last_step = most_steps
         else:
@@ -95,7 +95,7 @@ def solve_to_margin(
     return replace(solution, status=Status.STALLED)
 
 
-def _has_no_score(problem: DualProblem, gram: Gram, solution: Solution) -> bool:
+def _mean_score_vanishes(problem: DualProblem, gram: Gram, solution: Solution) -> bool:
     """The mean score is |w|^2 over a fixed sum. The solver minimises it, so the optimum's is smaller still."""
     beta, typical_value = solution.beta, float(np.square(gram.lengths[problem.rows]).mean())
     mean_score = float((beta * solution.scores[problem.position]).sum() / np.abs(beta).sum())

@@ -10,8 +10,11 @@ multiplier of a group's equality is its *offset*; with one group, that is the mo
 variable that may rise bounds its offset from below by its residual, and one that may fall bounds it from
 above. At the optimum those bounds do not cross. The amount by which they do is the *KKT gap*.
 
-A fitted model holds `row_coefficients` and the mean of the offsets, both divided by its unit. The way back from a
-model is `model_units`, `variables` and `model_offsets`.
+In LIBSVM's terms, the residual is -y * G, the variables that may rise and fall are I_up and I_low, the KKT gap is
+Gmax + Gmax2, and the offset is -rho. The nu forms of classification and regression have two groups, as in Solver_NU.
+
+A fitted model holds `row_coefficients` and the mean of the offsets, both divided by its *unit*, which is the margin
+of a nu-classifier and 1 otherwise. `model_units`, `variables` and `model_offsets` recover the dual from a model.
 
 A `DualProblem` is a *batch* of such problems of one formulation, end to end: the pairs of classes of a model, or its
 folds. A single problem is a batch of one.
@@ -137,12 +140,12 @@ class DualProblem:
         return floors, np.minimum.reduceat(np.where(beta > self.lower, residual, np.inf), self.group_bounds[:-1])
 
     def kkt_gap(self, beta: Floats, scores: Floats) -> float:
-        """The widest of any group."""
+        """The largest KKT gap of any group."""
         floors, ceilings = self.offset_limits(beta, self.residuals(scores))
         return float((floors - ceilings).max())
 
     def offsets(self, beta: Floats, residual: Floats) -> Floats:
-        """The mean residual of each group's free variables or, with none, the middle of what is allowed."""
+        """The mean residual of each group's free variables or, with none, the middle of its limits. This is -rho."""
         free, starts = (beta > self.lower) & (beta < self.upper), self.group_bounds[:-1]
         sums, counts = np.add.reduceat(residual * free, starts), np.add.reduceat(free, starts)
         if not counts.all():
@@ -276,13 +279,14 @@ class NuRegression(DualProblem):
         return beta
 
     def without_width(self) -> DualProblem:
-        """Epsilon-regression at epsilon = 0. Its optimum is this problem's too, if `admits` it."""
+        """Epsilon-regression at epsilon = 0. Its optimum is this problem's too, if `admits` is true of it."""
         box = (self.target, self.lower, self.upper)
         return DualProblem(
             self.rows, self.row_bounds, self.position, *box, 2 * self.row_bounds, np.zeros(len(self.target))
         )
 
     def admits(self, coef: Floats) -> bool:
+        """Whether these coefficients keep within the sum that nu allows."""
         return bool(np.abs(coef).sum() <= np.abs(self.start).sum())
 
     def model_offsets(self, beta: Floats, residual: Floats, intercepts: Floats, units: Floats) -> Floats:

@@ -1,7 +1,7 @@
-"""One Newton step on many variables of a working set, bent at each bound that it meets.
+"""One Newton step on many variables of a working set, projected again at each bound that it meets.
 
 With the inverse of their kernel block at hand, holding one more variable at its bound is a change of rank one. So a
-hundred variables come to rest for the price of a few of the plain steps in `_kernel_svm.newton`.
+hundred variables reach their bounds for the price of a few of the plain steps in `_kernel_svm.newton`.
 """
 
 import numpy as np
@@ -17,9 +17,9 @@ _MOST_HELD = 512
 def projected_newton_step(
     system: Floats, violation: Floats, beta: Floats, lower: Floats, upper: Floats, group: Indices
 ) -> Floats:
-    """Return a point of the box that keeps each group's sum, and is nearly least on its face. `system` is overwritten.
+    """Return a point of the box that keeps each group's sum, and nearly minimises the objective on its face.
 
-    It is `beta` if the system is indefinite.
+    It is `beta` if the system is indefinite. `system` is overwritten.
     """
     system[np.diag_indices(len(beta))] *= 1 + _RIDGE
     factor, failed = dpotrf(system.T, lower=True, overwrite_a=True)

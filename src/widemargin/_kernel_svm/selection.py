@@ -1,4 +1,8 @@
-"""Measure each variable's violation of its KKT condition, and find the largest."""
+"""Measure each variable's violation of its KKT condition, and mark the largest for a working set.
+
+`engine._select` and `decomposition.WorkingSetSelector` build their working sets from these. SMO's choice of two
+variables within a working set is in `smo.py`.
+"""
 
 import numpy as np
 
@@ -46,7 +50,8 @@ def mark_largest(
 ) -> None:
     """For each group and direction, add to `chosen` as many of the largest other violations as `heap` holds.
 
-    Only every `stride`-th variable is looked at, after the first `skipped`.
+    Only every `stride`-th variable is looked at, after the first `skipped`. `keys` and `heap` are scratch space, and
+    `keys` is the longer by at least one.
     """
     for group in range(len(group_bounds) - 1):
         for direction in range(2):

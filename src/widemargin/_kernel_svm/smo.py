@@ -1,7 +1,10 @@
 """Sequential minimal optimisation inside one working set.
 
-Each step raises the variable with the largest residual and lowers, by as much, the partner that gains
-most to second order (Fan, Chen and Lin, 2005). `barrier[2 * g]` is 0 where a variable of group g may
+Each step raises the variable i with the largest residual and lowers, by as much, the variable j that gains
+most to second order (Fan, Chen and Lin, 2005). `problems.py` defines the terms, and a *block* is the working set's
+kernel matrix. A `@vectorised` function emits vector code at compile time, as `_compiled/vectors.py` describes.
+
+`barrier[2 * g]` is 0 where a variable of group g may
 rise and -inf elsewhere; `barrier[2 * g + 1]` is 0 where it may fall and +inf elsewhere. Adding them to
 the residuals keeps both searches free of branches.
 """
@@ -42,10 +45,10 @@ class _ArgMax:
 
 
 @vectorised(types.Tuple((types.int64, types.float64)))
-def _shift_and_find_riser(
+def _update_and_select_i(
     code: Code, residual: Memory, block: Memory, i: Value, j: Value, step: Value, barrier: Memory, side: Value
 ) -> tuple[Value, Value]:
-    """Apply the last step to the residuals; return the highest that may rise, and its value."""
+    """Apply the last step to the residuals; return the variable with the largest that may rise, and that value."""
     lanes, search = code.lanes(block.element), _ArgMax(code, block, code.constant(block.element, -np.inf))
     raised, lowered, may_rise = block.row(i), block.row(j), barrier.row(side)
     factor = step.to(block.element).spread(lanes)
@@ -53,12 +56,12 @@ def _shift_and_find_riser(
         change = lowered.load(k, lanes) - raised.load(k, lanes)
         residual[k] = shifted = change.times_plus(factor, residual.load(k, lanes))
         search.offer(shifted + may_rise.load(k, lanes))
-    riser, high = search.result()
-    return riser, high.to(FLOAT64)
+    next_i, high = search.result()
+    return next_i, high.to(FLOAT64)
 
 
 @vectorised(types.Tuple((types.int64, types.float64)))
-def _find_partner(
+def _select_j(
     code: Code, residual: Memory, block: Memory, diagonal: Memory, i: Value, barrier: Memory, side: Value
 ) -> tuple[Value, Value]:
     """Return the best variable to lower against i, and the gap between i and the lowest that may fall."""
@@ -67,11 +70,11 @@ def _find_partner(
     lanes, search = code.lanes(block.element), _ArgMax(code, block, least)
     row, may_fall = block.row(i), barrier.row(side)
     high, own = residual[i].spread(lanes), diagonal[i].spread(lanes)
-    flattest = _flattest(own)
+    floor = _least_curvature(own)
     widest = Register(code.constant(block.element, 0, lanes))
     with code.loop(0, residual.shape[0], lanes) as k:
         slope = (high - (residual.load(k, lanes) + may_fall.load(k, lanes))).at_least(0.0)
-        curvature = row.load(k, lanes).times_plus(-2.0, own + diagonal.load(k, lanes)).at_least(flattest)
+        curvature = row.load(k, lanes).times_plus(-2.0, own + diagonal.load(k, lanes)).at_least(floor)
         search.offer(_approximate_gain(slope, curvature) if is_float32 else slope * slope / curvature)
         widest.value = slope.at_least(widest.value)
     return search.result()[0], widest.value.folded(Value.at_least).to(FLOAT64)
@@ -82,8 +85,8 @@ def _approximate_gain(slope: Value, curvature: Value) -> Value:
     return slope.reinterpreted(_BITS) - (curvature.reinterpreted(_BITS) >> 1)
 
 
-def _flattest(own: Value) -> Value:
-    """The least curvature that rounding lets us tell from none, beside a diagonal entry."""
+def _least_curvature(own: Value) -> Value:
+    """The least curvature that rounding can tell from zero, given a diagonal entry. LIBSVM has TAU for this."""
     return abs(own).times_plus(*((1e-6, 1e-20) if own.element == FLOAT32 else (1e-15, 1e-100)))
 
 
@@ -94,7 +97,7 @@ def _set_barriers(barrier: Memory, group: Value, k: Value, beta: Memory, lower: 
 
 
 @vectorised()
-def _lay_out(
+def _fill_scratch(
     code: Code,
     block: Memory,
     start_residual: Memory,
@@ -116,7 +119,7 @@ def _lay_out(
 
 
 @vectorised(types.Tuple((types.float64, types.boolean)))
-def _move_pair(
+def _update_pair(
     code: Code,
     block: Memory,
     diagonal: Memory,
@@ -129,11 +132,11 @@ def _move_pair(
     barrier: Memory,
     group: Value,
 ) -> tuple[Value, Value]:
-    """Raise i and lower j as far as pays. Return the step, and whether its curvature was negative."""
+    """The two-variable update, clipped to the box. Return the step, and whether its curvature was negative."""
     size = diagonal[i].to(FLOAT64) + diagonal[j]
     curvature = size - size.like(block.row(i)[j]) * 2.0
     room_up, room_down = upper[i] - beta[i], beta[j] - lower[j]
-    step = (slope / curvature.at_least(_flattest(diagonal[i]))).at_most(room_up).at_most(room_down)
+    step = (slope / curvature.at_least(_least_curvature(diagonal[i]))).at_most(room_up).at_most(room_down)
     beta[i] = (step >= room_up * (1 - SNAP)).choose(upper[i], beta[i] + step)
     beta[j] = (step >= room_down * (1 - SNAP)).choose(lower[j], beta[j] - step)
     for k in (i, j):
@@ -160,24 +163,24 @@ def solve_block(
     """
     residual, diagonal, barrier = scratch[0], scratch[1], scratch[2:]
     groups = len(barrier) // 2
-    _lay_out(block, start_residual, residual, diagonal, beta, lower, upper, group, barrier)
+    _fill_scratch(block, start_residual, residual, diagonal, beta, lower, upper, group, barrier)
     i = j = g = steps = settled = 0
     step = 0.0
     indefinite = False
-    # The groups take turns, until all in a row have nothing to do.
+    # The groups take turns, until every group in succession meets the goal.
     while settled < groups:
         g = g + 1 if g + 1 < groups else 0
-        riser, high = _shift_and_find_riser(residual, block, i, j, step, barrier, 2 * g)
+        next_i, high = _update_and_select_i(residual, block, i, j, step, barrier, 2 * g)
         if steps >= most_steps:
             break
         step = gap = 0.0
         if high > -np.inf:
-            partner, gap = _find_partner(residual, block, diagonal, riser, barrier, 2 * g + 1)
-        if not gap > goal or partner >= len(beta):
+            next_j, gap = _select_j(residual, block, diagonal, next_i, barrier, 2 * g + 1)
+        if not gap > goal or next_j >= len(beta):
             settled += 1
             continue
-        i, j, settled = riser, partner, 0
-        step, is_concave = _move_pair(block, diagonal, i, j, high - residual[j], beta, lower, upper, barrier, g)
+        i, j, settled = next_i, next_j, 0
+        step, is_concave = _update_pair(block, diagonal, i, j, high - residual[j], beta, lower, upper, barrier, g)
         steps, indefinite = steps + 1, indefinite | is_concave
     for k in range(len(beta)):
         start_residual[k] = residual[k]

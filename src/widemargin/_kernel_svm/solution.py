@@ -15,16 +15,16 @@ class SolverSettings:
     cache_bytes: float
 
     def after(self, steps: int) -> "SolverSettings":
-        """For a solver that takes over from another."""
+        """The settings for a solver that takes over from one that has taken this many steps."""
         return self if self.max_iter < 0 else replace(self, max_iter=max(0, self.max_iter - steps))
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Of one problem."""
+    """The solution of one problem."""
 
     beta: Floats
-    # K beta for each row: in float64, but for rows that an error bound shows to be clear of the margin.
+    # K beta for each row: in float64, except for rows that an error bound shows to be clear of the margin.
     scores: Floats
     status: Status
     steps: int
@@ -73,5 +73,5 @@ class BatchSolution:
 
     @property
     def status(self) -> Status:
-        """The worst."""
+        """The worst status of any problem."""
         return STATUSES[self.statuses.max()]

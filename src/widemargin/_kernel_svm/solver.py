@@ -1,6 +1,6 @@
 """Solve one dual of any size to a KKT gap that holds in float64.
 
-Large problems descend in float32 first. Then comes the *finish*: every score whose error bound could
+Large RBF problems are solved in float32 first. Then comes the *finish*: every score whose error bound could
 reach the margin is recomputed in float64, and the solver goes on in float64 if the gap is still too wide.
 """
 
@@ -22,8 +22,9 @@ _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
+# Once rounding may move the gap by this much, a problem with C=inf is given up.
 _LARGEST_USEFUL_ROUNDING = 0.1
-# The share of tol that the quick kernel values may take up by their rounding.
+# The share of tol that may go to rounding in RBF values whose distances are expanded into dot products.
 _MOST_EXPANSION_ROUNDING = 0.1
 # The same for plain sums. Beyond it, scores are recomputed with compensated sums.
 _MOST_SUM_ROUNDING = 0.02
@@ -62,7 +63,7 @@ class _Solve:
         self.errors = np.zeros(len(problem.rows))  # how far each score may be from its float64 value
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.largest_target = float(np.abs(problem.target).max())
-        # A small problem comes here only if it was too hard for the engine, so it gets Newton steps from the start.
+        # A small problem comes here after the engine or the linear solver, so it gets Newton steps from the start.
         self.is_small = len(problem.rows) <= LARGEST_SUBPROBLEM
         self.stats = SolverStats(exhausted_rounds=EXHAUSTED_BEFORE_NEWTON if self.is_small else 0)
 
@@ -84,7 +85,7 @@ class _Solve:
             if status != Status.OPTIMAL:
                 break
             status = self._solve_in_float64()
-            if status in (Status.OPTIMAL, Status.STALLED) and self._turn_to_direct_distances():
+            if status in (Status.OPTIMAL, Status.STALLED) and self._switch_to_direct_distances():
                 status = Status.OPTIMAL
             elif not self._finish():
                 break
@@ -94,7 +95,7 @@ class _Solve:
         """When rounding alone could take the gap past tol, a small gap proves nothing, even in a stopped fit."""
         tol, is_stopped = self.settings.tol, status not in (Status.OPTIMAL, Status.STALLED)
         if is_stopped and self._gap() <= tol:
-            self._turn_to_direct_distances()
+            self._switch_to_direct_distances()
         gap = self._gap()
         if gap + self._rounding() <= tol:
             return status if is_stopped else Status.OPTIMAL
@@ -128,8 +129,8 @@ class _Solve:
         """How far rounding may move the gap, once the scores are finished."""
         return self._value_rounding() + min(self._sum_rounding(), _MOST_SUM_ROUNDING * self.settings.tol)
 
-    def _turn_to_direct_distances(self) -> bool:
-        """Turn to direct distances, if the rounding of expanded ones would hide the gap. Say whether it did."""
+    def _switch_to_direct_distances(self) -> bool:
+        """Switch to direct distances, if the rounding of expanded ones would hide the gap. Say whether it did."""
         if (
             self._value_rounding() <= _MOST_EXPANSION_ROUNDING * self.settings.tol
             or (by_direct_distances := self.gram.by_direct_distances()) is None
@@ -140,7 +141,7 @@ class _Solve:
         return True
 
     def _goal(self) -> float:
-        """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, well into the noise."""
+        """Just inside `tol`, so that any float64 recomputation agrees; or, failing that, a share of the rounding."""
         noise = self._rounding()
         if noise > _LARGEST_USEFUL_ROUNDING and not self.problem.is_boxed:
             return np.inf  # multipliers without a limit would go on growing, on rounding alone

@@ -12,7 +12,7 @@ from .projected_newton import projected_newton_step
 from .smo import solve_block
 
 _STEPS_PER_VARIABLE = 20
-# In multiply-adds: a few tenths of a second, so that Ctrl-C is answered.
+# The most multiply-adds in one call for Newton steps. They take a few tenths of a second, so that Ctrl-C is answered.
 _NEWTON_WORK = 6e8
 _MOST_PROJECTIONS = 3
 
@@ -30,7 +30,7 @@ class Subproblem:
     group_count: int
 
     def smo_budget(self) -> int:
-        """A block that needs more steps than this is stiff."""
+        """A block that needs more SMO steps than this is *stiff*: it is too ill-conditioned for SMO."""
         return _STEPS_PER_VARIABLE * max(len(self.beta), 128)
 
     def smo(self, goal: float, most_steps: int) -> tuple[int, bool]:
@@ -75,7 +75,7 @@ class Subproblem:
         return float((floors - np.where(members & (self.beta > self.lower), residual, np.inf).min(axis=1)).max())
 
     def _try_projected_newton(self) -> bool:
-        """Move the free variables and the violators, if that gains."""
+        """Move the free variables and the violators, if that improves the objective."""
         residual, may_rise, may_fall = self.residual, self.beta < self.upper, self.beta > self.lower
         free = may_rise & may_fall
         counts = np.bincount(self.group, free, self.group_count)

@@ -1,7 +1,8 @@
 """A search's folds as batches of duals, and the answers and models that their solutions give.
 
 Every fold trains on all the rows, with weight zero on those that it leaves out. So row numbers mean the same in
-every fold, and one kernel matrix serves them all.
+every fold, and one kernel matrix serves them all. A fold's *answers* are the decision values and predictions on its
+held-out rows.
 """
 
 from abc import ABC, abstractmethod
@@ -24,8 +25,8 @@ from .._kernel_svm.solution import BatchSolution
 from .._models.pairs import first_class_sign
 
 
-class _KnowsHeldOut:
-    """Answers for the held-out rows, and only for that very object, from scores that the search supplies."""
+class _HeldOutScoresMixin:
+    """Predicts from scores that the search supplies, if X is the very object that holds the held-out rows."""
 
     _held_out: tuple[Any, Floats] | None = None
 
@@ -35,11 +36,11 @@ class _KnowsHeldOut:
         return super()._from_scores(X, answer, only_votes)  # type: ignore[misc]
 
 
-class FoldSVC(_KnowsHeldOut, SVC):
+class FoldSVC(_HeldOutScoresMixin, SVC):
     pass
 
 
-class FoldSVR(_KnowsHeldOut, SVR):
+class FoldSVR(_HeldOutScoresMixin, SVR):
     pass
 
 
@@ -64,10 +65,8 @@ class Folds(ABC):
     rows: Indices  # all of them, in the order that suits a stored kernel matrix
     problem_rows: int  # of the largest problem that a model solves
     problem_count: int  # in one model
-    answer_form: tuple[tuple[int, ...], Any] = (
-        (),
-        np.float64,
-    )  # the shape of a row's decision values; the predictions' type
+    # The shape of a row's decision values, and the predictions' type.
+    answer_form: tuple[tuple[int, ...], Any] = ((), np.float64)
 
     def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats) -> None:
         self.blank, self._X, self.y, self._weights = blank, X, y, weights

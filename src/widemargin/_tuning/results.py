@@ -1,4 +1,4 @@
-"""A sweep's scores as GridSearchCV's `cv_results_`, and what a user must hear about them."""
+"""A sweep's scores as GridSearchCV's `cv_results_`, and the warnings about them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -53,7 +53,9 @@ def best_candidate(results: dict[str, Any], sweep: Sweep) -> int:
     return lines // 2 * columns + columns // 2
 
 
-def complaints(results: dict[str, Any], sweep: Sweep, max_time: float | None) -> Iterator[tuple[str, type[Warning]]]:
+def search_warnings(
+    results: dict[str, Any], sweep: Sweep, max_time: float | None
+) -> Iterator[tuple[str, type[Warning]]]:
     fits, scored = sweep.scores.size, np.count_nonzero(~np.isnan(results["mean_test_score"]))
     if not sweep.is_done.all():
         choice = "the best of those was refitted" if scored else "the middle of the grid was fitted, untested"

@@ -22,7 +22,7 @@ from .._estimators.validation import CALLABLE, NONE, Rule, number, targets
 from ..kernels._choice import BUILTIN, is_builtin
 from .folds import Folds, Split
 from .grids import c_grid, gamma_grid, grid_rule
-from .results import best_candidate, complaints, tabulate
+from .results import best_candidate, search_warnings, tabulate
 from .scoring import FoldScorer
 from .spreading import is_on_a_cluster, run_spread
 from .sweep import Sweep
@@ -106,7 +106,7 @@ class KernelSearch(KernelModel):
             )
         if scorer.ignored_weights:
             warnings.warn("The scoring does not support sample_weight, so the scores are unweighted.", stacklevel=2)
-        for message, category in complaints(results, sweep, self.max_time):
+        for message, category in search_warnings(results, sweep, self.max_time):
             warnings.warn(message, category, stacklevel=2)
         return self
 
