@@ -126,11 +126,11 @@ def test_kernels(kernel, columns):
 
 @pytest.mark.parametrize(("cache_size", "expected"), [(200, [True, True]), (10, [False, False]), (3, [])])
 def test_sparse_rows_share_what_the_cache_holds(cache_size, expected, monkeypatch):
-    keeps_arguments, load_matrix = [], SharedStore.load
+    keeps_products, load_matrix = [], SharedStore.load
 
     def spy(self, *arguments):
         gram = load_matrix(self, *arguments)
-        keeps_arguments.append(self._arguments is not None)
+        keeps_products.append(self._products is not None)
         return gram
 
     monkeypatch.setattr(SharedStore, "load", spy)
@@ -143,7 +143,7 @@ def test_sparse_rows_share_what_the_cache_holds(cache_size, expected, monkeypatc
         gammas=[0.01, 0.03],
         cache_size=cache_size,
     )
-    assert keeps_arguments == expected
+    assert keeps_products == expected
 
 
 def test_a_search_computes_each_kernel_value_once():

@@ -149,15 +149,25 @@ def sparse_sweep(
 
 
 @compiled
-def apply_to_stored(arguments: Floats, shape: tuple[int, float, float, int], store: Floats, ticket: Indices) -> None:
-    """Turn a store of products or distances into one of kernel values. Threads that pass the same ticket share it."""
+def apply_to_stored(
+    products: Floats, squares: Floats, shape: tuple[int, float, float, int], store: Floats, ticket: Indices
+) -> None:
+    """Turn a store of dot products into one of kernel values. Threads that pass the same ticket share it.
+
+    For a kernel of the distance, `squares` has the rows' squared lengths, and otherwise it is empty.
+    """
     while True:
         slot = next_ticket(ticket)
         if slot >= len(store):
             return
-        source, values = arguments[slot], store[slot]
-        for k in range(len(values)):
-            values[k] = source[k]
+        source, values = products[slot], store[slot]
+        if len(squares):
+            for k in range(len(values)):
+                distance = (squares[slot] + squares[k]) - 2 * source[k]
+                values[k] = distance if distance > 0 else 0.0
+        else:
+            for k in range(len(values)):
+                values[k] = source[k]
         _apply_kernel(values, len(values) // PANEL, shape)
 
 

@@ -91,7 +91,7 @@ def joined_ranges(starts: Indices, sizes: Indices) -> Indices:
 def bounds_of(sizes: Indices) -> Indices:
     """Where each of several stretches of these sizes begins, end to end, and where the last one ends."""
     bounds = np.zeros(len(sizes) + 1, np.intp)
-    np.cumsum(sizes, out=bounds[1:])
+    sizes.cumsum(out=bounds[1:])
     return bounds
 
 

@@ -74,7 +74,7 @@ class ClassLabels:
     @cached_property
     def rows(self) -> Indices:
         """The rows of positive weight, class by class."""
-        order = np.argsort(self.labels, kind="stable")
+        order = self.labels.argsort(kind="stable")
         return order[self.weights[order] > 0]
 
     @property

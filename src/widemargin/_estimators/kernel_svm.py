@@ -50,12 +50,16 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         expansion = self._decision.expansion
         return DualCoefficients(expansion.support, expansion.coef, expansion.bounds)
 
+    @staticmethod
+    def _decision_function(context: FitContext, X: Samples, terms: DualCoefficients) -> DecisionFunction:
+        vectors = np.empty((0, 0)) if is_precomputed(context.kernel) else take_rows(X, terms.support)
+        limits = (context.settings.tol, context.settings.cache_bytes)
+        return DecisionFunction(Expansion(context.kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
+
     def _adopt(self, context: FitContext, X: Samples, terms: DualCoefficients, fit: BatchFit) -> None:
         """Set the fitted attributes."""
-        kernel, sign = context.kernel, first_class_sign(len(terms.bounds) - 1)
-        vectors = np.empty((0, 0)) if is_precomputed(kernel) else take_rows(X, terms.support)
-        limits = (context.settings.tol, context.settings.cache_bytes)
-        self._decision = DecisionFunction(Expansion(kernel, vectors, terms.support, terms.coef, terms.bounds, *limits))
+        self._decision, sign = self._decision_function(context, X, terms), first_class_sign(len(terms.bounds) - 1)
+        vectors = self._decision.expansion.vectors
         if fit.weights:
             weights = self._decision.weights.copy()
             weights[list(fit.weights)] = sign * np.array(list(fit.weights.values()))
@@ -66,11 +70,13 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         self.dual_coef_ = sparse_like_sklearn(terms.coef) if sp.issparse(X) else terms.coef
         self.intercept_ = sign * fit.intercepts - context.intercept_shift(self._decision)
         self.shape_fit_ = getattr(X, "shape", (count_rows(X),))
-        self._adopt_certificate(fit)
-
-    def _adopt_certificate(self, fit: BatchFit) -> None:
         self.certificate_ = fit.certificates.combined()
         self.fit_status_ = int(not self.certificate_.status.is_solved)
+
+
+def single_terms(problem: DualProblem, coef: Floats) -> DualCoefficients:
+    support = coef.nonzero()[0]
+    return DualCoefficients(problem.rows[support], coef[None, support], np.array([0, len(support)]))
 
 
 class SingleSVM(KernelSVM):
@@ -80,9 +86,7 @@ class SingleSVM(KernelSVM):
         return np.bincount(previous.support, previous.coef[0], row_count).astype(np.float64)[rows]
 
     def _adopt_fit(self, context: FitContext, X: Samples, problem: DualProblem, fit: BatchFit) -> None:
-        support = fit.coef.nonzero()[0]
-        terms = DualCoefficients(problem.rows[support], fit.coef[None, support], np.array([0, len(support)]))
-        self._adopt(context, X, terms, fit)
+        self._adopt(context, X, single_terms(problem, fit.coef), fit)
         self.n_iter_ = int(fit.steps[0])
 
     def _scores(self, X: Any) -> Floats:

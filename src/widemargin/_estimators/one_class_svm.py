@@ -12,7 +12,7 @@ from .._kernel_svm.fit import FitContext, no_names
 from .._kernel_svm.problems import DualProblem, one_class
 from .._kernel_svm.solution import BatchSolution
 from .kernel_model import fit_kernel, kernel_rows
-from .kernel_svm import SingleSVM
+from .kernel_svm import SingleSVM, single_terms
 
 
 class OneClassSVM(OutlierMixin, SingleSVM):
@@ -110,11 +110,8 @@ class OneClassSVM(OutlierMixin, SingleSVM):
                 )
                 problem = one_class(rows, float(self.nu), weights[rows])
                 [solution] = context.solve(problem, self._guess(rows, len(weights)), no_names)
-                # The decision function comes first, because its own rounding decides where the boundary must lie.
-                self._adopt_fit(context, X, problem, context.conclude(problem, solution, no_names))
                 self.offset_ = np.array([self._boundary(context, X, problem, solution)])
-                self.intercept_ = -self.offset_
-                self._adopt_certificate(context.conclude(problem, solution, no_names, self.intercept_))
+                self._adopt_fit(context, X, problem, context.conclude(problem, solution, no_names, -self.offset_))
         self._warn_if_unfinished()
         return self
 
@@ -123,7 +120,8 @@ class OneClassSVM(OutlierMixin, SingleSVM):
         beta, scores, tol = solution.beta, solution.scores, context.settings.tol
         lowest, is_inside = -float(problem.offsets(beta, problem.residuals(scores))[0]), beta < problem.upper
         near = (is_inside & (scores <= lowest + tol)) if is_inside.any() else scores >= lowest
-        lowest = float(self._decision.sums(take_rows(X, problem.rows[near]), context.threads).min())
+        decision_function = self._decision_function(context, X, single_terms(problem, beta))
+        lowest = float(decision_function.sums(take_rows(X, problem.rows[near]), context.threads).min())
         lengths = (context.stored or context.gram).lengths[problem.rows]
         return lowest - min(64 * EPSILON * float(lengths.max() * (beta * lengths).sum()), 0.1 * tol)
 

@@ -16,7 +16,7 @@ from .._core.labels import ClassLabels
 from .._core.monitor import Listener
 from .._kernel_svm.calibration import calibrate
 from .._kernel_svm.fit import BatchFit, FitContext
-from .._kernel_svm.one_vs_one import Pairs, assemble, guess_from
+from .._kernel_svm.one_vs_one import PairNames, Pairs, assemble, guess_from
 from .._kernel_svm.problems import DualProblem, c_classification, largest_nu, nu_classification
 from .._models.pairs import count_votes, first_class_sign, one_against_rest, probabilities
 from .in_parts import ScoresCollections
@@ -59,12 +59,12 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             if previous is not None and not np.array_equal(self.classes_, data.classes):
                 previous = None
             with self._monitoring(data.pair_count) as monitor:
-                pairs = Pairs.of(data, data.weights[None])
+                pairs = Pairs.of(data)
                 context = self._context(*fit_kernel(self, X, sample_weights), monitor)
                 context = context.storing(data.rows, pairs.largest, reuses=self._wants_probabilities())
                 batch, guess = self._formulate(pairs), None if previous is None else guess_from(previous, data, pairs)
-                fit = context.fit(batch, guess, pairs.names(), None if context.stored else pairs.blocks)
-                statuses = self._adopt_pairs(context, X, data, batch, fit)
+                fit = context.fit(batch, guess, PairNames(data.classes), None if context.stored else pairs.blocks)
+                statuses = self._adopt_pairs(context, X, data, pairs, fit)
         self._warn_if_unfinished()
         if not self.fit_status_ and (cut := statuses - {Status.OPTIMAL, Status.STATIONARY}):
             warnings.warn(
@@ -76,17 +76,19 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
         return self
 
     def _adopt_pairs(
-        self, context: FitContext, X: Samples, data: ClassLabels, batch: DualProblem, fit: BatchFit
+        self, context: FitContext, X: Samples, data: ClassLabels, pairs: Pairs, fit: BatchFit
     ) -> set[Status]:
         """Set the fitted attributes, and calibrate. Returns how the calibration folds ended."""
-        terms = assemble(data, batch.rows, batch.row_bounds, fit.coef)
+        terms = assemble(data, pairs, fit.coef)
         self._adopt(context, X, terms, fit)
         self.classes_, self.n_iter_ = data.classes, np.minimum(fit.steps, 2**31 - 1).astype(np.int32)
         self.probA_, self.probB_, statuses = np.empty(0), np.empty(0), set[Status]()
         if self._wants_probabilities():
             sample_weights = data.weights / self.class_weight_[data.labels]
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            self.probA_, self.probB_, statuses = calibrate(context, data, sample_weights, self._formulate, terms, seed)
+            self.probA_, self.probB_, statuses = calibrate(
+                context, data, sample_weights, self._formulate, pairs, fit.coef, seed
+            )
         return statuses
 
     def decision_function(self, X: Any) -> Floats:

@@ -94,9 +94,11 @@ _RULES = {
 }
 
 
-def check_parameters(estimator: object, own_rules: Mapping[str, Rule]) -> None:
+def check_parameters(estimator: Any, own_rules: Mapping[str, Rule]) -> None:
+    defaults = type(estimator).__init__.__kwdefaults__ or {}
     for name, value in vars(estimator).items():
-        if rule := own_rules.get(name) or _RULES.get(name):
+        is_default = name in defaults and value is defaults[name]  # checking them all would slow a small fit
+        if not is_default and (rule := own_rules.get(name) or _RULES.get(name)):
             check_parameter(type(estimator).__name__, name, value, rule)
 
 
@@ -201,7 +203,7 @@ def labelled(
         raise ValueError(f"Invalid input - all samples with positive weights belong to the same class{result}.")
     if against_rest:
         is_present = np.bincount(labels, weights, len(classes)) > 0
-    labels = np.maximum(np.cumsum(is_present) - 1, 0)[labels]
+    labels = labels if is_present.all() else np.maximum(is_present.cumsum() - 1, 0)[labels]
     return ClassLabels(classes[is_present], labels, total), weights, factors[is_present]
 
 

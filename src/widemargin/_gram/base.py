@@ -84,8 +84,9 @@ class Gram(ABC):
 
     def block(self, rows: Indices, threads: ThreadGroup) -> Array:
         """K[rows, rows] transposed, as a store."""
-        store = self.new_store(len(rows), len(rows))
+        store = aligned(len(rows), padded_width(len(rows)), self.dtype, np.empty)
         self.fill(rows, rows, store, np.arange(len(rows)), threads)
+        store[:, len(rows) :] = 0  # last, so that all the threads share the cost of touching new memory
         return store
 
 

@@ -11,7 +11,7 @@ from .._core.threads import ThreadGroup
 from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
 from .active import add_stored_columns
-from .base import Gram, lengths_from, padded_width
+from .base import Gram, aligned, lengths_from, padded_width
 from .layout import read_only
 from .tiled import LONGEST_EXPANDED, TiledGram, tile
 
@@ -20,7 +20,7 @@ _VALUES_PER_BATCH = 2**17
 _PICKED_BELOW = 0.15
 # A precomputed matrix counts as symmetric if it is so to within this share of its diagonal, as rounding leaves it.
 _MOST_ASYMMETRY = 8 * EPSILON
-_FORMS_OF_ARGUMENTS = {RBF: sweeps.SQUARED_DECAY, Polynomial: sweeps.POLYNOMIAL, Sigmoid: sweeps.SIGMOID}
+_FORMS_FROM_PRODUCTS = {RBF: sweeps.SQUARED_DECAY, Polynomial: sweeps.POLYNOMIAL, Sigmoid: sweeps.SIGMOID}
 
 
 class StoredGram(Gram):
@@ -89,46 +89,42 @@ def matrices_that_fit(rows: int, cache_bytes: float) -> int:
 class SharedStore:
     """A few kernel matrices at a time on the same `rows` of X, for kernels that differ only in gamma.
 
-    With `keeps_arguments`, the rows' dot products or squared distances are kept beside them, and each matrix is made
-    from those.
+    With `keeps_products`, the rows' dot products are kept beside them. They also give the rows' distances, and each
+    matrix is made from them.
     """
 
-    def __init__(self, X: Samples, rows: Indices, keeps_arguments: bool, threads: ThreadGroup) -> None:
-        self._X, self._rows, self._keeps_arguments, self._threads = X, rows, keeps_arguments, threads
+    def __init__(self, X: Samples, rows: Indices, keeps_products: bool, threads: ThreadGroup) -> None:
+        self._X, self._rows, self._keeps_products, self._threads = X, rows, keeps_products, threads
         self._slots = _slots_of(rows, count_rows(X))
         self._stores: dict[int, Array] = {}
-        self._arguments: Array | None = None
-        self._longest = 0.0
+        self._products: Array | None = None
+        self._squares = np.empty(0)
 
     def load(self, place: int, kernel: FittedKernel, gram: Gram) -> StoredGram:
         """`gram`, stored. This overwrites the matrix that was last loaded in that place."""
         rows = self._rows
         if (store := self._stores.get(place)) is None:
-            store = self._stores[place] = gram.new_store(len(rows), len(rows))
-        if (arguments := self._arguments_of(kernel)) is None:
+            store = self._stores[place] = aligned(len(rows), padded_width(len(rows)), np.float64, np.empty)
+        if (products := self._products_for(kernel)) is None:
             gram.fill(rows, rows, store, np.arange(len(rows)), self._threads)
         else:
-            form = _FORMS_OF_ARGUMENTS[type(kernel)]
+            form = _FORMS_FROM_PRODUCTS[type(kernel)]
             shape = (form, float(kernel.gamma), float(getattr(kernel, "coef0", 0)), int(getattr(kernel, "degree", 1)))
-            work = partial(sweeps.apply_to_stored, arguments, shape, store, np.zeros(1, np.intp))
+            work = partial(sweeps.apply_to_stored, products, self._squares, shape, store, np.zeros(1, np.intp))
             self._threads.share(work, store.size // _VALUES_PER_BATCH)
         return StoredGram(store, rows, self._slots, gram)
 
-    def _arguments_of(self, kernel: FittedKernel) -> Array | None:
-        """The dot products or squared distances, or None if they are not kept or would lose too many digits."""
-        if not (self._keeps_arguments and type(kernel) in _FORMS_OF_ARGUMENTS):
+    def _products_for(self, kernel: FittedKernel) -> Array | None:
+        """The dot products, or None if they are not kept or would lose too many digits."""
+        if not (self._keeps_products and type(kernel) in _FORMS_FROM_PRODUCTS):
             return None
-        if self._arguments is None:
+        if self._products is None:
             X = self._X[self._rows]
             if type(kernel) is RBF and not sp.issparse(X):
                 X -= X.mean(axis=0)
             tiled = tile(Linear(), X)
             assert tiled is not None
-            self._arguments = TiledGram(*tiled).block(np.arange(X.shape[0]), self._threads)
+            self._products = TiledGram(*tiled).block(np.arange(X.shape[0]), self._threads)
             if type(kernel) is RBF:
-                squares, distances = squared_lengths(X), self._arguments[:, : X.shape[0]]
-                distances *= -2.0
-                for part in spans(len(squares), _VALUES_PER_BATCH // len(squares)):
-                    np.maximum(distances[part] + (squares[part, None] + squares), 0.0, out=distances[part])
-                self._longest = float(squares.max())
-        return self._arguments if kernel.gamma * self._longest <= LONGEST_EXPANDED else None
+                self._squares = np.pad(squared_lengths(X), (0, self._products.shape[1] - X.shape[0]))
+        return self._products if kernel.gamma * self._squares.max(initial=0.0) <= LONGEST_EXPANDED else None

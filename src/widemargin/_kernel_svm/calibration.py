@@ -10,16 +10,18 @@ from collections.abc import Callable
 import numpy as np
 
 from .._compiled.jit import compiled, helper
-from .._core.arrays import Floats, Indices, bounds_of, joined_ranges
+from .._core.arrays import Floats, Indices, joined_ranges
 from .._core.certificate import STATUSES, Status
 from .._core.labels import ClassLabels
-from .._models.pairs import DualCoefficients
 from .fit import FitContext
 from .held_out import held_out_scores
-from .one_vs_one import Pairs, guess_from
+from .one_vs_one import Pairs
 from .problems import DualProblem
 
 _FOLDS = 5
+_FOLD_NUMBERS = np.arange(_FOLDS)[:, None]
+# Smaller problems are solved from nothing sooner than a guess is made feasible.
+_FEWEST_ROWS_FOR_GUESS = 200
 
 
 def calibrate(
@@ -27,29 +29,30 @@ def calibrate(
     data: ClassLabels,
     sample_weights: Floats,
     formulate: Callable[[Pairs], DualProblem],
-    model: DualCoefficients,
+    pairs: Pairs,
+    coef: Floats,
     seed: int,
 ) -> tuple[Floats, Floats, set[Status]]:
-    """Each pair's A and B, and the statuses of the folds' fits.
+    """Each pair's A and B, and the statuses of the folds' fits. `coef` is the model's, on the pairs' rows.
 
     Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
     """
-    is_held = _stratified_folds(data, np.random.default_rng([seed, 0])) == np.arange(_FOLDS)[:, None]
-    kept, held = Pairs.of(data, data.weights * ~is_held), Pairs.of(data, sample_weights * is_held, needs_both=False)
-    counts, statuses = np.diff(held.bounds), set[Status]()
-    scores = kept.absent_scores().ravel().repeat(counts)
+    folds = _stratified_folds(data, np.random.default_rng([seed, 0]))
+    kept, places = pairs.in_folds(data.weights * (folds != _FOLD_NUMBERS))
+    is_held = folds[pairs.rows] == _FOLD_NUMBERS
+    held, counts = is_held.nonzero()[1], np.add.reduceat(is_held, pairs.bounds[:-1], axis=1).ravel()
+    scores, statuses = np.empty(len(held)), set[Status]()
+    scores[held] = kept.absent_scores().repeat(counts)
     if len(kept.numbers):
         # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
-        batch = formulate(kept)
-        path = context.solve(batch, guess_from(model, data, kept), None, kept.blocks)
-        own = (held.bounds[kept.numbers], counts[kept.numbers])
-        scores[joined_ranges(*own)] = held_out_scores(context, batch, path, [1.0], held.rows, *own)
-        statuses = {STATUSES[code] for code in np.unique(path[0].statuses)}
-    # The held-out rows come fold by fold, and the sigmoids need them pair by pair.
-    starts, counts = (by_fold.reshape(_FOLDS, -1).T for by_fold in (held.bounds[:-1], counts))
-    order, (A, B) = joined_ranges(starts.ravel(), counts.ravel()), np.empty((2, len(counts)))
-    fit_sigmoids(scores[order], held.signs[order], held.weights[order], bounds_of(counts.sum(axis=1)), A, B)
-    return A.copy(), B.copy(), statuses
+        batch, guess = formulate(kept), coef[places] if pairs.largest >= _FEWEST_ROWS_FOR_GUESS else None
+        path = context.solve(batch, guess, None, None if context.stored else kept.blocks)
+        own = ((counts.cumsum() - counts)[kept.numbers], counts[kept.numbers])
+        scores[held[joined_ranges(*own)]] = held_out_scores(context, batch, path, [1.0], pairs.rows[held], *own)
+        statuses = {STATUSES[code] for code in np.bincount(path[0].statuses).nonzero()[0]}
+    A, B = np.empty(data.pair_count), np.empty(data.pair_count)
+    fit_sigmoids(scores, pairs.signs.copy(), sample_weights[pairs.rows], pairs.bounds, A, B)
+    return A, B, statuses
 
 
 def _stratified_folds(data: ClassLabels, random: np.random.Generator) -> Indices:

@@ -74,9 +74,9 @@ def compute_certificates(
 
     # A violation is negative where the offset has room on both sides, and that room counts against the rounding.
     beyond = np.maximum(np.minimum(floors, ceilings) - offsets, offsets - np.maximum(floors, ceilings))
-    violations = np.divide(
-        worst(np.maximum(floors - ceilings, beyond)), units, out=np.full(len(units), np.inf), where=units > 0
-    )
+    violations = worst(np.maximum(floors - ceilings, beyond))
+    if problem.groups_each > 1:
+        violations = np.divide(violations, units, out=np.full(len(units), np.inf), where=units > 0)
     is_finite = np.isfinite(np.add.reduceat(excess, starts))
     violations[~is_finite] = np.inf
     holds = violations + spec.rounding <= spec.tol

@@ -125,15 +125,16 @@ class Workspace(NamedTuple):
 
     @classmethod
     def allocate(cls, variables: int, groups: int, matrix_rows: int) -> "Workspace":
-        size, chosen = variables + _PADDING, min(variables, LARGEST_WORKING_SET) + _PADDING
+        size, chosen = variables + _PADDING, (min(variables, LARGEST_WORKING_SET) // _PADDING + 1) * _PADDING
         state, numbers, indices = np.zeros(1, _STATE), np.empty((8, size)), np.empty((5, size), np.intp)
         state["problem"] = -1
+        room = aligned(1, (6 + chosen) * chosen, np.float64, np.empty)[0]
         return cls(
             state, np.empty(groups + 1, np.intp), indices[0], numbers[0], numbers[1], numbers[2], numbers[3],
             numbers[4], np.empty((1, matrix_rows)), np.empty(matrix_rows // _RUN + 4, np.intp), indices[1],
             numbers[5:6], numbers[6:], np.empty((groups, 2)), np.empty(max(size, matrix_rows), bool),
             indices[2], indices[3], indices[4], np.empty((4, chosen)),
-            aligned(1, chosen * chosen, np.float64, np.empty)[0], aligned(1, 6 * chosen, np.float64, np.empty)[0],
+            room[6 * chosen :], room[: 6 * chosen],
         )  # fmt: skip
 
     def subproblem(self) -> Subproblem:

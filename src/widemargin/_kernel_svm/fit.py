@@ -161,7 +161,7 @@ class FitContext:
                 self._finish_path(batch, k, path, factors, own_guess, reporter, threads)
 
         # The engine leaves a path at the first level that it cannot solve, so the last level shows them all.
-        unsolved = np.flatnonzero(results.statuses[-1] == UNSOLVED)
+        unsolved = (results.statuses[-1] == UNSOLVED).nonzero()[0]
         if len(unsolved):
             self.map(finish, unsolved.tolist(), batch.row_counts[unsolved].tolist())
         return path
@@ -172,7 +172,7 @@ class FitContext:
 
     def _run_engine(self, run: EngineRun, batch: DualProblem, blocks: Indices | None) -> None:
         if self.stored is not None:
-            run.on(self.stored, np.flatnonzero(batch.row_counts <= self.largest_stored_problem), self.threads)
+            run.on(self.stored, (batch.row_counts <= self.largest_stored_problem).nonzero()[0], self.threads)
             return
         small = np.flatnonzero(batch.row_counts <= LARGEST_SMALL_PROBLEM)
         if not len(small):
@@ -332,6 +332,8 @@ class FitContext:
 def units_and_intercepts(batch: DualProblem, offsets: Floats) -> tuple[Floats, Floats]:
     """What each problem's coefficients are divided by, and its model's intercept."""
     units = batch.units(offsets)
+    if batch.groups_each == 1:
+        return units, offsets
     units[~(units > 0)] = 1.0  # an unfinished nu-classifier may have no margin to divide by
     return units, offsets.reshape(batch.count, -1).sum(axis=1) / batch.groups_each / units
 

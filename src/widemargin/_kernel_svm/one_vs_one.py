@@ -10,6 +10,7 @@ from .._models.pairs import DualCoefficients, first_class_sign
 
 # Classes are gathered into blocks of about this many rows. The pairs between two blocks share one kernel matrix.
 _ROWS_PER_BLOCK = 384
+_SIGNS = np.array([1.0, -1.0])
 
 
 @dataclass(frozen=True)
@@ -22,58 +23,51 @@ class Pairs:
     weights: Floats
     bounds: Indices
     numbers: Indices  # of each pair: its fold times the pairs in a fold, plus its place among those
-    class_sizes: Indices  # [fold, class]
+    side_sizes: Indices  # [fold, pair, side], for the pairs that are left out too
 
     @classmethod
-    def of(cls, data: ClassLabels, weights: Floats, needs_both: bool = True) -> "Pairs":
-        """Fold f has the rows with positive weights[f]. With `needs_both`, a pair that lacks a class is left out."""
-        count, order = len(data.classes), np.argsort(data.labels, kind="stable")
-        folds, places = np.nonzero(weights[:, order])
-        members = order[places]
-        sizes = np.bincount(folds * count + data.labels[members], minlength=len(weights) * count)
-        both = (count * np.arange(len(weights))[:, None, None] + pair_classes(count).T).reshape(-1, 2)
-        numbers = np.flatnonzero(sizes[both].all(axis=1)) if needs_both else np.arange(len(both))
-        sides = both[numbers].ravel()
-        chosen = joined_ranges((sizes.cumsum() - sizes)[sides], sizes[sides])
-        signs = (1.0 - 2 * (np.arange(len(sides)) & 1)).repeat(sizes[sides])
-        bounds = bounds_of(sizes[sides[::2]] + sizes[sides[1::2]])
-        return cls(
-            data.classes,
-            members[chosen],
-            signs,
-            weights[folds, members][chosen],
-            bounds,
-            numbers,
-            sizes.reshape(-1, count),
-        )
+    def of(cls, data: ClassLabels) -> "Pairs":
+        """One fold, of all the rows that have any weight."""
+        sides, sizes = pair_classes(len(data.classes)).T, np.bincount(data.labels[data.rows])
+        side_sizes = sizes[sides]
+        rows = data.rows[joined_ranges((sizes.cumsum() - sizes)[sides].ravel(), side_sizes.ravel())]
+        signs = (_SIGNS + np.zeros(sides.shape)).repeat(side_sizes.ravel())
+        bounds = bounds_of(side_sizes[:, 0] + side_sizes[:, 1])
+        return cls(data.classes, rows, signs, data.weights[rows], bounds, np.arange(len(sides)), side_sizes[None])
+
+    def in_folds(self, weights: Floats) -> tuple["Pairs", Indices]:
+        """One fold's pairs in each of several, and where their rows lie among those of that one.
+
+        Fold f has the rows with positive weights[f]. A pair that lacks one of its classes there is left out.
+        """
+        weights, own_sizes = weights[:, self.rows], self.side_sizes.ravel()
+        is_kept = weights > 0
+        side_sizes = np.add.reduceat(is_kept, own_sizes.cumsum() - own_sizes, axis=1).reshape(len(weights), -1, 2)
+        has_both = side_sizes.all(axis=2)
+        if not has_both.all():
+            is_kept &= has_both.repeat(self.bounds[1:] - self.bounds[:-1], axis=1)
+        places, bounds = is_kept.nonzero()[1], bounds_of(side_sizes.sum(axis=2)[has_both])
+        rows, signs, numbers = self.rows[places], self.signs[places], has_both.ravel().nonzero()[0]
+        return Pairs(self.classes, rows, signs, weights[is_kept], bounds, numbers, side_sizes), places
 
     @property
     def largest(self) -> int:
         return int((self.bounds[1:] - self.bounds[:-1]).max())
 
     @property
-    def class_numbers(self) -> Indices:
-        """Each pair's first class in one line, and its second in another."""
-        pairs = pair_classes(len(self.classes))
-        return pairs[:, self.numbers % pairs.shape[1]]
-
-    @property
     def blocks(self) -> Indices:
         """A number for each pair, which is the same for pairs that can share a small kernel matrix."""
-        sizes = self.class_sizes.max(axis=0)
+        sizes = np.zeros(len(self.classes), np.intp)
+        sizes[pair_classes(len(sizes)).T] = self.side_sizes.max(axis=0)
         # A large class is a block of its own, so that it does not swell the matrix of the small ones beside it.
         is_large = sizes > _ROWS_PER_BLOCK
         blocks = np.where(is_large, -1 - np.arange(len(sizes)), (sizes * ~is_large).cumsum() // _ROWS_PER_BLOCK)
-        first, second = blocks[self.class_numbers]
+        first, second = blocks[pair_classes(len(sizes))[:, self.numbers % self.side_sizes.shape[1]]]
         return first * 2 * len(sizes) + second
-
-    def names(self) -> "PairNames":
-        return PairNames(self.classes, self.numbers)
 
     def absent_scores(self) -> Floats:
         """[fold, pair]: the score of a pair that is left out, which is 1 or -1 in favour of the class that is there."""
-        first, second = (self.class_sizes > 0).T[pair_classes(len(self.classes))]
-        return (first * 1.0 - second).T
+        return (self.side_sizes > 0) @ _SIGNS
 
 
 @dataclass(frozen=True)
@@ -81,27 +75,24 @@ class PairNames:
     """Gives each pair's two classes. A certificate keeps it, so it holds no rows."""
 
     classes: Array
-    numbers: Indices
 
     def __call__(self, k: int) -> tuple[object, object]:
-        pairs = pair_classes(len(self.classes))
-        first, second = pairs[:, self.numbers[k] % pairs.shape[1]].tolist()
+        first, second = pair_classes(len(self.classes))[:, k].tolist()
         return self.classes.item(first), self.classes.item(second)
 
 
-def _lines(data: ClassLabels, rows: Indices, bounds: Indices, class_numbers: Indices) -> Indices:
-    """For each of the pairs' rows, its line in `dual_coef_`."""
-    sizes, labels = bounds[1:] - bounds[:-1], data.labels[rows]
-    rivals = class_numbers.sum(axis=0).repeat(sizes) - labels
-    return rivals - (rivals > labels)
+def _lines(data: ClassLabels, pairs: Pairs) -> Indices:
+    """For each row of one fold's pairs, its line in `dual_coef_`."""
+    first, second = pair_classes(len(data.classes))
+    return np.array([second - 1, first]).T.repeat(pairs.side_sizes.ravel())
 
 
-def assemble(data: ClassLabels, rows: Indices, bounds: Indices, coef: Floats) -> DualCoefficients:
+def assemble(data: ClassLabels, pairs: Pairs, coef: Floats) -> DualCoefficients:
     """One model from the coefficients on the rows of all its pairs."""
     count, is_used = len(data.classes), coef != 0
-    used, lines = rows[is_used], _lines(data, rows, bounds, pair_classes(count))[is_used]
-    support = np.flatnonzero(np.bincount(used))
-    support = support[np.argsort(data.labels[support], kind="stable")]
+    used, lines = pairs.rows[is_used], _lines(data, pairs)[is_used]
+    support = np.bincount(used).nonzero()[0]
+    support = support[data.labels[support].argsort(kind="stable")]
     places = np.empty(len(data.labels), np.intp)
     places[support] = np.arange(len(support))
     dual_coef = np.zeros((count - 1, len(support)))
@@ -116,4 +107,4 @@ def guess_from(model: DualCoefficients, data: ClassLabels, pairs: Pairs) -> Floa
     known = known[data.labels[model.support[known]] == model.bounds[1:].searchsorted(known, side="right")]
     by_row = np.zeros((count - 1, len(data.labels)))
     by_row[:, model.support[known]] = first_class_sign(count) * model.coef[:, known]
-    return by_row[_lines(data, pairs.rows, pairs.bounds, pairs.class_numbers), pairs.rows]
+    return by_row[_lines(data, pairs), pairs.rows]

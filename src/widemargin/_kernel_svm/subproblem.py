@@ -55,8 +55,8 @@ class Subproblem:
     def newton(self, goal: float, most_steps: int) -> int:
         """Return the steps taken."""
         size = len(self.beta)
-        diagonal = np.abs(self.kernel.diagonal())
-        constant = float(np.median(diagonal)) or float(diagonal.max()) or 1.0
+        diagonal = np.sort(np.abs(self.kernel.diagonal()))
+        constant = float(diagonal[size // 2] or diagonal[-1] or 1.0)
         R, scratch = np.zeros((size, size + 8)), np.zeros((4 + self.group_count, size + 2))
         room = (R, np.empty(size, np.intp), scratch)
         box = (self.beta, self.lower, self.upper, self.group)

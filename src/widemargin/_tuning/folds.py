@@ -110,7 +110,8 @@ class ClassifierFolds(Folds):
         super().__init__(blank, X, y, weights)
         self._data = data = labelled(blank, y, len(y), weights)[0]
         self.rows, self.problem_count = np.argsort(data.labels, kind="stable"), data.pair_count
-        self.problem_rows = int(np.sort(np.bincount(data.labels[data.rows]))[-2:].sum())
+        self._pairs = Pairs.of(data)
+        self.problem_rows = self._pairs.largest
         self.answer_form = (
             blank._shaped(np.zeros((data.pair_count, 1)), len(data.classes)).shape[1:],
             data.classes.dtype,
@@ -123,7 +124,7 @@ class ClassifierFolds(Folds):
         return self._labelled(split)[0].weights
 
     def batch(self, weights: Floats) -> FoldBatch:
-        pairs = Pairs.of(self._data, weights)
+        pairs = self._pairs.in_folds(weights)[0]
         bounds = pairs.numbers.searchsorted(self.problem_count * np.arange(len(weights) + 1))
         return FoldBatch(c_classification(pairs.rows, pairs.signs, pairs.weights, pairs.bounds), bounds, pairs)
 
@@ -147,8 +148,8 @@ class ClassifierFolds(Folds):
     ) -> tuple[Any, float]:
         model = self._unfitted(parameters)
         data, _, model.class_weight_ = self._labelled(split)
-        fit = context.conclude(problem, solution, PairNames(data.classes, np.arange(problem.count)))
-        model._adopt_pairs(context, self._X, data, problem, fit)
+        fit = context.conclude(problem, solution, PairNames(data.classes))
+        model._adopt_pairs(context, self._X, data, Pairs.of(data), fit)
         return model, first_class_sign(len(data.classes))
 
     @staticmethod

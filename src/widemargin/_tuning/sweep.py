@@ -147,10 +147,10 @@ class Sweep:
         is_useful = first.is_costly or folds.problem_rows <= first.largest_stored_problem
         room = matrices_that_fit(len(folds.rows), first.settings.cache_bytes) if is_useful else 0
         # Distances that are cheap to compute again must not take the room of a second matrix, which the threads need.
-        keeps_arguments = len(kernels) > 1 and room >= (2 if first.is_costly else 3)
-        store = SharedStore(arranged, folds.rows, keeps_arguments, first.threads)
+        keeps_products = len(kernels) > 1 and room >= (2 if first.is_costly else 3)
+        store = SharedStore(arranged, folds.rows, keeps_products, first.threads)
         at_once = -(-_BATCHES_PER_THREAD * first.threads.size // batches)
-        for part in spans(len(kernels), min(at_once, room - keeps_arguments) if room else at_once):
+        for part in spans(len(kernels), min(at_once, room - keeps_products) if room else at_once):
             if monitor.reason_to_stop():
                 return
             contexts = {
