@@ -1,8 +1,11 @@
 """Loops over stored kernel columns: store[slot, i] is one column's kernel value against active row i."""
 
-import numpy as np
+from functools import reduce
+
+from numba import types
 
 from .._core.arrays import Array, Floats, Indices
+from .algebra import dot
 from .jit import compiled
 from .vectors import FLOAT64, Code, Memory, Register, Value, next_ticket, vectorised
 
@@ -10,6 +13,7 @@ from .vectors import FLOAT64, Code, Memory, Register, Value, next_ticket, vector
 _ROWS_PER_CHUNK = 1024
 SLOTS_AT_ONCE = 4
 _BAND = 32
+_VALUES_PER_LINE = 8  # of the processor's cache
 
 
 @vectorised()
@@ -69,10 +73,59 @@ def largest_asymmetry(matrix: Floats, ticket: Indices) -> float:
         top = next_ticket(ticket) * _BAND
         if top >= size:
             return largest
-        for j in range(np.uint64(top), np.uint64(size)):
-            for i in range(np.uint64(top), np.uint64(min(top + _BAND, size))):
-                difference = abs(matrix[i, j] - matrix[j, i])
-                largest = difference if difference > largest else largest
+        largest = max(largest, _band_asymmetry(matrix, top, min(top + _BAND, size)))
+
+
+@vectorised(types.float64)
+def _band_asymmetry(code: Code, matrix: Memory, top: Value, bottom: Value) -> Value:
+    """Compare rows top to bottom with their mirror image, left of the diagonal block's right edge."""
+    size, largest = matrix.shape[0], [Register(code.constant(FLOAT64, 0)) for _ in range(4)]
+    with code.loop(0, bottom) as j:
+        # The processor foresees neither so many rows at once, nor short pieces of rows that lie far apart.
+        for k in range(0, _BAND + 1, _VALUES_PER_LINE):
+            matrix.prefetch((j + 16) * size + top + k)
+        turn = j - j / _VALUES_PER_LINE * _VALUES_PER_LINE
+        for k in range(0, _BAND, _VALUES_PER_LINE):
+            matrix.prefetch((top + turn + k) * size + j + 24)
+        with code.loop(top, bottom, 4) as first:
+            for k, most in enumerate(largest):
+                i = (first + k).at_most(bottom - 1)
+                most.value = abs(matrix[i * size + j] - matrix[j * size + i]).at_least(most.value)
+    return reduce(Value.at_least, [most.value for most in largest])
+
+
+@compiled
+def add_picked_products(
+    values: Floats,
+    places: Indices,
+    bounds: Indices,
+    coef: Floats,
+    out: Floats,
+    first_row: int,
+    ticket: Indices,
+    picked: Floats,
+) -> None:
+    """The loop of `_gram.blockwise.add_block`. Threads that pass the same ticket share the rows."""
+    while True:
+        top = next_ticket(ticket) * _BAND
+        if top >= len(values):
+            return
+        for row in range(top, min(top + _BAND, len(values))):
+            _pick(values, row, places, picked)
+            for output in range(len(coef)):
+                line = coef[output]
+                for segment in range(len(bounds) - 1):
+                    total = dot(picked, line, bounds[segment], bounds[segment + 1])
+                    out[segment * len(coef) + output, first_row + row] += total
+
+
+@vectorised()
+def _pick(code: Code, values: Memory, row: Value, places: Memory, picked: Memory) -> None:
+    """picked[:] = values[row, places], while the next row is fetched."""
+    source, width = values.row(row), values.shape[1]
+    with code.loop(0, places.shape[0]) as index:
+        source.prefetch(width + places[index])
+        picked[index] = source[places[index]]
 
 
 @vectorised()

@@ -9,6 +9,8 @@ The dtype of `store` sets the precision of the kernel values, and is that of `co
 counter of panels: threads that pass the same one divide the rows between them, from its panel up to row `stop`.
 """
 
+import numpy as np
+
 from .._core.arrays import Array, Floats, Indices
 from . import tiles
 from .jit import compiled, helper
@@ -53,6 +55,7 @@ def dense_sweep(
         if offset >= stop:
             return
         used = min(PANEL, stop - offset)
+        wanted = PANEL if len(slots) else used  # A store takes whole panels.
         for lane in range(used):
             tiles.pack_dense(X, rows[offset + lane], centre, scale, panel, lane)
             terms[lane] = row_terms[rows[offset + lane]]
@@ -61,7 +64,7 @@ def dense_sweep(
                 count = min(TILE, bounds[segment + 1] - first)
                 if shape is None:
                     tiles.dense_products(panel, used, columns, first, count, tile)
-                    tiles.gaussian(tile, count, terms, column_terms, first)
+                    tiles.gaussian(tile, count, wanted, terms, column_terms, first)
                 else:
                     if shape[0] == SQUARED_DECAY:
                         tiles.dense_squared_distances(panel, used, columns, first, count, tile)
@@ -69,11 +72,11 @@ def dense_sweep(
                         tiles.dense_absolute_distances(panel, used, columns, first, count, tile)
                     else:
                         tiles.dense_products(panel, used, columns, first, count, tile)
-                    _apply_kernel(tile, count, shape)
+                    _apply_kernel(tile, count, wanted, shape)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
-                    tiles.add_weighted(tile, count, coef, first, sums)
+                    tiles.add_weighted(tile, count, used, coef, first, sums)
             tiles.flush_sums(sums, len(coef), out, segment * len(coef), offset, used)
 
 
@@ -116,6 +119,7 @@ def sparse_sweep(
         if offset >= stop:
             return
         used, lines = min(PANEL, stop - offset), 1
+        wanted = PANEL if len(slots) else used  # A store takes whole panels.
         for lane in range(used):
             row = rows[offset + lane]
             terms[lane] = row_terms[row]
@@ -135,13 +139,13 @@ def sparse_sweep(
                         panel, line_of, used, column_starts, column_features, column_values, first, count, tile
                     )
                 if shape is None:
-                    tiles.gaussian(tile, count, terms, column_terms, first)
+                    tiles.gaussian(tile, count, wanted, terms, column_terms, first)
                 else:
-                    _apply_kernel(tile, count, shape)
+                    _apply_kernel(tile, count, wanted, shape)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
-                    tiles.add_weighted(tile, count, coef, first, sums)
+                    tiles.add_weighted(tile, count, used, coef, first, sums)
             tiles.flush_sums(sums, len(coef), out, segment * len(coef), offset, used)
         for line in range(1, lines):
             line_of[feature_of[line]] = 0
@@ -168,15 +172,15 @@ def apply_to_stored(
         else:
             for k in range(len(values)):
                 values[k] = source[k]
-        _apply_kernel(values, len(values) // PANEL, shape)
+        _apply_kernel(values, len(values) // PANEL, np.intp(PANEL), shape)
 
 
 @helper
-def _apply_kernel(tile: Array, count: int, shape: tuple[int, float, float, int]) -> None:
+def _apply_kernel(tile: Array, count: int, used: int, shape: tuple[int, float, float, int]) -> None:
     form, gamma, coef0, degree = shape
     if form == POLYNOMIAL:
-        tiles.power(tile, count, gamma, coef0, degree)
+        tiles.power(tile, count, used, gamma, coef0, degree)
     elif form == SIGMOID:
-        tiles.hyperbolic_tangent(tile, count, gamma, coef0)
+        tiles.hyperbolic_tangent(tile, count, used, gamma, coef0)
     elif form != PRODUCT:
-        tiles.decay(tile, count, gamma)
+        tiles.decay(tile, count, used, gamma)

@@ -173,44 +173,49 @@ def _exp2_series(degree: int) -> list[float]:
     return [1.0, *map(float, short.coef)]
 
 
-def _transform(code: Code, tile: Memory, count: Value, function: Callable[[Value, Value, Value], Value]) -> None:
-    """Replace each vector of the tile by function(vector, column, lane)."""
+def _transform(
+    code: Code, tile: Memory, count: Value, used: Value, function: Callable[[Value, Value, Value], Value]
+) -> None:
+    """Replace each vector of the tile that has a used lane by function(vector, column, lane)."""
     lanes = min(PANEL, 4 * code.lanes(tile.element))
-    with code.loop(0, count) as column, code.loop(0, PANEL, lanes) as lane:
+    with code.loop(0, count) as column, code.loop(0, used, lanes) as lane:
         index = column * PANEL + lane
         tile[index] = function(tile.load(index, lanes), column, lane)
 
 
 @vectorised()
-def gaussian(code: Code, tile: Memory, count: Value, row_terms: Memory, column_terms: Memory, first: Value) -> None:
+def gaussian(
+    code: Code, tile: Memory, count: Value, used: Value, row_terms: Memory, column_terms: Memory, first: Value
+) -> None:
     """2**(x.z - |x|^2/2 - |z|^2/2), from the dot products and the two halved lengths."""
 
     def kernel(product: Value, column: Value, lane: Value) -> Value:
         terms = row_terms.load(lane, product.lanes) + column_terms[first + column]
         return _exp2(product + terms)
 
-    _transform(code, tile, count, kernel)
+    _transform(code, tile, count, used, kernel)
 
 
 @vectorised()
-def decay(code: Code, tile: Memory, count: Value, rate: Value) -> None:
-    _transform(code, tile, count, lambda distance, *_: _exp2(distance * (rate * -math.log2(math.e))))
+def decay(code: Code, tile: Memory, count: Value, used: Value, rate: Value) -> None:
+    _transform(code, tile, count, used, lambda distance, *_: _exp2(distance * (rate * -math.log2(math.e))))
 
 
 @vectorised()
-def hyperbolic_tangent(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value) -> None:
+def hyperbolic_tangent(code: Code, tile: Memory, count: Value, used: Value, gamma: Value, coef0: Value) -> None:
     def kernel(product: Value, *_: Value) -> Value:
         argument = product.times_plus(gamma, coef0)
         tail = _exp2(abs(argument) * (-2 * math.log2(math.e)))
         return ((tail.like(1.0) - tail) / (tail + 1.0)).with_sign_of(argument)
 
-    _transform(code, tile, count, kernel)
+    _transform(code, tile, count, used, kernel)
 
 
 @vectorised()
-def power(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value, degree: Value) -> None:
+def power(code: Code, tile: Memory, count: Value, used: Value, gamma: Value, coef0: Value, degree: Value) -> None:
     lanes = code.lanes(tile.element)
-    with code.loop(0, count * PANEL, 4 * lanes) as index:
+    with code.loop(0, count) as column, code.loop(0, used, 4 * lanes) as lane:
+        index = column * PANEL + lane
         bases = [tile.load(index + v * lanes, lanes).times_plus(gamma, coef0) for v in range(4)]
         results = [Register(base.like(1.0)) for base in bases]
         with code.loop(0, degree):
@@ -221,14 +226,31 @@ def power(code: Code, tile: Memory, count: Value, gamma: Value, coef0: Value, de
 
 
 @vectorised()
-def add_weighted(code: Code, tile: Memory, count: Value, coef: Memory, first: Value, sums: Memory) -> None:
+def add_weighted(code: Code, tile: Memory, count: Value, used: Value, coef: Memory, first: Value, sums: Memory) -> None:
     """sums[output, lane] += coef[output, first:first + count] @ tile[:count, lane].
 
     Even and odd columns are summed separately in the tile's precision, and their total is added in float64.
     """
     lanes = code.lanes(tile.element)
     vectors = min(4, PANEL // lanes)
-    with code.loop(0, coef.shape[0]) as output, code.loop(0, PANEL, vectors * lanes) as lane:
+    whole = (used + (lanes - 1)) / (vectors * lanes) * (vectors * lanes)
+    _add_weighted_lanes(code, tile, count, coef, first, sums, 0, whole, vectors)
+    _add_weighted_lanes(code, tile, count, coef, first, sums, whole, used, 1)
+
+
+def _add_weighted_lanes(
+    code: Code,
+    tile: Memory,
+    count: Value,
+    coef: Memory,
+    first: Value,
+    sums: Memory,
+    start: Value | int,
+    stop: Value,
+    vectors: int,
+) -> None:
+    lanes = code.lanes(tile.element)
+    with code.loop(start, stop, vectors * lanes) as lane, code.loop(0, coef.shape[0]) as output:
         weights, target = coef.row(output).after(first), sums.after(output * PANEL + lane)
         even, odd = ([Register(code.constant(tile.element, 0, lanes)) for _ in range(vectors)] for _ in range(2))
 
@@ -260,13 +282,20 @@ def store_tile(
 
 @vectorised()
 def flush_sums(code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value) -> None:
-    """out[top:top + outputs, offset:offset + used] += sums, and clear the sums."""
+    """out[top:top + outputs, offset:offset + used] += sums, and clear those sums.
+
+    Only a sweep's last panel has unused lanes, so what they hold is never read.
+    """
     lanes = code.lanes(FLOAT64)
-    whole = used / lanes * lanes
-    with code.loop(0, outputs) as output:
-        target, source = out.row(top + output).after(offset), sums.after(output * PANEL)
-        for start, stop, step in ((0, whole, lanes), (whole, used, 1)):
-            with code.loop(start, stop, step) as lane:
-                target[lane] = target.load(lane, step) + source.load(lane, step)
-        for first in range(0, PANEL, lanes):
-            source[first] = code.constant(FLOAT64, 0, lanes)
+    whole, width = used / lanes * lanes, out.shape[1]
+    target = out.row(top).after(offset)
+
+    def flush(output: Value, lane: Value, step: int) -> None:
+        place, own = output * width + lane, output * PANEL + lane
+        target[place] = target.load(place, step) + sums.load(own, step)
+        sums[own] = code.constant(FLOAT64, 0, step)
+
+    with code.when(whole > 0), code.loop(0, outputs) as output, code.loop(0, whole, lanes) as lane:
+        flush(output, lane, lanes)
+    with code.loop(whole, used) as lane, code.loop(0, outputs) as output:
+        flush(output, lane, 0)

@@ -87,9 +87,11 @@ class KernelModel(Estimator):
         self._require_fit()
         if not self._decision.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights: Any = self._decision.weights.view()
-        if sp.issparse(self._decision.expansion.vectors):
-            weights = sparse_like_sklearn(weights)
+        weights = self._decision.weights
+        if sp.issparse(weights):
+            weights = sparse_like_sklearn(weights.copy())
+        else:
+            weights = sparse_like_sklearn(weights) if sp.issparse(self._decision.expansion.vectors) else weights.view()
         (weights.data if sp.issparse(weights) else weights).flags.writeable = False
         return weights
 

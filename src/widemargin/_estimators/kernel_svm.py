@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.arrays import MEGABYTE, Floats, Indices, Samples, count_rows, take_rows
+from .._core.arrays import MEGABYTE, Floats, Indices, Samples, count_rows, take_rows, to_dense
 from .._core.monitor import Monitor
 from .._gram.build import build_gram
 from .._kernel_svm.fit import BatchFit, FitContext
@@ -30,7 +30,7 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, may_centre: bool = True
     ) -> FitContext:
         settings = SolverSettings(float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * MEGABYTE)
-        gram = build_gram(kernel, arranged, settings.cache_bytes, may_centre)
+        gram = build_gram(kernel, arranged, settings.cache_bytes, may_centre, self._threads())
         description = f"{self._formulation_name} with {describe(kernel)}"
         kind: type[FitContext] = LinearKernelContext if type(kernel) is Linear else FitContext
         return kind(
@@ -61,7 +61,7 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         self._decision, sign = self._decision_function(context, X, terms), first_class_sign(len(terms.bounds) - 1)
         vectors = self._decision.expansion.vectors
         if fit.weights:
-            weights = self._decision.weights.copy()
+            weights = to_dense(self._decision.weights).copy()
             weights[list(fit.weights)] = sign * np.array(list(fit.weights.values()))
             self._decision = DecisionFunction(self._decision.expansion, weights)
         self.support_ = terms.support.astype(np.int32)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix, to_dense
-from .._gram.linear import linear_scores
+from .._gram.weights import linear_scores
 from .._models.decision_function import DecisionFunction, Expansion
 from ..kernels import Linear
 

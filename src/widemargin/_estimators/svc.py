@@ -18,7 +18,9 @@ from .._kernel_svm.calibration import calibrate
 from .._kernel_svm.fit import BatchFit, FitContext
 from .._kernel_svm.one_vs_one import PairNames, Pairs, assemble, guess_from
 from .._kernel_svm.problems import DualProblem, c_classification, largest_nu, nu_classification
-from .._models.pairs import count_votes, first_class_sign, one_against_rest, probabilities
+from .._models.pairs import first_class_sign
+from .._models.probabilities import probabilities
+from .._models.votes import count_votes, one_against_rest
 from .in_parts import ScoresCollections
 from .kernel_model import fit_kernel, kernel_rows
 from .kernel_svm import KernelSVM
@@ -119,7 +121,7 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
     def _winners(self, scores: Floats, count: int) -> Indices:
         if count == 2:
             return (scores[0] >= 0).astype(np.intp)
-        return (one_against_rest(scores, count) if self.break_ties else count_votes(scores > 0, count)).argmax(axis=0)
+        return (one_against_rest(scores, count) if self.break_ties else count_votes(scores, count)).argmax(axis=0)
 
     def _wants_probabilities(self) -> bool:
         # "deprecated" is scikit-learn's default, which arrives with a copy of its get_params().

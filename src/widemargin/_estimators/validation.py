@@ -5,6 +5,7 @@ Plain, finite arrays skip scikit-learn's checks, which cost more than a small fi
 
 import math
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -14,8 +15,9 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from .._core.arrays import Array, Matrix, Samples, count_rows, is_dask
+from .._core.arrays import Array, Matrix, Samples, count_rows, is_dask, spans
 from .._core.labels import ClassLabels, class_weights, row_weights
+from .._core.threads import ThreadGroup, thread_count
 from ..kernels._choice import KERNEL_NAMES
 
 
@@ -109,15 +111,50 @@ def check_parameter(owner: str, name: str, value: Any, rule: Rule) -> None:
         )
 
 
-def _is_plain(X: Any) -> bool:
+# Beyond this many values, scikit-learn's checks add little to the cost of a conversion.
+_MOST_CONVERTED = 2**16
+_VALUES_PER_THREAD = 2**19
+
+
+def _plain_rows(estimator: Any, X: Any, reset: bool) -> Matrix | None:
+    """X as a matrix of numbers, if its columns are surely the right ones. `reset` records how many they are."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None:
+        if reset or not (hasattr(X, "iloc") and X.ndim == 2 and X.size <= _MOST_CONVERTED):
+            return None
+        X = X.to_numpy() if X.columns.tolist() == names.tolist() else None
+    elif type(X) is list:
+        X = _table_of_numbers(X)
     if type(X) not in (np.ndarray, sp.csr_matrix, sp.csr_array) or X.ndim != 2 or X.size == 0:
-        return False
-    return _is_finite_float64(X if type(X) is np.ndarray else X.data)
+        return None
+    if X.dtype.kind not in "biuf":
+        return None
+    if reset:
+        estimator.n_features_in_ = X.shape[1]
+    return X if X.shape[1] == getattr(estimator, "n_features_in_", None) else None
 
 
 def _is_finite_float64(values: Array) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
         return values.dtype == np.float64 and math.isfinite(values.sum())
+
+
+def _is_finite_matrix(X: Matrix, n_jobs: Any) -> bool:
+    values = X if type(X) is np.ndarray else X.data
+    if values.size < 2 * _VALUES_PER_THREAD:
+        return _is_finite_float64(values)
+    values = values.T if values.flags.f_contiguous else values
+    threads = ThreadGroup(thread_count(n_jobs))
+    parts = spans(len(values), _VALUES_PER_THREAD * len(values) // values.size)
+    return all(threads.map(lambda part, _: _is_finite_float64(values[part]), parts, threads.size))
+
+
+def _converted(X: Matrix) -> Matrix:
+    if type(X) is np.ndarray:
+        return X.astype(np.float64)
+    X = copy(X)  # Building a sparse matrix anew costs as much as predicting a row.
+    X.data, X.indices, X.indptr = X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()
+    return X
 
 
 def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
@@ -127,11 +164,11 @@ def numeric_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
             f"{type(estimator).__name__} cannot be fitted on a Dask collection; LinearSVC, LinearSVR, LowRankSVC and "
             "LowRankSVR can. Or call X.compute() first."
         )
-    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X
+    if (plain := _plain_rows(estimator, X, reset)) is not None:
+        if plain.dtype != np.float64 and plain.dtype.itemsize <= 8:
+            plain = _converted(plain)
+        if _is_finite_matrix(plain, getattr(estimator, "n_jobs", None)):
+            return plain
     if sp.issparse(X):
         X = X.tocsr() if X.ndim == 2 else X  # some formats cannot be checked for NaN
     with np.errstate(over="ignore", invalid="ignore"):
@@ -144,7 +181,9 @@ def kernel_function_rows(estimator: Any, X: Any, reset: bool) -> Samples:
         raise TypeError(f"X must be an array, a data frame or a sequence of samples; got {type(X).__name__}.")
     if hasattr(X, "iloc"):
         samples = validate_data(estimator, X, skip_check_array=True, reset=reset) if X.ndim == 2 else X
-    elif sp.issparse(X) or _is_table_of_numbers(X):
+    elif (plain := _plain_rows(estimator, X, reset)) is not None:
+        samples = plain
+    elif sp.issparse(X) or _table_of_numbers(X) is not None:
         samples = validate_data(estimator, X, accept_sparse="csr", dtype=None, ensure_all_finite=False, reset=reset)
     else:
         samples = X if isinstance(X, np.ndarray) else list(X)
@@ -153,12 +192,12 @@ def kernel_function_rows(estimator: Any, X: Any, reset: bool) -> Samples:
     return samples
 
 
-def _is_table_of_numbers(X: Any) -> bool:
+def _table_of_numbers(X: Any) -> Array | None:
     try:
         array = np.asarray(X)
     except ValueError:  # ragged
-        return False
-    return array.ndim == 2 and array.dtype.kind in "biuf"
+        return None
+    return array if array.ndim == 2 and array.dtype.kind in "biuf" else None
 
 
 def targets(estimator: Any, y: Any, rows: int, dtype: Any = None) -> Array:

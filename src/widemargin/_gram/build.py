@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from .._core.arrays import Floats, Indices, Samples, count_rows, take_rows
+from .._core.arrays import Floats, Indices, Samples, take_rows
+from .._core.threads import ThreadGroup
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .base import NOT_FINITE, Gram
@@ -14,7 +15,9 @@ from .stored import StoredGram, as_store
 from .tiled import TiledGram, tile
 
 
-def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool) -> Gram:
+def build_gram(
+    kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool, threads: ThreadGroup | None = None
+) -> Gram:
     """For a built-in kernel, X comes from `arrange`. With `may_centre`, a linear kernel may centre the rows."""
 
     def values(rows: Indices, columns: Indices) -> Floats:
@@ -24,7 +27,7 @@ def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre:
 
     if type(kernel) is Linear:
         return LinearGram(X, may_centre)
-    if isinstance(kernel, Precomputed) and (store := as_store(X)) is not None:
+    if isinstance(kernel, Precomputed) and (store := as_store(X, threads or ThreadGroup(1))) is not None:
         return StoredGram(store, np.arange(len(X)), np.arange(len(X)), None)
     if is_builtin(kernel) and (tiled := tile(kernel, X)):
         gram = TiledGram(*tiled, partial(tile, kernel, X, may_expand=False))
@@ -32,4 +35,4 @@ def build_gram(kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre:
             raise ValueError(NOT_FINITE)
         return gram
     # Nothing says that a user's function may be called from two threads.
-    return BlockwiseGram(values, count_rows(X), cache_bytes, is_builtin(kernel) or isinstance(kernel, Precomputed))
+    return BlockwiseGram(values, X, cache_bytes, is_builtin(kernel) or isinstance(kernel, Precomputed))

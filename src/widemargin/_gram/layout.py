@@ -23,6 +23,17 @@ def arrange(X: Matrix) -> Matrix:
     return as_dense(X)
 
 
+def is_very_wide(X: Matrix) -> bool:
+    """Whether anything with an entry for each column would dwarf the matrix itself."""
+    return sp.issparse(X) and X.shape[1] > max(X.nnz, 2**16)
+
+
+def narrowed(X: Matrix) -> tuple[Array, Matrix]:
+    """The columns in which a CSR matrix has entries, and the matrix of those alone. There is always at least one."""
+    columns, places = np.unique(X.indices if X.nnz else np.zeros(1, np.int32), return_inverse=True)
+    return columns, sp.csr_array((X.data, places[: X.nnz], X.indptr), (X.shape[0], len(columns)))
+
+
 def _count_nonzeros(X: Matrix) -> int:
     if sp.issparse(X):
         return int(np.count_nonzero(X.data))

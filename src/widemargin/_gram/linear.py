@@ -3,38 +3,13 @@
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.arrays import Floats, Indices, Matrix, central_point, recentred, spans
-from .._core.summation import compensated_sum
+from .._core.arrays import Array, Floats, Indices, Matrix, to_dense
 from .._core.threads import ThreadGroup
 from ..kernels import Linear
 from .design import MatrixDesign
+from .layout import is_very_wide, narrowed
 from .tiled import TiledGram, tile
-
-_CELLS_PER_PIECE = 2**18
-
-
-def weight_vector(vectors: Matrix, coef: Floats) -> Floats:
-    """The sum of coef[j] * vectors[j].
-
-    Coefficients that sum to zero do so only to rounding, and far from the origin that residue would
-    swamp the weights. So they are applied to the vectors' distances from their mean.
-    """
-    if not coef.all():  # Unused vectors would move the mean, and leave rounding in columns that only they have.
-        vectors, coef = vectors[np.flatnonzero(coef)], coef[coef != 0]
-    total = coef.sum()
-    is_balanced = len(coef) > 0 and abs(total) <= 1e-10 * np.abs(coef).sum()
-    if is_balanced:
-        vectors = recentred(vectors, central_point(vectors))
-    parts = spans(len(coef), _CELLS_PER_PIECE * len(coef) // max(1, vectors.size))
-    return compensated_sum(((coef[part], vectors[part]) for part in parts), vectors.shape[1])
-
-
-def linear_scores(X: Matrix, weights: Floats) -> Floats:
-    """Return scores[decision, row]. It avoids BLAS, whose rounding would make a row's score depend on its batch."""
-    if sp.issparse(X):
-        return np.array([X @ line for line in weights])
-    return np.einsum("dk,ik->di", weights, np.ascontiguousarray(X))
-
+from .weights import SparseWeights, weight_vectors
 
 # Below this many columns of K, their values cost less than a pass over all the rows.
 _FEWEST_COLUMNS = 16
@@ -45,6 +20,10 @@ class LinearGram(TiledGram):
 
     def __init__(self, X: Matrix, may_centre: bool) -> None:
         """With `may_centre` the origin may move to `design.centre`; the caller must allow for that."""
+        self._width = X.shape[1]
+        # Of very wide rows, `design` and every w have only the features that occur.
+        self.features: Array | None
+        self.features, X = narrowed(X) if is_very_wide(X) else (None, X)
         self._X, self.design = X, MatrixDesign(X, may_centre)
         tiled = tile(Linear(), self.design.X)
         assert tiled is not None
@@ -62,7 +41,25 @@ class LinearGram(TiledGram):
 
     def model_weights(self, columns: Indices, coef: Floats) -> Floats:
         """The w of a model with these coefficients, which sums its rows as they were given and not as centred."""
-        return weight_vector(self._X[columns[coef != 0]], coef[coef != 0])
+        return _weight_vector(self._X, columns, coef)
 
     def compensated_weights(self, columns: Indices, coef: Floats) -> Floats:
-        return weight_vector(self.design.X[columns[coef != 0]], coef[coef != 0])
+        return _weight_vector(self.design.X, columns, coef)
+
+    def scores_of_centre(self, weights: Matrix) -> Floats:
+        """Each w's product with `design.centre`, for weights on the columns as they were given."""
+        centre, own = self.design.centre, np.flatnonzero(self.design.centre)
+        if not sp.issparse(weights):
+            return (weights * self.widened(centre)).sum(axis=1)
+        moved = sp.csr_array(
+            (centre[own], own if self.features is None else self.features[own], [0, len(own)]), (1, self._width)
+        )
+        return SparseWeights(weights).scores(moved)[:, 0]
+
+    def widened(self, w: Floats) -> Floats:
+        """w, with an entry for every column of the rows as they were given."""
+        return w if self.features is None else np.bincount(self.features, w, self._width).astype(np.float64, copy=False)
+
+
+def _weight_vector(X: Matrix, rows: Indices, coef: Floats) -> Floats:
+    return to_dense(weight_vectors(X, rows, coef, np.array([0, len(rows)])))[0]

@@ -23,7 +23,7 @@ from .._core.threads import ThreadGroup, cached_property
 from ..kernels import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
 from .base import Float32Gram, Gram
-from .layout import as_dense, as_sparse, read_only
+from .layout import as_dense, as_sparse, is_very_wide, read_only
 
 # Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place. Past this many,
 # differences are summed directly.
@@ -259,9 +259,7 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
     if kind is not Laplacian and (may_expand or kind is not RBF):
         tiling: Tiling
         if sp.issparse(X):
-            tiling = SparseTiling(
-                *shape, np.unique(X.indices) if X.shape[1] > max(X.nnz, 2**16) else None, _group_size(X)
-            )
+            tiling = SparseTiling(*shape, np.unique(X.indices) if is_very_wide(X) else None, _group_size(X))
         else:
             with np.errstate(over="ignore", invalid="ignore"):
                 centre = X.sum(axis=0) / len(X) if kind is RBF else np.zeros(X.shape[1])

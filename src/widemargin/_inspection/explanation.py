@@ -219,7 +219,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
                     decision=column,
                     classes=classes,
                     feature_names=names,
-                    _weights=decision_function.weights[column] if decision_function.is_linear else None,
+                    _weights=decision_function.weights_of(column) if decision_function.is_linear else None,
                     _row=X[[sample]] if decision_function.is_linear else None,
                     _has_rows=has_rows,
                     _task=task,

@@ -137,7 +137,7 @@ def _score(model: Any, data: AuditData, decision: int, problem: DualProblem, coe
     summed = features.weighted_sum(coef)
     if not is_ours(model):
         return _Scores(features.scores(problem.rows, summed), float(features.centre @ summed))
-    w = model._decision.weights[decision]
+    w = model._decision.weights_of(decision)
     mismatch = float(np.abs(features.scores(problem.rows, w - summed)).max())
     return _Scores(features.scores(problem.rows, w), float(features.centre @ w), (w, summed), mismatch)
 

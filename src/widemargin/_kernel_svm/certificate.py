@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from .._core.arrays import EPSILON, Floats, Indices, Mask
 from .._core.certificate import FEASIBLE_WITHIN, STATUSES, Certificate, Status
@@ -185,5 +186,8 @@ def has_negative_curvature(block: Floats) -> bool:
     allowance = 1e-6 * float(np.abs(block).max())
     if np.abs(block - block.T).max() > 10 * allowance:
         return True
-    centred = block - block.mean(axis=0) - block.mean(axis=1)[:, None] + block.mean()
-    return bool(np.linalg.eigvalsh(centred)[0] < -allowance * len(block))
+    means = block.sum(axis=0) / len(block)
+    shifted = block - means - (means - means.sum() / len(block))[:, None]
+    shifted.flat[:: len(block) + 1] += allowance * len(block)
+    # Cholesky's method fails just where an eigenvalue is negative, and is far quicker than finding them.
+    return allowance > 0 and dpotrf(shifted.T, overwrite_a=True, clean=False)[1] > 0

@@ -19,7 +19,7 @@ from .._gram.active import cache_bytes_wanted
 from .._gram.base import NOT_FINITE, Gram
 from .._gram.stored import StoredGram, matrices_that_fit
 from .._models.decision_function import DecisionFunction
-from ..kernels._choice import FittedKernel, is_builtin, is_indefinite
+from ..kernels._choice import FittedKernel, is_builtin, is_indefinite, is_user_function
 from .certificate import (
     BatchSpec,
     Certificates,
@@ -87,10 +87,12 @@ class FitContext:
         """With the matrix of these rows held, if that pays. It pays sooner if the caller `reuses` it."""
         if isinstance(self.gram, StoredGram):
             return replace(self, stored=self.gram)
-        if self.solver == "qp" or largest_problem > LARGEST_SMALL_PROBLEM:
+        fits = matrices_that_fit(len(rows), self.settings.cache_bytes) > 0
+        # Each call of a user's function has a price, so a few large blocks beat the many that a solver would ask for.
+        most_rows = self.largest_stored_problem if fits and is_user_function(self.kernel) else LARGEST_SMALL_PROBLEM
+        if self.solver == "qp" or largest_problem > most_rows:
             return self
         is_worth_sharing = reuses or self.is_costly or len(rows) <= _MOST_ROWS_OF_CHEAP_MATRIX
-        fits = matrices_that_fit(len(rows), self.settings.cache_bytes) > 0
         if len(rows) > largest_problem and not (is_worth_sharing and fits):
             return self
         return replace(self, stored=StoredGram.of(self.gram, rows, self.row_count, self.threads))
@@ -302,9 +304,8 @@ class FitContext:
         if is_builtin(self.kernel):
             return is_indefinite(self.kernel)
         sample = curvature_sample(batch.rows[coef != 0], batch.rows)
-        with one_blas_thread():
-            if has_negative_curvature(self._quickest_gram.block(sample, self.threads)[:, : len(sample)]):
-                return True
+        if has_negative_curvature(self._quickest_gram.block(sample, self.threads)[:, : len(sample)]):
+            return True
         return solution.met_negative_curvature | has_negative_norm(batch, solution.beta, solution.scores)
 
     def map(

@@ -61,8 +61,9 @@ class LinearKernelContext(FitContext):
         return sums
 
     def intercept_shift(self, decision_function: DecisionFunction) -> Floats | float:
-        centre = self.gram.design.centre
-        return (decision_function.weights * centre).sum(axis=1) if centre.any() else 0.0
+        if not self.gram.design.is_centred:
+            return 0.0
+        return self.gram.scores_of_centre(decision_function.weights)
 
     def _certified(self, batch: DualProblem, solution: BatchSolution, names: Names, offsets: Floats | None) -> BatchFit:
         """A model is certified by the w that it will predict with.
@@ -87,7 +88,7 @@ class LinearKernelContext(FitContext):
             mismatch = float(np.abs([apart, apart - apart.mean()]).max())  # `certify` centres dense rows
             otherwise = STATUSES[max(solution.statuses[k], Status.STALLED.code)]
             fit.certificates[k] = for_own_weights(fit.certificates[k], problem, w, summed, mismatch, otherwise)
-        return fit
+        return replace(fit, weights={k: self.gram.widened(w) for k, w in fit.weights.items()})
 
     def _rounding_of_origin(
         self, problem: DualProblem, coef: Floats, w: Floats, unit: float, threads: ThreadGroup

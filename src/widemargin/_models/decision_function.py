@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import config_context
 
-from .._core.arrays import EPSILON, Floats, Indices, Samples, count_rows, spans, take_rows
+from .._core.arrays import EPSILON, Floats, Indices, Matrix, Samples, count_rows, slice_rows, spans, take_rows, to_dense
 from .._core.labels import class_pairs
 from .._core.threads import ThreadGroup, cached_property
-from .._gram.blockwise import add_block, blocks, values_per_block
+from .._gram.blockwise import add_block, blas_limit, blocks, values_per_block
 from .._gram.layout import arrange
-from .._gram.linear import linear_scores, weight_vector
 from .._gram.tiled import Columns, Operand, TiledGram, Tiling, tile
+from .._gram.weights import SparseWeights, linear_scores, weight_vectors
 from ..kernels import RBF, Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .estimates import Estimates
-from .pairs import has_clear_winner, pair_terms, sum_places
+from .pairs import all_pair_terms, has_clear_winner, pair_terms, sum_places
 
 _FEWEST_VECTORS_FOR_FLOAT32 = 1000
 # Float32 is used if its error stays within this share of tol on evenly spaced support vectors.
@@ -53,13 +54,17 @@ class Expansion:
     def sums(self, X: Samples, threads: ThreadGroup) -> Floats:
         if self._tiled is not None:
             return self._tiled_sums(X, *self._tiled, threads)
-        out = np.zeros((len(self.bounds) - 1, len(self.coef), count_rows(X)))
-        for sums, start, stop in zip(out, self.bounds[:-1], self.bounds[1:], strict=True):
-            for down, across in blocks(count_rows(X), stop - start, values_per_block(self.cache_bytes)):
-                chosen = np.arange(start + across.start, start + across.stop)
-                values = self.values(take_rows(X, np.arange(down.start, down.stop)), chosen)
-                add_block(values, self.coef[:, chosen], sums[:, down])
-        return out.reshape(self.height, -1)
+        out, count = np.zeros((self.height, count_rows(X))), len(self.support)
+        if isinstance(self.kernel, Precomputed):
+            add_block(X, self.support, self.bounds, self.coef, out, 0, threads)
+            return out
+        # The fit has already shown that one of scikit-learn's functions accepts its parameters.
+        with blas_limit(X, out.shape[1] * count), config_context(skip_parameter_validation=True):
+            for down, across in blocks(count_rows(X), count, values_per_block(self.cache_bytes)):
+                values = checked_values(self.kernel, slice_rows(X, down), slice_rows(self.vectors, across))
+                bounds = np.minimum(np.maximum(self.bounds, across.start), across.stop) - across.start
+                add_block(values, np.arange(values.shape[1]), bounds, self.coef[:, across], out, down.start, threads)
+        return out
 
     def values(self, X: Samples, chosen: Indices) -> Floats:
         """The kernel values of X against some of the vectors, by the kernel's plain definition."""
@@ -137,6 +142,9 @@ class DecisionFunction:
     # The w of a linear model that was solved for w directly. Its support vectors need not add up to it.
     given_weights: Floats | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_sparse_weights"}
+
     @property
     def is_linear(self) -> bool:
         return type(self.expansion.kernel) is Linear
@@ -144,7 +152,7 @@ class DecisionFunction:
     def sums(self, X: Samples, threads: ThreadGroup) -> Floats:
         """sums[decision, row]"""
         if self.is_linear:
-            return linear_scores(X, self.weights)
+            return self._sparse_weights.scores(X) if sp.issparse(self.weights) else linear_scores(X, self.weights)
         return self._by_decision(self.expansion.sums(X, threads))
 
     def sums_for_voting(self, X: Samples, intercepts: Floats, threads: ThreadGroup) -> Floats:
@@ -163,7 +171,7 @@ class DecisionFunction:
         if classes == 1:
             return sums
         first, second = sum_places(classes)
-        return sums[first] + sums[second]
+        return sums.take(first, axis=0) + sums.take(second, axis=0)
 
     def terms(self, decision: int) -> tuple[Indices, Floats]:
         """The vectors that take part in a decision, as positions among all of them, and their coefficients."""
@@ -173,10 +181,19 @@ class DecisionFunction:
         return pair_terms(coef, bounds, *class_pairs(len(bounds) - 1)[decision])
 
     @cached_property
-    def weights(self) -> Floats:
-        """A linear model's w, for each decision."""
+    def weights(self) -> Matrix:
+        """A linear model's w, for each decision: an array, or a CSR matrix if the vectors are very wide."""
         if self.given_weights is not None:
             return self.given_weights
-        decisions = len(class_pairs(len(self.expansion.bounds) - 1)) or len(self.expansion.coef)
-        terms = map(self.terms, range(decisions))
-        return np.array([weight_vector(self.expansion.vectors[positions], coef) for positions, coef in terms])
+        vectors, coef, bounds = self.expansion.vectors, self.expansion.coef, self.expansion.bounds
+        if len(bounds) > 2:
+            return weight_vectors(vectors, *all_pair_terms(coef, bounds))
+        positions = np.tile(np.arange(bounds[1]), len(coef))
+        return weight_vectors(vectors, positions, coef.ravel(), bounds[1] * np.arange(len(coef) + 1))
+
+    def weights_of(self, decision: int) -> Floats:
+        return to_dense(self.weights[[decision]])[0]
+
+    @cached_property
+    def _sparse_weights(self) -> SparseWeights:
+        return SparseWeights(self.weights)

@@ -59,7 +59,7 @@ def column_influence(model: PreparedModel) -> list[dict[str, Any]]:
         return []
     names, columns = np.unique(np.array(model.feature_columns, object), return_inverse=True)
     sample, spreads = sp.csr_array(_sample(decision_function.expansion.vectors)), np.zeros(len(names))
-    for weights in decision_function.weights:
+    for weights in map(decision_function.weights_of, range(decision_function.weights.shape[0])):
         parts = sample @ sp.csr_array((weights, (np.arange(len(columns)), columns)), (len(columns), len(names)))
         spreads += np.sqrt(np.maximum((parts * parts).mean(axis=0) - parts.mean(axis=0) ** 2, 0.0))
     order = largest_first(spreads)

@@ -16,7 +16,8 @@ from ..._core.arrays import MEGABYTE, Array, Floats, Indices, Matrix, spans, squ
 from ..._core.threads import ThreadGroup, cached_property, thread_count
 from ..._gram.layout import arrange
 from ..._models.decision_function import DecisionFunction, Expansion
-from ..._models.pairs import count_votes, probabilities
+from ..._models.probabilities import probabilities
+from ..._models.votes import count_votes
 from ..._tables.libsvm_text import (
     LibsvmRows,
     Line,
@@ -133,7 +134,7 @@ class LibsvmModel:
                 return sides
             return np.column_stack([sides, one_class_probabilities(scores[0], self.density_marks)])
         if not with_probabilities:
-            return self.labels[count_votes(scores > 0, len(self.labels)).argmax(axis=0), None]
+            return self.labels[count_votes(scores, len(self.labels)).argmax(axis=0), None]
         estimates = probabilities(scores, self.prob_a, self.prob_b, len(self.labels))
         return np.column_stack([self.labels[estimates.argmax(axis=1)], estimates])
 
