@@ -1,5 +1,7 @@
 """The compiled Newton steps and coordinate passes: pauses, threads and the kind of rows change nothing."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from widemargin import LinearSVC, LinearSVR, certify
-from widemargin._linear_svm import solver
+from widemargin._linear_svm import fit, solver
 from widemargin._linear_svm.certificate import plain_sums
 from widemargin._linear_svm.problem import BinaryTask, Objective, RegressionTask
 from widemargin._linear_svm.row_loops import sum_rows
@@ -70,3 +72,29 @@ def test_the_solvers_sums_are_the_plain_ones(loss, is_regression):
     problem = task.problem(random.integers(2, size=101), random.integers(3, size=101) / 2)
     scores, beta = random.normal(size=101), random.normal(size=101) * random.integers(2, size=101)
     assert_allclose(sum_rows(problem, scores, beta), plain_sums(problem, scores, beta), rtol=1e-12)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("model", [*MODELS[:3], LinearSVC(class_weight={1: 0.0, 2: 2.0})], ids=str)
+def test_a_batch_gives_each_class_the_model_that_it_gets_alone(model, shape, monkeypatch):
+    X, y = classes(*shape)
+    together = clone(model).fit(X, y)
+    monkeypatch.setattr(fit, "_CELLS_PER_BATCH", 0)
+    alone = clone(model).fit(X, y)
+    assert_array_equal(together.coef_, alone.coef_)
+    assert_array_equal(together.dual_coef_, alone.dual_coef_)
+    for ours, theirs in zip(together.certificate_.pairs, alone.certificate_.pairs, strict=True):
+        assert (ours.status, ours.classes) == (theirs.status, theirs.classes)
+        assert_allclose([ours.primal, ours.dual], [theirs.primal, theirs.dual], rtol=1e-12)
+
+
+@pytest.mark.parametrize("cells", [0, 900, 2**14])
+def test_a_spoilt_model_of_many_classes_is_warned_of_in_batches_of_any_size(cells, monkeypatch):
+    monkeypatch.setattr(fit, "_CELLS_PER_BATCH", cells)
+    y = np.arange(400) % 5
+    X = 5 * np.eye(5)[y, 1:] + np.random.default_rng(0).normal(size=(400, 4))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        LinearSVC().fit(X, y)
+    with pytest.warns(UserWarning, match="penalises the intercept"):
+        LinearSVC().fit(np.c_[y * 3.0 + X[:, 0] / 20, X[:, 1] / 20] + [1000, 0], y)

@@ -10,7 +10,7 @@ Its dual maximises `dual_term` alone, subject to |X' beta| <= 1 in each entry an
 With a free intercept the coefficients sum to zero, so `dual_w` may come from rows that were centred anywhere.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,13 +44,18 @@ def balanced(problem: LinearProblem, beta: Floats) -> Floats:
     """
     if problem.bias_squared < np.inf:
         return beta
-    total = float(beta.sum())
-    if abs(total) <= 1e-3 * FEASIBLE_WITHIN * np.abs(beta).sum():
+    total, sizes = beta.sum(axis=-1, keepdims=True), np.abs(beta)
+    is_off = np.abs(total) > 1e-3 * FEASIBLE_WITHIN * sizes.sum(axis=-1, keepdims=True)
+    if not is_off.any():
         return beta
-    heavier = beta * total > 0
-    free = heavier & (np.abs(beta) < problem.upper * problem.penalties)
-    chosen = free if abs(beta[free].sum()) >= abs(total) else heavier
-    return np.where(chosen, beta * max(0.0, -beta[~chosen].sum() / beta[chosen].sum()), beta)
+    chosen = (beta * total > 0) & is_off
+    if problem.upper < np.inf:
+        free = chosen & (sizes < problem.upper * problem.penalties)
+        chosen = np.where((sizes * free).sum(axis=-1, keepdims=True) >= np.abs(total), free, chosen)
+    scaled = beta * chosen
+    kept = beta - scaled
+    factor = -kept.sum(axis=-1, keepdims=True) / np.where(is_off, scaled.sum(axis=-1, keepdims=True), 1.0)
+    return kept + scaled * np.maximum(factor, 0.0)
 
 
 class FreshSums(NamedTuple):
@@ -98,15 +103,18 @@ def dual_objective(bias_squared: float, dual_term: float, dual_w_squared: float,
     return dual_term - 0.5 * dual_w_squared - total * (b if bias_squared == np.inf else 0.5 * bias_squared * total)
 
 
-def objectives(problem: LinearProblem, w: Floats, b: float, dual_w: Floats, sums: FreshSums) -> tuple[float, float]:
+def objectives(
+    problem: LinearProblem, w_squared: float, b: float, dual_w_squared: float, sums: FreshSums
+) -> tuple[float, float]:
     """The primal objective of (w, b), and the dual objective of a beta that meets its constraints."""
     is_hard, bias_squared = problem.loss == "hard", problem.bias_squared
-    primal = primal_objective(is_hard, bias_squared, _squared(w), float(b), sums.loss, sums.worst_shortfall)
-    return primal, dual_objective(bias_squared, sums.dual_term, _squared(dual_w), sums.total, 0.0)
+    primal = primal_objective(is_hard, bias_squared, w_squared, float(b), sums.loss, sums.worst_shortfall)
+    return primal, dual_objective(bias_squared, sums.dual_term, dual_w_squared, sums.total, 0.0)
 
 
-def _squared(w: Floats) -> float:
-    return float(np.add.reduce(w * w))
+def squared(w: Floats) -> Any:
+    """The squared length of a vector, or a list of those of a batch."""
+    return np.add.reduce(w * w, axis=-1).tolist()
 
 
 def spec_for(spec: CertificateSpec, status: Status, rounding: float = 0.0) -> CertificateSpec:
@@ -118,15 +126,15 @@ def spec_for(spec: CertificateSpec, status: Status, rounding: float = 0.0) -> Ce
 def certify_linear(
     problem: LinearProblem, w: Floats, b: float, scores: Floats, beta: Floats, dual_w: Floats, spec: CertificateSpec
 ) -> Certificate:
-    return certify_sums(problem, w, b, dual_w, plain_sums(problem, scores, beta), spec)
+    return certify_sums(problem, squared(w), b, squared(dual_w), plain_sums(problem, scores, beta), spec)
 
 
 def certify_sums(
-    problem: LinearProblem, w: Floats, b: float, dual_w: Floats, sums: FreshSums, spec: CertificateSpec
+    problem: LinearProblem, w_squared: float, b: float, dual_w_squared: float, sums: FreshSums, spec: CertificateSpec
 ) -> Certificate:
     missed = max(sums.out_of_bounds, abs(sums.total) if problem.bias_squared == np.inf else 0.0)
     is_feasible = not missed > FEASIBLE_WITHIN * sums.alpha_sum and (b == 0 or problem.bias_squared > 0)
-    return certify_gap(*objectives(problem, w, b, dual_w, sums), sums.violation, is_feasible, spec)
+    return certify_gap(*objectives(problem, w_squared, b, dual_w_squared, sums), sums.violation, is_feasible, spec)
 
 
 def dual_scale(problem: LinearProblem, beta: Floats, dual_w: Floats) -> float:

@@ -23,7 +23,7 @@ from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.design import MatrixDesign
-from .certificate import balanced, objectives
+from .certificate import balanced, objectives, squared
 from .problem import LinearGoal, LinearProblem, LinearSolution
 from .row_loops import sum_rows
 
@@ -113,7 +113,7 @@ def _objectives(
     beta = balanced(problem, problem.coefficients(alphas))
     scores, support = design.scores(weights[:-1], threads) + weights[-1], np.flatnonzero(beta)
     dual_w = design.combine(support, beta[support], threads)
-    return objectives(problem, weights[:-1], weights[-1], dual_w, sum_rows(problem, scores, beta))
+    return objectives(problem, squared(weights[:-1]), weights[-1], squared(dual_w), sum_rows(problem, scores, beta))
 
 
 @compiled

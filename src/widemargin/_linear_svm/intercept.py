@@ -5,6 +5,7 @@ for it. So the model is certified on the problem with a free intercept. Its dual
 there is little to gain. Only otherwise is that problem solved, to a loose tolerance, and the two models compared.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,51 +34,75 @@ class InterceptLoss:
     free_model: LinearSolution | None = None
 
 
-def measure_intercept_loss(
-    solver: MatrixSolver, problem: LinearProblem, found: LinearSolution, certificate: Certificate, monitor: Monitor
-) -> InterceptLoss | None:
-    if not certificate.optimal:
-        return None
-    scores = solver.scores(found)
-    if len(problem.signs) == 1 and not may_err_too_much(scores[None], problem.signs[0] > 0, problem.penalties):
-        return None
-    free, spec = replace(problem, bias_squared=np.inf), CertificateSpec(certificate.problem, LOOSE_GOAL.gap, False)
-    enough = least_excess_loss(_constant_loss(problem), certificate)
-    start = replace(found, beta=balanced(free, found.beta), steps=0)
-    before = solver.certify(free, start, scores, spec)
-    if before.gap <= enough:
-        return None
-    free_model = _solve_loosely(solver, free, start, Reporter(monitor, is_silent=True))
-    free_scores = solver.scores(free_model)
-    loss, free_loss = (problem.total_loss(problem.shortfalls(line)) for line in (scores, free_scores))
-    gain = min(loss - free_loss, before.primal - solver.certify(free, free_model, free_scores, spec).primal)
-    return InterceptLoss(loss, free_loss, free_model) if gain > enough else None
+def measure_intercept_losses(
+    solver: MatrixSolver,
+    batch: LinearProblem,
+    models: Sequence[LinearSolution],
+    scores: Floats,
+    certificates: Sequence[Certificate],
+    monitor: Monitor,
+) -> list[InterceptLoss | None]:
+    """For each problem, what a free intercept would gain, or None if that is little."""
+    free = replace(batch, bias_squared=np.inf)
+    losses: list[InterceptLoss | None] = [None] * len(models)
+    is_suspect = np.array([certificate.optimal for certificate in certificates])
+    if not batch.is_regression:
+        is_suspect &= _each_may_err_too_much(scores, batch.signs[:, 0] > 0, batch.penalties)
+    if not is_suspect.any():
+        return losses
+    enough = list(map(least_excess_loss, _constant_losses(batch).tolist(), certificates))
+    beta = balanced(free, np.array([model.beta for model in models]))
+    spec = CertificateSpec(certificates[0].problem, LOOSE_GOAL.gap, False)
+    before = solver.certify(free, models, scores, beta, [spec] * len(models))
+    suspects = [k for k in np.flatnonzero(is_suspect).tolist() if not before[k].gap <= enough[k]]
+    if not suspects:
+        return losses
+    free = free if len(suspects) == len(models) else free.pick(np.array(suspects))
+    starts = [LinearSolution(models[k].w, models[k].b, beta[k], models[k].status, 0) for k in suspects]
+    free_models = _solve_loosely(solver, free, starts, Reporter(monitor, is_silent=True))
+    free_losses = _losses(free, solver.scores(free_models)).tolist()
+    for k, free_model, free_loss in zip(suspects, free_models, free_losses, strict=True):
+        loss = before[k].primal - solver.regulariser(models[k].w)
+        gain = min(loss, before[k].primal - solver.regulariser(free_model.w)) - free_loss
+        if gain > enough[k]:
+            losses[k] = InterceptLoss(loss, free_loss, free_model)
+    return losses
 
 
 def _solve_loosely(
-    solver: MatrixSolver, free: LinearProblem, start: LinearSolution, reporter: Reporter
-) -> LinearSolution:
+    solver: MatrixSolver, free: LinearProblem, starts: Sequence[LinearSolution], reporter: Reporter
+) -> list[LinearSolution]:
     """Tall data is sampled. The result is evaluated on all rows, so a poor sample cannot raise a false alarm."""
-    count, size = len(free.penalties), max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(start.w))
-    if count < 2 * size:
-        return solver.solve(free, LOOSE_GOAL, reporter, start)
+    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(solver.design.centre))
+    if free.penalties.shape[1] < 2 * size:
+        return solver.solve(free, LOOSE_GOAL, [reporter] * len(starts), starts)
+    return [_solve_on_sample(solver, free.pick(k), size, reporter) for k in range(len(starts))]
+
+
+def _solve_on_sample(solver: MatrixSolver, free: LinearProblem, size: int, reporter: Reporter) -> LinearSolution:
+    count = len(free.penalties)
     # Each class gets half of the sample, however rare it is, and the rows that are drawn stand in for the others.
     is_positive = free.signs[0] > 0
     chances = np.minimum(0.5 * size * free.penalties / np.bincount(is_positive, free.penalties)[is_positive * 1], 1.0)
     rows = np.flatnonzero(np.random.default_rng(0).random(count) < chances)
     signs, targets = free.signs.take(rows, axis=1), free.targets.take(rows, axis=1)
     sample = replace(free, signs=signs, targets=targets, penalties=free.penalties[rows] / chances[rows])
-    found = replace(solver, design=solver.design.take(rows)).solve(sample, LOOSE_GOAL, reporter, None)
+    [found] = replace(solver, design=solver.design.take(rows)).solve(sample.pick(None), LOOSE_GOAL, [reporter], None)
     return replace(found, b=found.b - float(found.w @ solver.design.centre), beta=np.zeros(count))
 
 
-def _constant_loss(problem: LinearProblem) -> float:
+def _losses(batch: LinearProblem, scores: Floats) -> Floats:
+    return batch.row_losses(batch.shortfalls(scores)).sum(axis=(1, 2))
+
+
+def _constant_losses(batch: LinearProblem) -> Floats:
     """The loss of the mean target or, for a loss that is not squared, of about the median if that is less."""
-    targets = problem.targets.mean(axis=0)
-    constants = [float(targets @ problem.penalties / problem.penalties.sum())]
-    if problem.loss == "linear":
-        constants.append(float(np.median(targets[:: 1 + len(targets) // 1000])))
-    return min(problem.total_loss(problem.signs * (problem.targets - constant)) for constant in constants)
+    targets = batch.targets.mean(axis=1)
+    losses = _losses(batch, ((targets * batch.penalties).sum(axis=1) / batch.penalties.sum(axis=1))[:, None])
+    if batch.loss != "linear":
+        return losses
+    medians = np.median(targets[:, :: 1 + targets.shape[1] // 1000], axis=1, keepdims=True)
+    return np.minimum(losses, _losses(batch, medians))
 
 
 def least_excess_loss(constant_loss: float, certificate: Certificate) -> float:
@@ -96,6 +121,13 @@ def adds_mistakes(scores: Floats, free_scores: Floats, labels: Array, weights: F
 
 def _mistakes(scores: Floats, labels: Array) -> Floats:
     return ((scores.argmax(axis=0) if len(scores) > 1 else scores[0] > 0) != labels).astype(np.float64)
+
+
+def _each_may_err_too_much(scores: Floats, is_positive: Array, weights: Floats) -> Array:
+    """`may_err_too_much` for each problem of a batch."""
+    mistakes, positive = (scores > 0) != is_positive, (weights * is_positive).sum(axis=1)
+    minority = np.minimum(positive, weights.sum(axis=1) - positive)
+    return (mistakes.sum(axis=1) >= _FEWEST_MISTAKES) & ((weights * mistakes).sum(axis=1) > _MISTAKES * minority)
 
 
 def _are_many(mistakes: Floats, labels: Array, weights: Floats) -> bool:

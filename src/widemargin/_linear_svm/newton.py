@@ -174,11 +174,11 @@ def _first_state(summary: DataSummary, goal: LinearGoal, start: LinearSolution |
         _SMALLEST_MARGIN * summary.mean_squared_length**0.5, goal.gap, goal.violation, smoothing,
         polishes=_MOST_POLISHES if goal.violation < np.inf else 0, length_to_start=float(start is not None),
     )  # fmt: skip
-    vectors = Vectors(*[np.zeros(len(summary.centre) + 1) for _ in Vectors._fields])
+    vectors = Vectors._make(np.zeros((len(Vectors._fields), len(summary.centre) + 1)))
     vectors.origin[:-1], vectors.origin[-1] = -summary.centre, 1.0
     if start is not None:
         state.b, state.steps = start.b if problem.bias_squared else 0.0, start.steps
-        vectors.w[:-1], vectors.w[-1] = start.w, state.b + float(start.w @ summary.centre)
+        vectors.w[:-1], vectors.w[-1] = start.w, state.b + float(start.w.dot(summary.centre))
         # A good start needs little smoothing, and more would only draw it away from the optimum.
         state.smoothing = min(smoothing, _WARM_SMOOTHING * size)
     return state, vectors

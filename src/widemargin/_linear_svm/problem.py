@@ -13,8 +13,9 @@ lie between 0 and `upper`. A row's dual coefficient is beta = penalties[i] * the
 optimum, w = X' beta and b = bias_squared * sum(beta). At any dual point, X' beta is called `dual_w`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from .._core.monitor import Reporter
 
 @dataclass(frozen=True)
 class LinearProblem:
+    """One problem or, if each array has one more axis in front, a batch of problems on the same rows."""
+
     signs: Floats  # [side, row]
     targets: Floats  # [side, row]
     penalties: Floats  # finite; a row whose penalty is zero takes no part
@@ -41,18 +44,31 @@ class LinearProblem:
         """The dual Hessian's extra diagonal, LIBLINEAR's D, in the units of `alphas`."""
         return 0.5 if self.loss == "squared" else 0.0
 
+    @property
+    def is_regression(self) -> bool:
+        return self.signs.shape[-2] == 2
+
+    def pick(self, index: int | Array | None) -> "LinearProblem":
+        """One or some of a batch's problems. None makes a batch of a single problem."""
+        return LinearProblem(
+            self.signs[index], self.targets[index], self.penalties[index], self.loss, self.bias_squared
+        )
+
     def shortfalls(self, scores: Floats) -> Floats:
-        return self.signs * (self.targets - scores)
+        return self.signs * (self.targets - scores[..., None, :])
 
     def coefficients(self, alphas: Floats) -> Floats:
-        return self.penalties * (self.signs * alphas).sum(axis=0)
+        return self.penalties * (self.signs * alphas).sum(axis=-2)
 
     def alphas(self, beta: Floats) -> Floats:
-        return np.maximum(self.signs * beta, 0.0) / np.where(self.penalties > 0, self.penalties, 1.0)
+        return np.maximum(self.signs * (beta / np.where(self.penalties > 0, self.penalties, 1.0))[..., None, :], 0.0)
+
+    def row_losses(self, shortfalls: Floats) -> Floats:
+        excess = np.maximum(shortfalls, 0.0)
+        return self.penalties[..., None, :] * (excess * excess if self.loss == "squared" else excess)
 
     def total_loss(self, shortfalls: Floats) -> float:
-        excess = np.maximum(shortfalls, 0.0)
-        return float((self.penalties * (excess * excess if self.loss == "squared" else excess)).sum())
+        return float(self.row_losses(shortfalls).sum())
 
     def dual_term(self, alphas: Floats) -> float:
         """The dual objective without its quadratic terms in w and b."""
@@ -60,7 +76,8 @@ class LinearProblem:
 
 
 def linear_classification(signs: Floats, penalties: Floats, loss: str, bias_squared: float) -> LinearProblem:
-    return LinearProblem(signs[None], signs[None], penalties, loss, bias_squared)
+    sides = signs[..., None, :]
+    return LinearProblem(sides, sides, penalties, loss, bias_squared)
 
 
 @dataclass(frozen=True)
@@ -81,11 +98,7 @@ class BinaryTask:
     classes: tuple[Any, Any]
 
     def problem(self, labels: Array, weights: Floats) -> LinearProblem:
-        is_own, objective = labels == self.label, self.objective
-        penalties = objective.C * weights
-        if self.factors is not None:
-            penalties *= self.factors[labels]
-        return linear_classification(np.where(is_own, 1.0, -1.0), penalties, objective.loss, objective.bias_squared)
+        return pose_batch([self], labels, weights).pick(0)
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,18 @@ class RegressionTask:
 
 
 Task = BinaryTask | RegressionTask
+
+
+def pose_batch(tasks: Sequence[Task], y: Array, weights: Floats) -> LinearProblem:
+    """The problems of one regression, or of classes that share an objective. `y` holds targets or labels."""
+    if isinstance(tasks[0], RegressionTask):
+        return tasks[0].problem(y, weights).pick(None)
+    binary, objective = cast(Sequence[BinaryTask], tasks), tasks[0].objective
+    signs = 2.0 * (y == np.array([[task.label] for task in binary])) - 1.0
+    penalties = np.multiply(objective.C, weights, out=np.empty(signs.shape))
+    if tasks[0].factors is not None:
+        penalties *= np.array([task.factors for task in binary])[:, y]
+    return linear_classification(signs, penalties, objective.loss, objective.bias_squared)
 
 
 def one_against_rest(

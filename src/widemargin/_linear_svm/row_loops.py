@@ -115,12 +115,15 @@ def measure_change(code: Code, new: Memory, old: Memory) -> tuple[Value, ...]:
 
 
 def sum_rows(problem: LinearProblem, scores: Floats, beta: Floats) -> FreshSums:
-    terms = np.empty((4, len(beta)))
-    extremes = _row_terms(
-        problem.signs, problem.targets, problem.penalties, problem.diag, problem.upper, scores, beta, terms
-    )
+    return sum_batch(problem.pick(None), scores[None], beta[None])[0]
+
+
+def sum_batch(batch: LinearProblem, scores: Floats, beta: Floats) -> list[FreshSums]:
+    terms, sums = np.empty((len(beta), 4, beta.shape[1])), np.empty((len(beta), len(FreshSums._fields)))
+    _row_terms(batch.signs, batch.targets, batch.penalties, batch.diag, batch.upper, scores, beta, terms, sums)
     # NumPy adds in pairs, so its rounding hardly grows with the rows.
-    return FreshSums(*terms.sum(axis=1).tolist(), *extremes)
+    sums[:, :4] = terms.sum(axis=2)
+    return list(map(FreshSums._make, sums.tolist()))
 
 
 @compiled
@@ -133,24 +136,26 @@ def _row_terms(
     scores: Floats,
     beta: Floats,
     terms: Floats,
-) -> tuple[float, float, float, float]:
-    """Set each row's `terms` of the four sums in `FreshSums`, and return its other fields."""
-    violation, worst_shortfall, out_of_bounds, score_size = 0.0, -np.inf, 0.0, 0.0
-    for row in range(len(beta)):
-        penalty, loss, dual_term, allowed = penalties[row], 0.0, 0.0, 0.0
-        for side in range(len(signs)):
-            sign, target = signs[side, row], targets[side, row]
-            shortfall = sign * (target - scores[row])
-            alpha = max(sign * beta[row], 0.0) / (penalty if penalty > 0 else 1.0)
-            excess = 0.0 if shortfall < 0 else shortfall  # a NaN is passed on
-            loss += excess * (excess if diag else 1.0)
-            dual_term += alpha * (sign * target - 0.5 * diag * alpha)
-            allowed += sign * min(alpha, upper)
-            slope, could_rise = shortfall - diag * alpha, (alpha < upper * (1 - 1e-14)) & (penalty > 0)
-            violation = max(violation, max(slope if could_rise else 0.0, -slope if alpha > 0 else 0.0))
-            worst_shortfall = max(worst_shortfall, shortfall)
-        terms[0, row], terms[1, row] = penalty * loss, penalty * dual_term
-        terms[2, row], terms[3, row] = beta[row], abs(beta[row])
-        out_of_bounds = max(out_of_bounds, abs(beta[row] - penalty * allowed))
-        score_size = max(score_size, abs(scores[row]))
-    return violation, worst_shortfall, out_of_bounds, score_size
+    sums: Floats,
+) -> None:
+    """For each problem, set the rows' `terms` of the first four fields of `FreshSums`, and the others in `sums`."""
+    for k in range(len(beta)):
+        violation, worst_shortfall, out_of_bounds, score_size = 0.0, -np.inf, 0.0, 0.0
+        for row in range(beta.shape[1]):
+            penalty, loss, dual_term, allowed = penalties[k, row], 0.0, 0.0, 0.0
+            for side in range(signs.shape[1]):
+                sign, target = signs[k, side, row], targets[k, side, row]
+                shortfall = sign * (target - scores[k, row])
+                alpha = max(sign * beta[k, row], 0.0) / (penalty if penalty > 0 else 1.0)
+                excess = 0.0 if shortfall < 0 else shortfall  # a NaN is passed on
+                loss += excess * (excess if diag else 1.0)
+                dual_term += alpha * (sign * target - 0.5 * diag * alpha)
+                allowed += sign * min(alpha, upper)
+                slope, could_rise = shortfall - diag * alpha, (alpha < upper * (1 - 1e-14)) & (penalty > 0)
+                violation = max(violation, max(slope if could_rise else 0.0, -slope if alpha > 0 else 0.0))
+                worst_shortfall = max(worst_shortfall, shortfall)
+            terms[k, 0, row], terms[k, 1, row] = penalty * loss, penalty * dual_term
+            terms[k, 2, row], terms[k, 3, row] = beta[k, row], abs(beta[k, row])
+            out_of_bounds = max(out_of_bounds, abs(beta[k, row] - penalty * allowed))
+            score_size = max(score_size, abs(scores[k, row]))
+        sums[k, 4], sums[k, 5], sums[k, 6], sums[k, 7] = violation, worst_shortfall, out_of_bounds, score_size

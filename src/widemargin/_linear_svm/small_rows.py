@@ -3,6 +3,7 @@
 These are the operations of a `Shard`, whose fields they share, done in place and on one thread.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -78,16 +79,21 @@ class SmallRows(NamedTuple):
         solve_factored(self.factor, x)
 
 
-def small_rows(design: MatrixDesign, problem: LinearProblem, alphas: Floats) -> SmallRows:
-    """At w = 0 and b = 0. The solver changes `alphas` in place."""
-    rows, columns = design.X.shape
-    return SmallRows(
-        *design.flat, problem.signs, problem.targets, problem.penalties, problem.diag, problem.upper,
-        problem.signs * problem.targets, np.empty(alphas.shape), alphas,
-        np.zeros(rows), np.empty(rows), np.empty(rows), np.zeros(rows), np.zeros(rows + 1),
-        np.zeros((columns + 1, columns + 1)), np.empty((columns, columns)), np.empty((columns, columns)),
-        np.empty(columns), np.empty((_BLOCK, columns + 1)),
-    )  # fmt: skip
+def small_rows(design: MatrixDesign, batch: LinearProblem, alphas: Floats, beta: Floats) -> Iterator[SmallRows]:
+    """Each problem's rows at w = 0 and b = 0. The solver changes `alphas` and `beta` in place.
+
+    They share their working memory, so each must be finished before the next is drawn.
+    """
+    (rows, columns), bounds = design.X.shape, (batch.diag, batch.upper)
+    previous, motion, active = np.empty(alphas.shape[1:]), np.zeros(rows), np.empty(rows)
+    scratch = (*np.empty((2, columns, columns)), np.empty(columns), np.empty((_BLOCK, columns + 1)))
+    for signs, targets, penalties, shortfalls, own_alphas, own_beta in zip(
+        batch.signs, batch.targets, batch.penalties, batch.signs * batch.targets, alphas, beta, strict=True
+    ):
+        yield SmallRows(
+            *design.flat, signs, targets, penalties, *bounds, shortfalls, previous, own_alphas, motion, own_beta,
+            active, np.zeros(rows), np.zeros(rows + 1), np.zeros((columns + 1, columns + 1)), *scratch,
+        )  # fmt: skip
 
 
 @compiled

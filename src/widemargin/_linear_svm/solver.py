@@ -1,21 +1,23 @@
-"""Solve and certify one linear problem on a matrix in memory, by the method that suits its shape."""
+"""Solve and certify a batch of linear problems on one matrix in memory, by the method that suits its shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.arrays import EPSILON, Floats
 from .._core.certificate import Certificate, CertificateSpec, Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.design import SCATTER_COST, MatrixDesign
-from .certificate import balanced, certify_l1, certify_sums, gap_rounding, spec_for
+from .certificate import balanced, certify_l1, certify_sums, gap_rounding, spec_for, squared
 from .coordinate_descent import descend_coordinates
 from .l1 import solve_l1
 from .newton import DataSummary, solve_by_newton
 from .newton_system import MOST_FACTORISED, is_wide
 from .problem import LinearGoal, LinearProblem, LinearSolution
-from .row_loops import sum_rows
+from .row_loops import sum_batch
 from .shard import LocalShards, Shard, ShardedRows
 from .small_rows import small_rows
 
@@ -35,54 +37,87 @@ def solve_linear(
     guess: LinearSolution | None = None,
 ) -> LinearSolution:
     """Call it with BLAS held to one thread."""
-    if (b := _constant_without_loss(problem)) is not None:
-        # That is the answer, and no relative gap could be small beside its objective of zero.
-        return LinearSolution(np.zeros(len(design.centre)), b, np.zeros(len(problem.penalties)), Status.OPTIMAL, 0)
-    passes = _passes_per_newton_step(design)
-    if passes > 4 and (problem.bias_squared == np.inf or not design.is_centred):
+    return _solve_batch(problem.pick(None), design, goal, [reporter], threads, None if guess is None else [guess])[0]
+
+
+def _solve_batch(
+    batch: LinearProblem,
+    design: MatrixDesign,
+    goal: LinearGoal,
+    reporters: Sequence[Reporter],
+    threads: ThreadGroup,
+    guesses: Sequence[LinearSolution] | None,
+) -> list[LinearSolution]:
+    rows, columns = design.X.shape
+    # Such a constant is the answer, and no relative gap could be small beside its objective of zero.
+    solved = {
+        k: LinearSolution(np.zeros(columns), b, np.zeros(rows), Status.OPTIMAL, 0)
+        for k, b in _constants_without_loss(batch).items()
+    }
+    starts, passes = dict(enumerate(guesses or ())), _passes_per_newton_step(design)
+    left = [k for k in range(len(reporters)) if k not in solved]
+    if passes > 4 and (batch.bias_squared == np.inf or not design.is_centred):
         # Whichever method suits the data, trying this one for as long as the other would take at most doubles the time.
-        most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * len(problem.penalties)
-        guess = descend_coordinates(problem, design, goal, most_visits, reporter, threads, guess)
-        if guess.status != Status.STALLED:
-            return replace(guess, beta=balanced(problem, guess.beta))
-    return _solve_by_newton(problem, design, goal, reporter, threads, guess)
+        most_visits = min(_TYPICAL_NEWTON_STEPS * passes, 500) * rows
+        for k in left:
+            problem = batch.pick(k)
+            starts[k] = descend_coordinates(problem, design, goal, most_visits, reporters[k], threads, starts.get(k))
+            if starts[k].status != Status.STALLED:
+                solved[k] = replace(starts[k], beta=balanced(problem, starts[k].beta))
+        left = [k for k in left if k not in solved]
+    if left:
+        rest, guesses = batch.pick(np.array(left)) if solved else batch, [starts[k] for k in left] if starts else None
+        found = _solve_by_newton(rest, design, goal, [reporters[k] for k in left], threads, guesses)
+        solved.update(zip(left, found, strict=True))
+    return [solved[k] for k in range(len(reporters))]
 
 
-def _constant_without_loss(problem: LinearProblem) -> float | None:
-    if problem.bias_squared < np.inf:
+def _constants_without_loss(batch: LinearProblem) -> dict[int, float]:
+    """For each problem that has one, a constant model whose objective is zero."""
+    if batch.bias_squared < np.inf:
         # Only a tube can hold the constant 0, since every row of a classifier falls short of it by 1.
-        return 0.0 if len(problem.signs) == 2 and (problem.signs * problem.targets).max(initial=0.0) <= 0 else None
-    floor = problem.targets[problem.signs > 0].max(initial=-np.inf)
-    ceiling = problem.targets[problem.signs < 0].min(initial=np.inf)
-    b = (floor + ceiling) / 2 if np.isfinite(floor + ceiling) else 0.0
-    return float(b) if floor <= b <= ceiling else None
+        return {0: 0.0} if batch.is_regression and (batch.signs * batch.targets).max(initial=0.0) <= 0 else {}
+    floors = np.where(batch.signs > 0, batch.targets, -np.inf).max(axis=(1, 2), initial=-np.inf).tolist()
+    ceilings = np.where(batch.signs < 0, batch.targets, np.inf).min(axis=(1, 2), initial=np.inf).tolist()
+    constants = {}
+    for k, (floor, ceiling) in enumerate(zip(floors, ceilings, strict=True)):
+        b = (floor + ceiling) / 2 if abs(floor + ceiling) < np.inf else 0.0
+        if floor <= b <= ceiling:
+            constants[k] = b
+    return constants
 
 
 def _solve_by_newton(
-    problem: LinearProblem,
+    batch: LinearProblem,
     design: MatrixDesign,
     goal: LinearGoal,
-    reporter: Reporter,
+    reporters: Sequence[Reporter],
     threads: ThreadGroup,
-    guess: LinearSolution | None,
-) -> LinearSolution:
+    guesses: Sequence[LinearSolution] | None,
+) -> list[LinearSolution]:
     rows, columns = design.X.shape
-    alphas = np.zeros(problem.signs.shape) if guess is None else np.minimum(problem.alphas(guess.beta), problem.upper)
-    size = 1.0 if len(problem.signs) == 1 else float(problem.targets.std()) or 1.0
-    summary = DataSummary(
-        problem, design.centre, float(problem.penalties.sum()) / rows, design.mean_squared_length, size
-    )
+    alphas, beta = np.zeros(batch.signs.shape), np.empty(batch.penalties.shape)
+    if guesses is not None:
+        np.minimum(batch.alphas(np.array([guess.beta for guess in guesses])), batch.upper, out=alphas)
+    size = float(batch.targets.std()) or 1.0 if batch.is_regression else 1.0
     step_work = (rows + columns / 3) * (columns + 1) * (columns / 2 + 50)
-    if step_work <= _MOST_SMALL_STEP_WORK and not is_wide(rows, columns):
-        small, steps_at_once = small_rows(design, problem, alphas), int(_WORK_PER_STRETCH / step_work)
-        found, beta = solve_by_newton(small, summary, goal, reporter, threads, guess, steps_at_once), small.beta
-    else:
-        shards = LocalShards([replace(Shard.start(design, problem), alphas=alphas)], threads)
-        found = solve_by_newton(ShardedRows(shards, is_whole=True), summary, goal, reporter, threads, guess)
-        beta = shards.pieces[0].beta
+    is_small = step_work <= _MOST_SMALL_STEP_WORK and not is_wide(rows, columns)
+    small, solutions = small_rows(design, batch, alphas, beta), []
+    for k, mean_penalty in enumerate((batch.penalties.sum(axis=1) / rows).tolist()):
+        summary = DataSummary(batch, design.centre, mean_penalty, design.mean_squared_length, size)
+        settings = (summary, goal, reporters[k], threads, None if guesses is None else guesses[k])
+        if is_small:
+            solutions.append(solve_by_newton(next(small), *settings, int(_WORK_PER_STRETCH / step_work)))
+        else:
+            shards = LocalShards([replace(Shard.start(design, batch.pick(k)), alphas=alphas[k])], threads)
+            solutions.append(solve_by_newton(ShardedRows(shards, is_whole=True), *settings))
+            beta[k] = shards.pieces[0].beta
     # Where w is tiny, rounding in the shortfalls of rows on the margin would outweigh it. Scaling it up clears them.
-    scale = 1 + 1e-12 * (len(problem.signs) == 1 and not problem.diag)
-    return LinearSolution(scale * found.w, scale * found.b, balanced(problem, beta), found.status, found.steps)
+    scale = 1 + 1e-12 * (not batch.is_regression and not batch.diag)
+    return [
+        LinearSolution(scale * found.w, scale * found.b, own_beta, found.status, found.steps)
+        for found, own_beta in zip(solutions, balanced(batch, beta), strict=True)
+    ]
 
 
 def _passes_per_newton_step(design: MatrixDesign) -> float:
@@ -100,25 +135,48 @@ class MatrixSolver:
     threads: ThreadGroup
 
     def solve(
-        self, problem: LinearProblem, goal: LinearGoal, reporter: Reporter, guess: LinearSolution | None
-    ) -> LinearSolution:
-        solve = solve_l1 if self.penalty == "l1" else solve_linear
-        return solve(problem, self.design, goal, reporter, self.threads, guess)
+        self,
+        batch: LinearProblem,
+        goal: LinearGoal,
+        reporters: Sequence[Reporter],
+        guesses: Sequence[LinearSolution] | None,
+    ) -> list[LinearSolution]:
+        if self.penalty == "l2":
+            return _solve_batch(batch, self.design, goal, reporters, self.threads, guesses)
+        return [
+            solve_l1(batch.pick(k), self.design, goal, reporter, self.threads, guesses[k] if guesses else None)
+            for k, reporter in enumerate(reporters)
+        ]
 
-    def scores(self, found: LinearSolution) -> Floats:
-        return self.design.scores(found.w, self.threads) + (found.b + float(found.w.dot(self.design.centre)))
+    def scores(self, models: Sequence[LinearSolution]) -> Floats:
+        """[model, row]"""
+        w, b = np.array([model.w for model in models]), np.array([model.b for model in models])
+        product = (self.design.X @ w.T).T if sp.issparse(self.design.X) else w @ self.design.X.T
+        return np.add(product, (b + w @ self.design.centre)[:, None], order="C")
+
+    def regulariser(self, w: Floats) -> float:
+        return float(np.abs(w).sum() if self.penalty == "l1" else 0.5 * w.dot(w))
 
     def certify(
-        self, problem: LinearProblem, found: LinearSolution, scores: Floats, spec: CertificateSpec
-    ) -> Certificate:
-        support = found.beta.nonzero()[0]
-        dual_w = self.design.combine(support, found.beta[support], self.threads)
-        if problem.bias_squared < np.inf and self.design.is_centred:
-            dual_w += found.beta.sum() * self.design.centre
-        sums = sum_rows(problem, scores, found.beta)
-        imbalance = sums.total if problem.bias_squared == np.inf else 0.0
+        self,
+        batch: LinearProblem,
+        models: Sequence[LinearSolution],
+        scores: Floats,
+        beta: Floats,
+        specs: Sequence[CertificateSpec],
+    ) -> list[Certificate]:
+        """Of each model together with the dual point in its row of `beta`."""
+        is_free, dual_w = batch.bias_squared == np.inf, np.ascontiguousarray(beta @ self.design.X)
+        if not is_free and self.design.is_centred:
+            dual_w += beta.sum(axis=1, keepdims=True) * self.design.centre
+        w_squared, dual_w_squared = squared(np.array([model.w for model in models])), squared(dual_w)
         row_rounding = 0.0 if self.penalty == "l1" else EPSILON * self.design.mean_squared_length**0.5
-        spec = spec_for(spec, found.status, gap_rounding(sums.alpha_sum, imbalance, sums.score_size, row_rounding))
-        if self.penalty == "l1":
-            return certify_l1(problem, found.w, found.b, scores, found.beta, dual_w, spec)
-        return certify_sums(problem, found.w, found.b, dual_w, sums, spec)
+        certificates = []
+        for k, (model, sums) in enumerate(zip(models, sum_batch(batch, scores, beta), strict=True)):
+            rounding = gap_rounding(sums.alpha_sum, sums.total if is_free else 0.0, sums.score_size, row_rounding)
+            spec = spec_for(specs[k], model.status, rounding)
+            if self.penalty == "l1":
+                certificates.append(certify_l1(batch.pick(k), model.w, model.b, scores[k], beta[k], dual_w[k], spec))
+            else:
+                certificates.append(certify_sums(batch, w_squared[k], model.b, dual_w_squared[k], sums, spec))
+        return certificates
