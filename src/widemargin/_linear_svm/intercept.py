@@ -97,7 +97,7 @@ def _losses(batch: LinearProblem, scores: Floats) -> Floats:
 
 def _constant_losses(batch: LinearProblem) -> Floats:
     """The loss of the mean target or, for a loss that is not squared, of about the median if that is less."""
-    targets = batch.targets.mean(axis=1)
+    targets = batch.targets.mean(axis=1) if batch.is_regression else batch.targets[:, 0]
     losses = _losses(batch, ((targets * batch.penalties).sum(axis=1) / batch.penalties.sum(axis=1))[:, None])
     if batch.loss != "linear":
         return losses

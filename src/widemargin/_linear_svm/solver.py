@@ -150,9 +150,16 @@ class MatrixSolver:
 
     def scores(self, models: Sequence[LinearSolution]) -> Floats:
         """[model, row]"""
-        w, b = np.array([model.w for model in models]), np.array([model.b for model in models])
-        product = (self.design.X @ w.T).T if sp.issparse(self.design.X) else w @ self.design.X.T
-        return np.add(product, (b + w @ self.design.centre)[:, None], order="C")
+        design, b = self.design, [[model.b + model.w.dot(self.design.centre)] for model in models]
+        if sp.issparse(design.X):
+            return np.add([design.scores(model.w, self.threads) for model in models], b)
+        return np.array([model.w for model in models]) @ design.X.T + b
+
+    def _combine(self, beta: Floats) -> Floats:
+        """beta @ X. On sparse rows, only the support vectors are read."""
+        if not sp.issparse(self.design.X):
+            return beta @ self.design.X
+        return np.array([self.design.combine(line.nonzero()[0], line[line != 0], self.threads) for line in beta])
 
     def regulariser(self, w: Floats) -> float:
         return float(np.abs(w).sum() if self.penalty == "l1" else 0.5 * w.dot(w))
@@ -166,7 +173,7 @@ class MatrixSolver:
         specs: Sequence[CertificateSpec],
     ) -> list[Certificate]:
         """Of each model together with the dual point in its row of `beta`."""
-        is_free, dual_w = batch.bias_squared == np.inf, np.ascontiguousarray(beta @ self.design.X)
+        is_free, dual_w = batch.bias_squared == np.inf, self._combine(beta)
         if not is_free and self.design.is_centred:
             dual_w += beta.sum(axis=1, keepdims=True) * self.design.centre
         w_squared, dual_w_squared = squared(np.array([model.w for model in models])), squared(dual_w)
