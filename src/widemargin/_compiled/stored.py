@@ -80,6 +80,7 @@ def largest_asymmetry(matrix: Floats, ticket: Indices) -> float:
 def _band_asymmetry(code: Code, matrix: Memory, top: Value, bottom: Value) -> Value:
     """Compare rows top to bottom with their mirror image, left of the diagonal block's right edge."""
     size, largest = matrix.shape[0], [Register(code.constant(FLOAT64, 0)) for _ in range(4)]
+    whole = top + (bottom - top) / len(largest) * len(largest)
     with code.loop(0, bottom) as j:
         # The processor foresees neither so many rows at once, nor short pieces of rows that lie far apart.
         for k in range(0, _BAND + 1, _VALUES_PER_LINE):
@@ -87,10 +88,11 @@ def _band_asymmetry(code: Code, matrix: Memory, top: Value, bottom: Value) -> Va
         turn = j - j / _VALUES_PER_LINE * _VALUES_PER_LINE
         for k in range(0, _BAND, _VALUES_PER_LINE):
             matrix.prefetch((top + turn + k) * size + j + 24)
-        with code.loop(top, bottom, 4) as first:
-            for k, most in enumerate(largest):
-                i = (first + k).at_most(bottom - 1)
-                most.value = abs(matrix[i * size + j] - matrix[j * size + i]).at_least(most.value)
+        mirrored, column = matrix.row(j), matrix.after(j)
+        for start, stop, step in ((top, whole, len(largest)), (whole, bottom, 1)):
+            with code.loop(start, stop, step) as i:
+                for k, most in enumerate(largest[:step]):
+                    most.value = abs(column[(i + k) * size] - mirrored[i + k]).at_least(most.value)
     return reduce(Value.at_least, [most.value for most in largest])
 
 

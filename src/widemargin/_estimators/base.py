@@ -77,10 +77,14 @@ class Estimator(BaseEstimator):
             self._new_rows(_one_row_like(X))  # so that wrong columns are refused now
             example = answer(np.zeros((np.size(self.intercept_), 1)))[:0]
             return map_rows(partial(copy(self)._from_scores, answer=answer, only_votes=only_votes), X, example)
-        height, sums = self._scorer()
-        X, intercepts = self._new_rows(X), np.reshape(self.intercept_, (-1, 1))
+        X, intercepts = self._new_rows(X), np.asarray(self.intercept_).reshape(-1, 1)
         if only_votes:
-            sums = partial(self._decision.sums_for_voting, intercepts=intercepts, threads=self._threads())
+            height = self._decision.expansion.height
+            sums: Callable[[Samples], Floats] = partial(
+                self._decision.sums_for_voting, intercepts=intercepts, threads=self._threads()
+            )
+        else:
+            height, sums = self._scorer()
         parts = batches(X, height)
         pieces = [X] if len(parts) == 1 else (slice_rows(X, part) for part in parts)
         return np.concatenate([answer(sums(piece) + intercepts) for piece in pieces])

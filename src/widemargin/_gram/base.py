@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._compiled.tiles import PANEL
-from .._core.arrays import EPSILON, Array, Floats, Indices, spans
+from .._core.arrays import Array, Floats, Indices, spans
 from .._core.summation import compensated_sum
 from .._core.threads import ThreadGroup, cached_property
 
@@ -18,8 +18,6 @@ NOT_FINITE = (
     "The dual coefficients or intercepts are not finite: the kernel's values overflow float64. "
     "The input data may contain large values; scale it, or lower a kernel's gamma or degree."
 )
-# A user's matrix counts as symmetric if it is so to within this share of its diagonal, as rounding leaves it.
-MOST_ASYMMETRY = 8 * EPSILON
 _COMPENSATED_ROWS, _COMPENSATED_COLUMNS = 512, 256
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._compiled.stored import add_picked_products
 from .._core.arrays import Array, Floats, Indices, Samples, count_rows, spans
 from .._core.threads import ThreadGroup, cached_property, one_blas_thread
-from .base import MOST_ASYMMETRY, Gram, lengths_from
+from .base import Gram, lengths_from
 from .layout import read_only
 
 _FEWEST_VALUES = 2**12
@@ -21,6 +21,8 @@ _DIAGONAL_BLOCK = 64
 _WIDEST_ON_ONE_THREAD, _LEAST_WORK_FOR_BLAS_THREADS = 128, 2**18
 # A matrix is tested for symmetry on about this many of its rows.
 _TESTED_ROWS = 16
+# A function may round a value differently in another block, by this share of the diagonal.
+_MOST_ROUNDING = 1e-12
 
 
 def values_per_block(cache_bytes: float) -> int:
@@ -90,7 +92,8 @@ class BlockwiseGram(Gram):
         with self._blas_limit(count * count):
             for down, across in [*zip(parts, parts, strict=True), *above]:
                 threads.check()
-                values = self._values(rows[down], rows[across])
+                some = rows[down]
+                values = self._values(some, some if down == across else rows[across])
                 store[across, down] = values.T
                 if down != across:
                     store[down, across] = values
@@ -103,8 +106,7 @@ class BlockwiseGram(Gram):
     def _agrees_with(self, store: Floats, rows: Indices) -> bool:
         """Whether some rows of the matrix are its stored columns, to within rounding."""
         tested = np.linspace(0, len(rows) - 1, _TESTED_ROWS).astype(np.intp)
-        # A function may round a value differently in a block of another shape.
-        allowance = 8 * MOST_ASYMMETRY * np.abs(store.diagonal()).max()
+        allowance = _MOST_ROUNDING * np.abs(store.diagonal()).max()
         for down, across in blocks(len(tested), len(rows), self._most_values):
             values = self._values(rows[tested[down]], rows[across])
             if (

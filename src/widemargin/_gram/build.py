@@ -23,7 +23,9 @@ def build_gram(
     def values(rows: Indices, columns: Indices) -> Floats:
         if isinstance(kernel, Precomputed):
             return X[np.ix_(rows, columns)]
-        return checked_values(kernel, take_rows(X, rows), take_rows(X, columns))
+        # Many functions do less work when both arguments are one object.
+        samples = take_rows(X, rows)
+        return checked_values(kernel, samples, samples if columns is rows else take_rows(X, columns))
 
     if type(kernel) is Linear:
         return LinearGram(X, may_centre)

@@ -6,18 +6,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._compiled import stored, sweeps
-from .._core.arrays import Array, Floats, Indices, Samples, count_rows, spans, squared_lengths
+from .._core.arrays import EPSILON, Array, Floats, Indices, Samples, count_rows, spans, squared_lengths
 from .._core.threads import ThreadGroup
 from ..kernels import RBF, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
 from .active import add_stored_columns
-from .base import MOST_ASYMMETRY, Gram, aligned, lengths_from, padded_width
+from .base import Gram, aligned, lengths_from, padded_width
 from .layout import read_only
 from .tiled import LONGEST_EXPANDED, TiledGram, tile
 
 _VALUES_PER_BATCH = 2**17
 # Below this share of all rows, picking their values out is quicker than reading whole columns.
 _PICKED_BELOW = 0.15
+# A precomputed matrix counts as symmetric if it is so to within this share of its diagonal, as rounding leaves it.
+_MOST_ASYMMETRY = 8 * EPSILON
 _FORMS_FROM_PRODUCTS = {RBF: sweeps.SQUARED_DECAY, Polynomial: sweeps.POLYNOMIAL, Sigmoid: sweeps.SIGMOID}
 
 
@@ -72,7 +74,7 @@ def as_store(X: Floats, threads: ThreadGroup) -> Floats | None:
         return None
     scan, found = partial(stored.largest_asymmetry, read_only(X), np.zeros(1, np.intp)), list[float]()
     threads.share(lambda: found.append(scan()), X.size // (2 * _VALUES_PER_BATCH))
-    return X if max(found) <= MOST_ASYMMETRY * float(np.abs(X.diagonal()).max()) else None
+    return X if max(found) <= _MOST_ASYMMETRY * float(np.abs(X.diagonal()).max()) else None
 
 
 def _weighted_sums(store: Array, slots: Indices, coef: Floats, rows: int, threads: ThreadGroup) -> Floats:

@@ -62,7 +62,7 @@ class Expansion:
         with blas_limit(X, out.shape[1] * count), config_context(skip_parameter_validation=True):
             for down, across in blocks(count_rows(X), count, values_per_block(self.cache_bytes)):
                 values = checked_values(self.kernel, slice_rows(X, down), slice_rows(self.vectors, across))
-                bounds = np.minimum(np.maximum(self.bounds, across.start), across.stop) - across.start
+                bounds = np.minimum(np.maximum(self.bounds - across.start, 0), values.shape[1])
                 add_block(values, np.arange(values.shape[1]), bounds, self.coef[:, across], out, down.start, threads)
         return out
 
