@@ -28,6 +28,13 @@ _NEW_NAMES = {
     "_training.machine.Machine": "_models.decision_function.DecisionFunction",
     "_training.trace.State": "_perceptron.trace.State",
     "_training.trace.Trace": "_perceptron.trace.Trace",
+    "kernels._builtin.Cosine": "kernels.Cosine",
+    "kernels._builtin.Laplacian": "kernels.Laplacian",
+    "kernels._builtin.Linear": "kernels.Linear",
+    "kernels._builtin.Polynomial": "kernels.Polynomial",
+    "kernels._builtin.RBF": "kernels.RBF",
+    "kernels._builtin.Sigmoid": "kernels.Sigmoid",
+    "kernels._builtin.Kernel": "kernels._base.Kernel",
     "plot._animation.animate": "plot._updates.animate",
     "qp._check.check": "qp._solve.check",
 }

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from samples import blobs, mostly_zeros
+from sklearn.gaussian_process import kernels as gaussian_process
 from sklearn.metrics import pairwise as reference
 
 from widemargin import SVC, kernels
@@ -19,8 +20,13 @@ from widemargin._gram.tiled import tile
 from widemargin._kernel_svm.problems import c_classification
 from widemargin._kernel_svm.solution import SolverSettings
 from widemargin._kernel_svm.solver import _Solve
-from widemargin.kernels._builtin import Kernel
+from widemargin.kernels._base import Elementary
 from widemargin.kernels._choice import BUILTIN
+
+
+def tanimoto(X, Z):
+    return np.array([[x @ z / (x @ x + z @ z - x @ z) if x.any() or z.any() else 1.0 for z in Z] for x in X])
+
 
 PAIRS = [
     (kernels.Linear(), reference.linear_kernel),
@@ -29,12 +35,19 @@ PAIRS = [
     (kernels.Laplacian(0.2), lambda X, Z: reference.laplacian_kernel(X, Z, 0.2)),
     (kernels.Polynomial(5, 0.1, -1), lambda X, Z: reference.polynomial_kernel(X, Z, 5, 0.1, -1)),
     (kernels.Sigmoid(0.5, 1), lambda X, Z: reference.sigmoid_kernel(X, Z, 0.5, 1)),
+    (kernels.Tanimoto(), tanimoto),
+    (kernels.Chi2(0.2), lambda X, Z: reference.chi2_kernel(X, Z, 0.2)),
+    *((kernels.Matern(nu, 0.125), gaussian_process.Matern(2.0, nu=nu)) for nu in (0.5, 1.5, 2.5)),
 ]
+
+
+def suited(kernel, X):
+    return np.abs(X) if type(kernel) is kernels.Chi2 else X
 
 
 @pytest.mark.parametrize(("kernel", "expected"), PAIRS)
 def test_definitions(kernel, expected):
-    X = mostly_zeros(40, 10, 0.5)[0]
+    X = suited(kernel, mostly_zeros(40, 10, 0.5)[0])
     for left, right in ((X, X[:7]), (sp.csr_array(X), X[:7]), (sp.csc_matrix(X), sp.coo_array(X[:7]))):
         assert_allclose(kernel(left, right), expected(X, X[:7]), atol=1e-13)
 
@@ -44,6 +57,7 @@ def test_definitions(kernel, expected):
 )
 @pytest.mark.parametrize(("kernel", "expected"), PAIRS)
 def test_tiles_agree_with_the_definitions(kernel, expected, X):
+    X = suited(kernel, X)
     gram, rows, K = build_gram(kernel, arrange(X), 1e8, False), np.arange(len(X)), expected(X, X)
     assert_allclose(gram.block(rows, ThreadGroup(2))[:, : len(X)], K, rtol=1e-12, atol=1e-13)
     coef, out = np.random.default_rng(0).normal(size=(3, 50)), np.ones((3, len(X) - 5))
@@ -51,7 +65,7 @@ def test_tiles_agree_with_the_definitions(kernel, expected, X):
     assert_allclose(out, 1 + coef @ K[:50, 5:], rtol=1e-11, atol=1e-11)
 
 
-class NewKernel(Kernel):
+class NewKernel(Elementary):
     """It has a sigmoid's parameters, so nothing but its type tells it from one."""
 
     gamma, coef0 = 0.5, 1.0

@@ -7,9 +7,10 @@ With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two t
 
 The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. `ticket` is an atomic
 counter of panels: threads that pass the same one divide the rows between them, from its panel up to row `stop`.
-"""
 
-import numpy as np
+A kernel is a *program*: steps that work on a few tiles, and leave the kernel's values in the first. Each elementary
+kernel in it is a *factor*, which has its own stretch of the features, and its own size for each row.
+"""
 
 from .._core.arrays import Array, Floats, Indices
 from . import tiles
@@ -17,26 +18,28 @@ from .jit import compiled, helper
 from .tiles import GROUP, PANEL, TILE
 from .vectors import alignment_gap, next_ticket
 
-# The forms of kernel. The last two sum differences, not products, and need dense rows.
-PRODUCT, GAUSSIAN, POLYNOMIAL, SIGMOID, SQUARED_DECAY, ABSOLUTE_DECAY = range(6)
-# The form, gamma, coef0 and degree. None stands for GAUSSIAN, whose sweeps then compile without the other forms.
-Shape = tuple[int, float, float, int] | None
+# A step either computes a factor in its tile, from the total of a product or of a distance, or joins two tiles.
+FROM_PRODUCT, FROM_DISTANCE, ADD, MULTIPLY = range(4)
+# A step's fields. OPERAND is the factor, or the other tile. START and STOP bound the factor's dense features.
+OPERATION, TARGET, OPERAND, MEASURE, FORMULA, START, STOP = range(7)
+# The steps, each one's parameters or weights, and the number of tiles.
+# None stands for one Gaussian factor, whose sweeps then compile without the other kernels.
+Steps = tuple[Indices, Floats, int] | None
 
-
-# A sweep's `workspace` holds a panel's row terms, a tile with a margin on each side, and then the panel.
-_TILE_START, PANEL_START = (1 + GROUP) * PANEL, (1 + TILE + 2 * GROUP) * PANEL
+# A sweep's `workspace` holds a panel's sizes for each factor, the tiles with a margin on each side, and then the panel.
+_MARGIN, TILE_ROOM = GROUP * PANEL, (TILE + 2 * GROUP) * PANEL
 
 
 @compiled
 def dense_sweep(
     X: Floats,
     centre: Floats,
-    scale: float,
-    row_terms: Floats,
+    scale: Floats,
+    sizes: Floats,
     rows: Indices,
     columns: Array,
-    column_terms: Floats,
-    shape: Shape,
+    column_sizes: Floats,
+    program: Steps,
     bounds: Indices,
     coef: Floats,
     out: Floats,
@@ -48,8 +51,9 @@ def dense_sweep(
     sums: Floats,
 ) -> None:
     """Sweep rows of X against `columns`, which are already centred, scaled and of the store's dtype."""
-    terms, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
-    tile, panel = terms[_TILE_START:], terms[PANEL_START:]
+    row_sizes, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
+    tile = row_sizes[sizes.shape[1] * PANEL + _MARGIN :]
+    panel = tile[(1 if program is None else program[2]) * TILE_ROOM - _MARGIN :]
     while True:
         offset = next_ticket(ticket) * PANEL
         if offset >= stop:
@@ -58,21 +62,22 @@ def dense_sweep(
         wanted = PANEL if len(slots) else used  # A store takes whole panels.
         for lane in range(used):
             tiles.pack_dense(X, rows[offset + lane], centre, scale, panel, lane)
-            terms[lane] = row_terms[rows[offset + lane]]
+            tiles.pack_sizes(sizes, rows[offset + lane], row_sizes, lane)
         for segment in range(len(bounds) - 1):
             for first in range(bounds[segment], bounds[segment + 1], TILE):
                 count = min(TILE, bounds[segment + 1] - first)
-                if shape is None:
+                if program is None:
                     tiles.dense_products(panel, used, columns, first, count, tile)
-                    tiles.gaussian(tile, count, wanted, terms, column_terms, first)
+                    tiles.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
-                    if shape[0] == SQUARED_DECAY:
-                        tiles.dense_squared_distances(panel, used, columns, first, count, tile)
-                    elif shape[0] == ABSOLUTE_DECAY:
-                        tiles.dense_absolute_distances(panel, used, columns, first, count, tile)
-                    else:
-                        tiles.dense_products(panel, used, columns, first, count, tile)
-                    _apply_kernel(tile, count, wanted, shape)
+                    for k in range(len(program[0])):
+                        step = program[0][k]
+                        if step[OPERATION] < ADD:
+                            own = tile[step[TARGET] * TILE_ROOM :]
+                            tiles.dense_totals(
+                                step[MEASURE], panel, used, columns, first, count, own, step[START], step[STOP]
+                            )
+                        _finish_step(step, program[1][k], tile, count, wanted, row_sizes, column_sizes, first)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
@@ -86,13 +91,13 @@ def sparse_sweep(
     features: Array,
     values: Floats,
     most_lines: int,
-    row_terms: Floats,
+    sizes: Floats,
     rows: Indices,
     column_starts: Indices,
     column_features: Array,
     column_values: Array,
-    column_terms: Floats,
-    shape: Shape,
+    column_sizes: Floats,
+    program: Steps,
     bounds: Indices,
     coef: Floats,
     out: Floats,
@@ -109,10 +114,14 @@ def sparse_sweep(
 
     The panel gets a line for each feature that its rows use, at most `most_lines`. All other features
     share line 0, which is zero, so the cost follows the non-zeros however wide the matrix is.
+    The matrix and the columns both hold all the rows for one factor, then all the rows for the next.
     """
-    terms, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
-    tile, panel = terms[_TILE_START:], terms[PANEL_START:]
+    row_sizes, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
+    tile = row_sizes[sizes.shape[1] * PANEL + _MARGIN :]
+    panel = tile[(1 if program is None else program[2]) * TILE_ROOM - _MARGIN :]
     tiles.clear_line(panel, 0)
+    factors, height = sizes.shape[1], len(sizes)
+    column_height = (len(column_starts) - 1) * column_values.shape[1] // factors
     clear = 1  # the lines below this one are zero between panels
     while True:
         offset = next_ticket(ticket) * PANEL
@@ -121,27 +130,42 @@ def sparse_sweep(
         used, lines = min(PANEL, stop - offset), 1
         wanted = PANEL if len(slots) else used  # A store takes whole panels.
         for lane in range(used):
-            row = rows[offset + lane]
-            terms[lane] = row_terms[row]
-            while clear < min(lines + starts[row + 1] - starts[row], most_lines + 1):
-                tiles.clear_line(panel, clear)
-                clear += 1
-            lines = tiles.pack_sparse(starts, features, values, row, line_of, feature_of, lines, panel, lane)
+            tiles.pack_sizes(sizes, rows[offset + lane], row_sizes, lane)
+            for factor in range(factors):
+                row = factor * height + rows[offset + lane]
+                while clear < min(lines + starts[row + 1] - starts[row], most_lines + 1):
+                    tiles.clear_line(panel, clear)
+                    clear += 1
+                lines = tiles.pack_sparse(starts, features, values, row, line_of, feature_of, lines, panel, lane)
         for segment in range(len(bounds) - 1):
             for first in range(bounds[segment], bounds[segment + 1], TILE):
                 count = min(TILE, bounds[segment + 1] - first)
-                if column_values.shape[1] == 1:
+                if program is None:
                     tiles.sparse_products(
                         panel, line_of, used, column_starts, column_features, column_values, first, count, tile
                     )
+                    tiles.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
-                    tiles.merged_products(
-                        panel, line_of, used, column_starts, column_features, column_values, first, count, tile
-                    )
-                if shape is None:
-                    tiles.gaussian(tile, count, wanted, terms, column_terms, first)
-                else:
-                    _apply_kernel(tile, count, wanted, shape)
+                    for k in range(len(program[0])):
+                        step = program[0][k]
+                        own, measure, factor = tile[step[TARGET] * TILE_ROOM :], step[MEASURE], step[OPERAND]
+                        start = factor * column_height + first
+                        if step[OPERATION] < ADD:
+                            tiles.sparse_overlaps(
+                                measure, panel, line_of, used,
+                                column_starts, column_features, column_values, start, count, own,
+                            )  # fmt: skip
+                        if step[OPERATION] == FROM_DISTANCE and tiles.overlaps_to_distances(
+                            own, count, wanted, row_sizes, column_sizes, first, factor
+                        ):
+                            for column in range(count):
+                                for lane in range(used):
+                                    if own[column * PANEL + lane] < 0:
+                                        own[column * PANEL + lane] = tiles.sparse_distance(
+                                            measure, starts, features, values, factor * height + rows[offset + lane],
+                                            column_starts, column_features, column_values, start + column,
+                                        )  # fmt: skip
+                        _finish_step(step, program[1][k], tile, count, wanted, row_sizes, column_sizes, first)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
                 else:
@@ -154,7 +178,7 @@ def sparse_sweep(
 
 @compiled
 def apply_to_stored(
-    products: Floats, squares: Floats, shape: tuple[int, float, float, int], store: Floats, ticket: Indices
+    products: Floats, squares: Floats, formula: int, parameters: Floats, store: Floats, ticket: Indices
 ) -> None:
     """Turn a store of dot products into one of kernel values. Threads that pass the same ticket share it.
 
@@ -172,15 +196,25 @@ def apply_to_stored(
         else:
             for k in range(len(values)):
                 values[k] = source[k]
-        _apply_kernel(values, len(values) // PANEL, np.intp(PANEL), shape)
+        # A formula that suits stored products reads no sizes, so other arrays stand in for them.
+        tiles.apply_formula(formula, parameters, values, len(values) // PANEL, PANEL, source, source[:0], 0, 0)
 
 
 @helper
-def _apply_kernel(tile: Array, count: int, used: int, shape: tuple[int, float, float, int]) -> None:
-    form, gamma, coef0, degree = shape
-    if form == POLYNOMIAL:
-        tiles.power(tile, count, used, gamma, coef0, degree)
-    elif form == SIGMOID:
-        tiles.hyperbolic_tangent(tile, count, used, gamma, coef0)
-    elif form != PRODUCT:
-        tiles.decay(tile, count, used, gamma)
+def _finish_step(
+    step: Indices,
+    parameters: Floats,
+    tile: Array,
+    count: int,
+    used: int,
+    row_sizes: Array,
+    column_sizes: Floats,
+    first: int,
+) -> None:
+    own = tile[step[TARGET] * TILE_ROOM :]
+    if step[OPERATION] == ADD:
+        tiles.add_tiles(own, tile[step[OPERAND] * TILE_ROOM :], count, used, parameters)
+    elif step[OPERATION] == MULTIPLY:
+        tiles.multiply_tiles(own, tile[step[OPERAND] * TILE_ROOM :], count, used)
+    else:
+        tiles.apply_formula(step[FORMULA], parameters, own, count, used, row_sizes, column_sizes, first, step[OPERAND])

@@ -8,13 +8,17 @@ neighbours or on the number of threads.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .vectors import FLOAT32, FLOAT64, Code, Memory, Register, Value, bit_width, vectorised
+from ..kernels._form import FORMULAS, MEASURES, PARAMETERS, PRODUCT, Accumulate, Formula
+from ..kernels._rbf import gaussian as gaussian_formula
+from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
 
 PANEL = 64
 TILE = 48
@@ -23,6 +27,21 @@ GROUP = 4
 # The most roundings that a term meets in `add_weighted`: line 8 of "The float32 error bound" in docs/solver.md.
 SUM_ROUNDINGS = TILE // 2 + 2
 _COLUMNS_AT_ONCE = 6
+# A sparse distance below this share of the two rows' sizes has lost too many digits, and is summed again directly.
+MOST_CANCELLED = 2.0**-9
+# The kernels' own code, in tuples, which the compile cache's digest follows. Each is known by its place.
+_TERMS, _OVERLAPS = tuple(one.add_term for one in MEASURES), tuple(one.add_overlap for one in MEASURES)
+_FORMULAS = tuple(FORMULAS)
+_ADD_PRODUCT = PRODUCT.add_term
+
+
+def _cases(code: Code, number: Value, choices: tuple[Any, ...]) -> Iterator[Any]:
+    """Yield each distinct choice inside a branch that runs if `number` is one of its places."""
+    for choice in dict.fromkeys(choices):
+        places = sum(1 << place for place, other in enumerate(choices) if other is choice)
+        bits = number.like(places) >> number
+        with code.when(bits > bits / 2 * 2):
+            yield choice
 
 
 def _strip(code: Code, panel: Memory) -> tuple[int, int]:
@@ -31,7 +50,7 @@ def _strip(code: Code, panel: Memory) -> tuple[int, int]:
 
 
 @vectorised()
-def pack_dense(code: Code, X: Memory, row: Value, centre: Memory, scale: Value, panel: Memory, lane: Value) -> None:
+def pack_dense(code: Code, X: Memory, row: Value, centre: Memory, scale: Memory, panel: Memory, lane: Value) -> None:
     """Put (X[row] - centre) * scale in a lane of a panel, laid out as [strip, feature, lane in strip]."""
     lanes, vectors = _strip(code, panel)
     width, features, source = lanes * vectors, X.shape[1], X.row(row)
@@ -41,40 +60,63 @@ def pack_dense(code: Code, X: Memory, row: Value, centre: Memory, scale: Value, 
     whole = features / 4 * 4
     for start, stop, step in ((0, whole, 4), (whole, features, 1)):
         with code.loop(start, stop, step) as feature:
-            moved = ((source.load(feature, step) - centre.load(feature, step)) * scale).to(panel.element)
+            moved = ((source.load(feature, step) - centre.load(feature, step)) * scale.load(feature, step)).to(
+                panel.element
+            )
             for k in range(step):
                 target[(feature + k) * width] = moved.lane(k)
 
 
-def _dense_sums(add_term: Callable[[Value, Value, Value], Value]) -> Callable[..., None]:
-    """Make the step that sums a term over the features, for each lane and each of some columns."""
-
-    def fill_tile(
-        code: Code, panel: Memory, used: Value, columns: Memory, first: Value, count: Value, tile: Memory
-    ) -> None:
-        lanes, vectors = _strip(code, panel)
-        features, zero = columns.shape[1], code.constant(panel.element, 0, lanes)
-        with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count, _COLUMNS_AT_ONCE) as column:
-            strip = panel.after(lane * features)
-            # Past the end, the last column is repeated into tile rows that are never read.
-            sources = [columns.row(first + (column + k).at_most(count - 1)) for k in range(_COLUMNS_AT_ONCE)]
-            sums = [[Register(zero) for _ in range(vectors)] for _ in sources]
-            with code.loop(0, features) as feature:
-                parts = [strip.load((feature * vectors + v) * lanes, lanes) for v in range(vectors)]
-                for source, totals in zip(sources, sums, strict=True):
-                    value = source[feature].spread(lanes)
-                    for part, total in zip(parts, totals, strict=True):
-                        total.value = add_term(part, value, total.value)
-            for k, totals in enumerate(sums):
-                for v, total in enumerate(totals):
-                    tile[(column + k) * PANEL + lane + v * lanes] = total.value
-
-    return vectorised()(fill_tile)
+@vectorised()
+def pack_sizes(code: Code, sizes: Memory, row: Value, target: Memory, lane: Value) -> None:
+    """target[factor, lane] = sizes[row, factor]"""
+    with code.loop(0, sizes.shape[1]) as factor:
+        target[factor * PANEL + lane] = sizes.row(row)[factor]
 
 
-dense_products = _dense_sums(lambda x, z, total: x.times_plus(z, total))
-dense_squared_distances = _dense_sums(lambda x, z, total: (x - z).times_plus(x - z, total))
-dense_absolute_distances = _dense_sums(lambda x, z, total: total + abs(x - z))
+def _dense_sums(
+    code: Code,
+    add_term: Accumulate,
+    panel: Memory,
+    used: Value,
+    columns: Memory,
+    first: Value,
+    count: Value,
+    tile: Memory,
+    start: Value | int,
+    stop: Value,
+) -> None:
+    """Sum a term over the features from `start` to `stop`, for each lane and each of some columns."""
+    lanes, vectors = _strip(code, panel)
+    features, zero = columns.shape[1], code.constant(panel.element, 0, lanes)
+    with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count, _COLUMNS_AT_ONCE) as column:
+        strip = panel.after(lane * features)
+        # Past the end, the last column is repeated into tile rows that are never read.
+        sources = [columns.row(first + (column + k).at_most(count - 1)) for k in range(_COLUMNS_AT_ONCE)]
+        sums = [[Register(zero) for _ in range(vectors)] for _ in sources]
+        with code.loop(start, stop) as feature:
+            parts = [strip.load((feature * vectors + v) * lanes, lanes) for v in range(vectors)]
+            for source, totals in zip(sources, sums, strict=True):
+                value = source[feature].spread(lanes)
+                for part, total in zip(parts, totals, strict=True):
+                    total.value = add_term(part, value, total.value)
+        for k, totals in enumerate(sums):
+            for v, total in enumerate(totals):
+                tile[(column + k) * PANEL + lane + v * lanes] = total.value
+
+
+@vectorised()
+def dense_products(
+    code: Code, panel: Memory, used: Value, columns: Memory, first: Value, count: Value, tile: Memory
+) -> None:
+    _dense_sums(code, _ADD_PRODUCT, panel, used, columns, first, count, tile, 0, columns.shape[1])
+
+
+@vectorised()
+def dense_totals(code: Code, measure: Value, *arguments: Any) -> None:
+    """A measure's totals. The other arguments are those of `_dense_sums`."""
+    for add_term in _cases(code, measure, _TERMS):
+        _dense_sums(code, add_term, *arguments)
 
 
 @vectorised()
@@ -110,43 +152,110 @@ def pack_sparse(
     return used.value
 
 
-def _sparse_products(size: int) -> Callable[..., None]:
-    """Make the step that multiplies columns, merged in groups of `size`, with a panel[line_of[feature], lane]."""
-
-    def fill_tile(
-        code: Code,
-        panel: Memory,
-        line_of: Memory,
-        used: Value,
-        starts: Memory,
-        features: Memory,
-        values: Memory,
-        first: Value,
-        count: Value,
-        tile: Memory,
-    ) -> None:
-        lanes = code.lanes(panel.element)
-        vectors = min(8, PANEL // lanes) if size == 1 else _strip(code, panel)[1]
-        groups = code.loop(first / size, (first + count + (size - 1)) / size)
-        with code.loop(0, used, lanes * vectors) as lane, groups as group:
-            sums = [[Register(code.constant(panel.element, 0, lanes)) for _ in range(vectors)] for _ in range(size)]
-            with code.loop(starts[group], starts[group + 1]) as entry:
-                line = panel.after(lane + lane.like(line_of[features[entry]]) * PANEL)
-                parts = [line.load(v * lanes, lanes) for v in range(vectors)]
-                for k, totals in enumerate(sums):
-                    value = values[entry * size + k].spread(lanes)
-                    for part, total in zip(parts, totals, strict=True):
-                        total.value = part.times_plus(value, total.value)
-            # A group may extend past either end of the tile, so the tile has a margin there.
+def _sparse_sums(
+    code: Code,
+    add_overlap: Accumulate,
+    size: int,
+    panel: Memory,
+    line_of: Memory,
+    used: Value,
+    starts: Memory,
+    features: Memory,
+    values: Memory,
+    first: Value,
+    count: Value,
+    tile: Memory,
+) -> None:
+    """Sum an overlap over the entries of columns, merged in groups of `size`, against panel[line_of[feature], lane]."""
+    lanes = code.lanes(panel.element)
+    vectors = min(8, PANEL // lanes) if size == 1 else _strip(code, panel)[1]
+    groups = code.loop(first / size, (first + count + (size - 1)) / size)
+    with code.when(values.shape[1].equals(size)), code.loop(0, used, lanes * vectors) as lane, groups as group:
+        sums = [[Register(code.constant(panel.element, 0, lanes)) for _ in range(vectors)] for _ in range(size)]
+        with code.loop(starts[group], starts[group + 1]) as entry:
+            line = panel.after(lane + lane.like(line_of[features[entry]]) * PANEL)
+            parts = [line.load(v * lanes, lanes) for v in range(vectors)]
             for k, totals in enumerate(sums):
-                for v, total in enumerate(totals):
-                    tile[(group * size + k - first) * PANEL + lane + v * lanes] = total.value
+                value = values[entry * size + k].spread(lanes)
+                for part, total in zip(parts, totals, strict=True):
+                    total.value = add_overlap(part, value, total.value)
+        # A group may extend past either end of the tile, so the tile has a margin there.
+        for k, totals in enumerate(sums):
+            for v, total in enumerate(totals):
+                tile[(group * size + k - first) * PANEL + lane + v * lanes] = total.value
 
-    return vectorised()(fill_tile)
+
+@vectorised()
+def sparse_products(code: Code, *arguments: Any) -> None:
+    """The arguments are those of `_sparse_sums`, from its panel on."""
+    for size in (1, GROUP):
+        _sparse_sums(code, _ADD_PRODUCT, size, *arguments)
 
 
-sparse_products = _sparse_products(1)
-merged_products = _sparse_products(GROUP)
+@vectorised()
+def sparse_overlaps(code: Code, measure: Value, *arguments: Any) -> None:
+    for add_overlap in _cases(code, measure, _OVERLAPS):
+        for size in (1, GROUP):
+            _sparse_sums(code, add_overlap, size, *arguments)
+
+
+@vectorised(types.boolean)
+def overlaps_to_distances(
+    code: Code,
+    tile: Memory,
+    count: Value,
+    used: Value,
+    row_sizes: Memory,
+    column_sizes: Memory,
+    first: Value,
+    factor: Value,
+) -> Value:
+    """Say whether any distance may be below MOST_CANCELLED of its sizes. Those that are become negative."""
+    least = Register(code.constant(tile.element, 0, min(PANEL, 4 * code.lanes(tile.element))))
+
+    def distance(entries: Entries) -> Value:
+        found = entries.total.times_plus(-2.0, entries.sizes)
+        found = (found < entries.sizes * MOST_CANCELLED).choose(found.like(-1.0), found)
+        least.value = found.at_most(least.value)
+        return found
+
+    _transform(code, distance, (), tile, count, used, row_sizes, column_sizes, first, factor)
+    return least.value.folded(Value.at_most) < 0.0
+
+
+@vectorised(types.float64)
+def sparse_distance(
+    code: Code,
+    measure: Value,
+    starts: Memory,
+    features: Memory,
+    values: Memory,
+    row: Value,
+    column_starts: Memory,
+    column_features: Memory,
+    column_values: Memory,
+    column: Value,
+) -> Value:
+    """One distance, summed directly over the features of either row."""
+    size, past_all, zero = column_values.shape[1], 2**31, code.constant(FLOAT64, 0)
+    group, total = column / size, Register(zero)
+    own, other = Register(starts[row]), Register(column_starts[group])
+    with code.repeat() as leave_unless:
+        heads = [Register(code.constant(INDEX, past_all)) for _ in range(2)]
+        with code.when(own.value < starts[row + 1]):
+            heads[0].value = features[own.value].to(INDEX)
+        with code.when(other.value < column_starts[group + 1]):
+            heads[1].value = column_features[other.value].to(INDEX)
+        lowest, x, z = heads[0].value.at_most(heads[1].value), Register(zero), Register(zero)
+        leave_unless(lowest < past_all)
+        with code.when(lowest >= heads[0].value):
+            x.value, own.value = values[own.value], own.value + 1
+        with code.when(lowest >= heads[1].value):
+            z.value = column_values[(other.value - group) * size + column].to(FLOAT64)
+            other.value = other.value + 1
+        for add_term in _cases(code, measure, _TERMS):
+            total.value = add_term(x.value, z.value, total.value)
+    return total.value
 
 
 def _exp2(x: Value) -> Value:
@@ -173,56 +282,77 @@ def _exp2_series(degree: int) -> list[float]:
     return [1.0, *map(float, short.coef)]
 
 
+@dataclass(frozen=True)
+class Entries:
+    """What a kernel's formula works on: a vector of a tile's entries."""
+
+    code: Code
+    total: Value  # of the kernel's measure
+    sizes: Value  # the row's plus the column's
+    parameters: tuple[Value, ...]
+
+    exp2 = staticmethod(_exp2)
+
+    def power(self, base: Value, degree: Value) -> Value:
+        result = Register(base.like(1.0))
+        with self.code.loop(0, degree.whole_part()):
+            result.value = result.value * base
+        return result.value
+
+
 def _transform(
-    code: Code, tile: Memory, count: Value, used: Value, function: Callable[[Value, Value, Value], Value]
+    code: Code,
+    formula: Formula,
+    parameters: tuple[Value, ...],
+    tile: Memory,
+    count: Value,
+    used: Value,
+    row_sizes: Memory,
+    column_sizes: Memory,
+    first: Value,
+    factor: Value,
 ) -> None:
-    """Replace each vector of the tile that has a used lane by function(vector, column, lane)."""
+    """Apply a formula to each vector of the tile that has a used lane."""
     lanes = min(PANEL, 4 * code.lanes(tile.element))
     with code.loop(0, count) as column, code.loop(0, used, lanes) as lane:
         index = column * PANEL + lane
-        tile[index] = function(tile.load(index, lanes), column, lane)
+        sizes = row_sizes.load(factor * PANEL + lane, lanes) + column_sizes.row(first + column)[factor]
+        tile[index] = formula(Entries(code, tile.load(index, lanes), sizes, parameters))
 
 
 @vectorised()
-def gaussian(
-    code: Code, tile: Memory, count: Value, used: Value, row_terms: Memory, column_terms: Memory, first: Value
+def gaussian(code: Code, *arguments: Any) -> None:
+    """The arguments are those of `_transform`, from its tile on."""
+    _transform(code, gaussian_formula, (), *arguments)
+
+
+@vectorised()
+def apply_formula(code: Code, number: Value, parameters: Memory, *arguments: Any) -> None:
+    """The other arguments are those of `_transform`, from its tile on."""
+    own = tuple(parameters[k] for k in range(PARAMETERS))
+    for formula in _cases(code, number, _FORMULAS):
+        _transform(code, formula, own, *arguments)
+
+
+def _combine(
+    code: Code, tile: Memory, other: Memory, count: Value, used: Value, join: Callable[[Value, Value], Value]
 ) -> None:
-    """2**(x.z - |x|^2/2 - |z|^2/2), from the dot products and the two halved lengths."""
-
-    def kernel(product: Value, column: Value, lane: Value) -> Value:
-        terms = row_terms.load(lane, product.lanes) + column_terms[first + column]
-        return _exp2(product + terms)
-
-    _transform(code, tile, count, used, kernel)
-
-
-@vectorised()
-def decay(code: Code, tile: Memory, count: Value, used: Value, rate: Value) -> None:
-    _transform(code, tile, count, used, lambda distance, *_: _exp2(distance * (rate * -math.log2(math.e))))
-
-
-@vectorised()
-def hyperbolic_tangent(code: Code, tile: Memory, count: Value, used: Value, gamma: Value, coef0: Value) -> None:
-    def kernel(product: Value, *_: Value) -> Value:
-        argument = product.times_plus(gamma, coef0)
-        tail = _exp2(abs(argument) * (-2 * math.log2(math.e)))
-        return ((tail.like(1.0) - tail) / (tail + 1.0)).with_sign_of(argument)
-
-    _transform(code, tile, count, used, kernel)
-
-
-@vectorised()
-def power(code: Code, tile: Memory, count: Value, used: Value, gamma: Value, coef0: Value, degree: Value) -> None:
-    lanes = code.lanes(tile.element)
-    with code.loop(0, count) as column, code.loop(0, used, 4 * lanes) as lane:
+    lanes = min(PANEL, 4 * code.lanes(tile.element))
+    with code.loop(0, count) as column, code.loop(0, used, lanes) as lane:
         index = column * PANEL + lane
-        bases = [tile.load(index + v * lanes, lanes).times_plus(gamma, coef0) for v in range(4)]
-        results = [Register(base.like(1.0)) for base in bases]
-        with code.loop(0, degree):
-            for base, result in zip(bases, results, strict=True):
-                result.value = result.value * base
-        for v, result in enumerate(results):
-            tile[index + v * lanes] = result.value
+        tile[index] = join(tile.load(index, lanes), other.load(index, lanes))
+
+
+@vectorised()
+def add_tiles(code: Code, tile: Memory, other: Memory, count: Value, used: Value, weights: Memory) -> None:
+    """tile = weights[0] * tile + weights[1] * other"""
+    own_weight, other_weight = weights[0], weights[1]
+    _combine(code, tile, other, count, used, lambda a, b: b.times_plus(other_weight, a * own_weight))
+
+
+@vectorised()
+def multiply_tiles(code: Code, tile: Memory, other: Memory, count: Value, used: Value) -> None:
+    _combine(code, tile, other, count, used, Value.__mul__)
 
 
 @vectorised()

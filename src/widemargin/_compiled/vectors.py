@@ -99,7 +99,7 @@ class Value:
     def __lshift__(self, bits: int) -> "Value":
         return self._apply("shl", "", bits)
 
-    def __rshift__(self, bits: int) -> "Value":
+    def __rshift__(self, bits: "Value | int") -> "Value":
         return self._apply("lshr", "", bits)
 
     def __gt__(self, other: "Value | float") -> "Value":
@@ -111,11 +111,21 @@ class Value:
     def __lt__(self, other: "Value | float") -> "Value":
         return self._compare("<", other)
 
+    def equals(self, other: "Value | float") -> "Value":
+        return self._compare("==", other)
+
     def __abs__(self) -> "Value":
         return self._call("fabs")
 
     def times_plus(self, factor: "Value | float", term: "Value | float") -> "Value":
         return self._call("fmuladd", factor, term)
+
+    def square_root(self) -> "Value":
+        return self._call("sqrt")
+
+    def whole_part(self) -> "Value":
+        """A scalar as an integer."""
+        return self._new(self.builder.fptosi(self.raw, INDEX))
 
     def with_sign_of(self, other: "Value") -> "Value":
         return self._call("copysign", other)

@@ -1,7 +1,8 @@
 """What every estimator with a `kernel` parameter does with its input, and shows of its model."""
 
 from collections.abc import Callable
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +11,8 @@ from sklearn import get_config
 from .._core.arrays import Floats, Samples, is_dask
 from .._gram.base import NOT_FINITE
 from .._gram.layout import arrange, variance
-from ..kernels._choice import FittedKernel, Precomputed, choose_kernel, is_user_function
+from ..kernels._base import Kernel
+from ..kernels._choice import FittedKernel, Precomputed, for_columns, is_user_function, named_kernel, with_gamma
 from .base import Estimator
 from .validation import kernel_function_rows, numeric_rows
 
@@ -65,7 +67,14 @@ def kernel_for(estimator: Any, columns: int, cell_variance: Callable[[], float])
             raise ValueError(NOT_FINITE)
         return value
 
-    return choose_kernel(estimator.kernel, estimator.degree, estimator.coef0, gamma)
+    return with_gamma(open_kernel(estimator, columns), gamma)
+
+
+def open_kernel(estimator: Any, columns: int) -> Any:
+    """The estimator's kernel on the columns that it is being fitted to, with any gamma of None still open."""
+    names = vars(estimator).get("feature_names_in_")
+    kernel = named_kernel(estimator.kernel, estimator.degree, estimator.coef0)
+    return for_columns(kernel, columns, None if names is None else names.tolist())
 
 
 def sparse_like_sklearn(matrix: Any) -> Any:
@@ -74,6 +83,19 @@ def sparse_like_sklearn(matrix: Any) -> Any:
 
 class KernelModel(Estimator):
     kernel: Any
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``kernel__gamma`` and the like change a copy of the kernel, which others may be using."""
+        kernel = params.get("kernel", self.kernel)
+        if any(name.startswith("kernel__") for name in params):
+            if isinstance(kernel, str):
+                raise ValueError(
+                    f"kernel={kernel!r} is a name, which has no parameters of its own. Set the estimator's gamma, "
+                    "or give a kernel object, such as kernel=widemargin.kernels.RBF()."
+                )
+            if isinstance(kernel, Kernel):
+                params = {**params, "kernel": copy(kernel)}
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

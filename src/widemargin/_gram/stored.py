@@ -8,11 +8,14 @@ import scipy.sparse as sp
 from .._compiled import stored, sweeps
 from .._core.arrays import EPSILON, Array, Floats, Indices, Samples, count_rows, spans, squared_lengths
 from .._core.threads import ThreadGroup
-from ..kernels import RBF, Linear, Polynomial, Sigmoid
+from ..kernels import Linear
 from ..kernels._choice import FittedKernel
+from ..kernels._form import FORMULAS, CompiledForm
+from ..kernels._normal_form import elementary_parts
 from .active import add_stored_columns
 from .base import Gram, aligned, lengths_from, padded_width
 from .layout import read_only
+from .program import parameters_of
 from .tiled import LONGEST_EXPANDED, TiledGram, tile
 
 _VALUES_PER_BATCH = 2**17
@@ -20,7 +23,6 @@ _VALUES_PER_BATCH = 2**17
 _PICKED_BELOW = 0.15
 # A precomputed matrix counts as symmetric if it is so to within this share of its diagonal, as rounding leaves it.
 _MOST_ASYMMETRY = 8 * EPSILON
-_FORMS_FROM_PRODUCTS = {RBF: sweeps.SQUARED_DECAY, Polynomial: sweeps.POLYNOMIAL, Sigmoid: sweeps.SIGMOID}
 
 
 class StoredGram(Gram):
@@ -106,26 +108,26 @@ class SharedStore:
         rows = self._rows
         if (store := self._stores.get(place)) is None:
             store = self._stores[place] = aligned(len(rows), padded_width(len(rows)), np.float64, np.empty)
-        if (products := self._products_for(kernel)) is None:
+        form = kernel._compiled_form(may_expand=False) if elementary_parts(kernel) == [kernel] else None
+        if form is None or (products := self._products_for(form)) is None:
             gram.fill(rows, rows, store, np.arange(len(rows)), self._threads)
         else:
-            form = _FORMS_FROM_PRODUCTS[type(kernel)]
-            shape = (form, float(kernel.gamma), float(getattr(kernel, "coef0", 0)), int(getattr(kernel, "degree", 1)))
-            work = partial(sweeps.apply_to_stored, products, self._squares, shape, store, np.zeros(1, np.intp))
+            formula = (FORMULAS.index(form.formula), np.array(parameters_of(form.parameters)))
+            work = partial(sweeps.apply_to_stored, products, self._squares, *formula, store, np.zeros(1, np.intp))
             self._threads.share(work, store.size // _VALUES_PER_BATCH)
         return StoredGram(store, rows, self._slots, gram)
 
-    def _products_for(self, kernel: FittedKernel) -> Array | None:
+    def _products_for(self, form: CompiledForm) -> Array | None:
         """The dot products, or None if they are not kept or would lose too many digits."""
-        if not (self._keeps_products and type(kernel) in _FORMS_FROM_PRODUCTS):
+        if not (self._keeps_products and form.suits_stored_products):
             return None
         if self._products is None:
             X = self._X[self._rows]
-            if type(kernel) is RBF and not sp.issparse(X):
+            if form.measure.is_distance and not sp.issparse(X):
                 X -= X.mean(axis=0)
             tiled = tile(Linear(), X)
             assert tiled is not None
             self._products = TiledGram(*tiled).block(np.arange(X.shape[0]), self._threads)
-            if type(kernel) is RBF:
+            if form.measure.is_distance:
                 self._squares = np.pad(squared_lengths(X), (0, self._products.shape[1] - X.shape[0]))
-        return self._products if kernel.gamma * self._squares.max(initial=0.0) <= LONGEST_EXPANDED else None
+        return self._products if form.parameters[0] * self._squares.max(initial=0.0) <= LONGEST_EXPANDED else None

@@ -4,10 +4,9 @@ A *sweep* (see `_compiled.sweeps`) is one pass over some rows that computes thei
 It takes the rows a *panel* at a time, and a *tile* is one panel's values against a few columns.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,37 +16,34 @@ import scipy.sparse as sp
 from .._compiled import sweeps
 from .._compiled.algebra import dot_rows
 from .._compiled.rows import merge_rows
-from .._compiled.tiles import GROUP, PANEL, SUM_ROUNDINGS
-from .._core.arrays import Array, Floats, Indices, Matrix, spans, unit_rows
+from .._compiled.tiles import GROUP, MOST_CANCELLED, PANEL, SUM_ROUNDINGS
+from .._core.arrays import Array, Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup, cached_property
-from ..kernels import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 from ..kernels._choice import FittedKernel
+from ..kernels._form import LOG2_E
 from .base import Float32Gram, Gram
-from .layout import as_dense, as_sparse, is_very_wide, read_only
+from .features import SparseRows, dense_features, sparse_features
+from .layout import is_very_wide, read_only
+from .program import Program
 
 # Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place. Past this many,
 # differences are summed directly.
 LONGEST_EXPANDED = 3.5e4
-# Direct differences need dense rows. Sparse data of up to this many cells is made dense for them.
+# Only dense rows give distances that cancel nothing. Sparse data of up to this many cells may be made dense for them.
 _MOST_CELLS_TO_DENSIFY = 2**25
+# Above this share of non-zeros, dense distances are also the quicker.
+_DENSE_DISTANCES_ABOVE = 0.15
+# Rows are centred for direct differences on the median of about this many, which no outlier moves.
+_ROWS_FOR_MEDIAN = 32
 # Amounts of work, in multiply-adds: the least worth waking a thread for, and the most between two
 # chances to answer Ctrl-C.
 _WORK_PER_THREAD = 3e6
 _WORK_PER_CHUNK = 4e9
-_COST_OF_EXPONENTIAL = 16
+_COST_OF_FORMULA = 16
 _COST_OF_NONZERO = 2.0
 # Sparse columns are merged while a group of them has no more than this many times the features of one.
 _MOST_MERGED = 2.15
 
-# The RBF kernel has two forms: GAUSSIAN, from dot products, and SQUARED_DECAY, from direct differences.
-_FORMS = {
-    Linear: sweeps.PRODUCT,
-    Cosine: sweeps.PRODUCT,
-    RBF: sweeps.GAUSSIAN,
-    Laplacian: sweeps.ABSOLUTE_DECAY,
-    Polynomial: sweeps.POLYNOMIAL,
-    Sigmoid: sweeps.SIGMOID,
-}
 _NO_SLOTS = np.empty(0, np.intp)
 _NO_NUMBERS = np.empty((0, 0))
 
@@ -57,10 +53,15 @@ class Operand:
     """A data matrix, prepared as the rows of a sweep."""
 
     data: tuple[Any, ...]  # the sweep's first arguments
-    lengths: Floats  # squared, after centring and scaling
+    sizes: Floats  # [row, factor], as `kernels._form` defines them
     width: int
     cost: float
     make_workspace: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
+
+    @property
+    def lengths(self) -> Floats:
+        """For a Gaussian kernel, the rows' squared lengths after centring and scaling."""
+        return self.sizes[:, 0]
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,9 @@ class Columns:
 
 @dataclass(frozen=True)
 class Tiling(ABC):
-    """A kernel's parameters, and the way to compute it on dense or on sparse data."""
+    """A kernel's program, and the way to run it on dense or on sparse data."""
 
-    form: int
-    gamma: float
-    coef0: float
-    degree: int
-    scale: float
-    unit_rows: bool
+    program: Program
 
     @abstractmethod
     def operand(self, X: Matrix) -> Operand: ...
@@ -93,6 +89,10 @@ class Tiling(ABC):
     @abstractmethod
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array | int:
         """The most non-zero terms in a dot product with each of these rows."""
+
+    def bounds(self, operand: Operand) -> tuple[Floats, Floats]:
+        """The `lengths` and `roundings` of a `Gram` on these rows."""
+        return self.program.bounds(operand.sizes)
 
     @staticmethod
     @abstractmethod
@@ -129,8 +129,7 @@ class Tiling(ABC):
     def _sweep(
         self, operand: Operand, rows: Indices, columns: Columns, outputs: tuple[Any, ...], threads: ThreadGroup
     ) -> None:
-        shape = None if self.form == sweeps.GAUSSIAN else (self.form, self.gamma, self.coef0, self.degree)
-        arguments = (*operand.data, rows, *columns.data, shape, *outputs)
+        arguments = (*operand.data, rows, *columns.data, self.program.compiled, *outputs)
 
         def sweep(ticket: Indices, stop: int) -> None:
             self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs[1]))
@@ -146,27 +145,34 @@ class Tiling(ABC):
 
 @dataclass(frozen=True)
 class DenseTiling(Tiling):
-    centre: Floats
+    centre: Floats  # of the program's features
 
     def operand(self, X: Matrix) -> Operand:
-        X = as_dense(unit_rows(X) if self.unit_rows else X)
-        lengths = np.empty(len(X))
-        with np.errstate(over="ignore"):
-            for part in spans(len(X), 2**16 // X.shape[1]):
+        return self.operand_of(dense_features(self.program, X))
+
+    def operand_of(self, X: Floats) -> Operand:
+        """X comes from `dense_features`."""
+        program, width = self.program, X.shape[1]
+        sizes = np.empty((len(X), len(program.factors)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for part in spans(len(X), 2**16 // width):
                 scaled = X[part] - self.centre
-                scaled *= self.scale
+                scaled *= program.scales
                 scaled *= scaled
-                lengths[part] = scaled.sum(axis=1)
-        data = (read_only(X), self.centre, self.scale, -0.5 * lengths)
-        width = X.shape[1]
-        return Operand(data, lengths, width, width + _COST_OF_EXPONENTIAL, partial(dense_workspace, width))
+                if len(program.factors) == 1:
+                    sizes[part, 0] = scaled.sum(axis=1)
+                else:
+                    sizes[part] = np.add.reduceat(scaled, program.starts[:-1], axis=1)
+        cost = sum(factor.form.measure.cost * factor.width + _COST_OF_FORMULA for factor in program.factors)
+        data = (read_only(X), self.centre, program.scales, sizes)
+        return Operand(data, sizes, width, cost, partial(dense_workspace, program.room, width))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
-        X, terms = operand.data[0], operand.data[-1]
-        scaled = X.take(chosen, axis=0)
+        scaled = operand.data[0].take(chosen, axis=0)
         scaled -= self.centre
-        scaled *= self.scale
-        return Columns((scaled.astype(dtype, copy=False), terms[chosen]), len(chosen), dtype, operand.cost)
+        scaled *= self.program.scales
+        data = (scaled.astype(dtype, copy=False), operand.sizes.take(chosen, axis=0))
+        return Columns(data, len(chosen), dtype, operand.cost)
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> int:
         return len(self.centre)
@@ -178,43 +184,59 @@ class DenseTiling(Tiling):
 
 @dataclass(frozen=True)
 class SparseTiling(Tiling):
-    # For very wide data, the features that occur; the sweep's look-up table then covers only those.
+    # For very wide data, the features that occur. The sweep's look-up table covers those, and 0 for any other.
     features: Array | None
     group: int  # Columns are merged this many at a time, which never changes a result.
 
     def operand(self, X: Matrix) -> Operand:
-        X = as_sparse(X)
-        X = unit_rows(X) if self.unit_rows else X
-        starts, features, width = X.indptr.astype(np.intp), X.indices, X.shape[1]
-        with np.errstate(over="ignore"):
-            values = X.data * self.scale
-            counts = np.diff(starts)
-            lengths = np.zeros(len(counts))
-            lengths[counts > 0] = np.add.reduceat(values * values, starts[:-1][counts > 0])
+        return self.operand_of(sparse_features(self.program, X))
+
+    def operand_of(self, X: SparseRows) -> Operand:
+        """X comes from `sparse_features`."""
+        factors, starts, features, width = self.program.factors, X.indptr.astype(np.intp), X.indices, X.shape[1]
+        counts = np.diff(starts).reshape(len(factors), -1)
+        sizes, cost = np.zeros(counts.shape[::-1]), 0.0
+        for k, factor in enumerate(factors):
+            own = starts[k * len(sizes) : (k + 1) * len(sizes) + 1]
+            with np.errstate(over="ignore"):
+                terms = factor.form.measure.size_terms(X.data[own[0] : own[-1]])
+                sizes[counts[k] > 0, k] = np.add.reduceat(terms, own[:-1][counts[k] > 0] - own[0])
+            cost += _COST_OF_NONZERO * factor.form.measure.cost * len(terms) / max(1, len(sizes)) + _COST_OF_FORMULA
         if self.features is not None:
             width = len(self.features) + 1
             positions = np.searchsorted(self.features, features)
-            features = np.where(np.append(self.features, -1)[positions] == features, positions, width - 1)
-        most_lines = min(width, PANEL * int(counts.max(initial=0)))
-        data = (starts, read_only(np.ascontiguousarray(features, np.int32)), values, most_lines, -0.5 * lengths)
-        cost = _COST_OF_NONZERO * len(values) / max(1, len(counts)) + _COST_OF_EXPONENTIAL
-        return Operand(data, lengths, width, cost, partial(sparse_workspace, width, most_lines))
+            features = np.where(np.append(self.features, -1)[positions] == features, positions + 1, 0)
+        most_lines = min(width, PANEL * int(counts.sum(axis=0).max(initial=0)))
+        data = (starts, read_only(np.ascontiguousarray(features, np.int32)), X.data, most_lines, sizes)
+        return Operand(data, sizes, width, cost, partial(sparse_workspace, self.program.room, width, most_lines))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
-        starts, features, values, *_, terms = operand.data
-        most, size = int((starts[chosen + 1] - starts[chosen]).sum()), self.group
-        own = (np.zeros(1 - -len(chosen) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
-        merge_rows(starts, features, values, chosen, *own)
-        return Columns((*own, terms[chosen]), len(chosen), dtype, operand.cost)
+        (starts, features, values, *_), size, stacked = operand.data, self.group, chosen
+        if (factors := len(self.program.factors)) > 1:
+            # Each factor's columns are padded to whole groups, so that no group holds two factors.
+            padded = np.resize(chosen, len(chosen) + -len(chosen) % size)
+            stacked = (padded + len(operand.sizes) * np.arange(factors)[:, None]).ravel()
+        most = int((starts[stacked + 1] - starts[stacked]).sum())
+        own = (np.zeros(1 - -len(stacked) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
+        merge_rows(starts, features, values, stacked, *own)
+        return Columns((*own, operand.sizes.take(chosen, axis=0)), len(chosen), dtype, operand.cost)
+
+    def bounds(self, operand: Operand) -> tuple[Floats, Floats]:
+        # A distance d is off by an ulp of the sizes, and is kept only above MOST_CANCELLED of them. A kernel's slope
+        # in d, times d, is below 1/2.
+        is_distance = [factor.form.measure.is_distance for factor in self.program.factors]
+        return self.program.bounds(operand.sizes, np.where(is_distance, 0.5 / MOST_CANCELLED, 0.0))
 
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
+        if not self.program.is_gaussian:
+            return super().closeness(operand, rows, centre, threads)
         # Packing sparse rows into panels would cost ten times as much as these products.
-        starts, features, values, _, terms = operand.data
+        starts, features, values, *_ = operand.data
         own, dense_row = slice(starts[centre[0]], starts[centre[0] + 1]), np.zeros((1, operand.width))
         dense_row[0, features[own]] = values[own]
         products = np.empty(len(rows))
         dot_rows(starts, features, read_only(values), rows, dense_row, products)
-        return products + terms[rows]
+        return products - 0.5 * operand.lengths[rows]
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
         starts = operand.data[0]
@@ -225,7 +247,7 @@ class SparseTiling(Tiling):
         return sweeps.sparse_sweep
 
 
-def _group_size(X: Matrix) -> int:
+def _group_size(X: SparseRows) -> int:
     """How many sparse columns to merge, from how many features a sample of rows has in common."""
     rows = np.arange(0, X.shape[0], 1 + X.shape[0] // (8 * GROUP))
     features = [set(X.indices[X.indptr[row] : X.indptr[row + 1]].tolist()) for row in rows]
@@ -239,51 +261,51 @@ Tiled = tuple[Tiling, Operand]
 def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | None:
     """Prepare a built-in kernel on data from `arrange`. With `may_expand`, RBF distances may come from dot products.
 
-    Return None if the kernel needs direct differences and X is too large and sparse to be made dense.
+    Without it, return None if X is too large and sparse to be made dense.
     """
-    kind = type(kernel)
-    gamma = float(getattr(kernel, "gamma", 1.0))
-    if kind not in _FORMS:
-        raise TypeError(f"The kernel {kind.__name__} has no compiled form.")
-    form = _FORMS[kind]
-    scale = math.sqrt(2 * math.log2(math.e) * gamma) if kind is RBF else 1.0
-    shape = (
-        form,
-        gamma,
-        float(getattr(kernel, "coef0", 0.0)),
-        int(getattr(kernel, "degree", 1)),
-        scale,
-        kind is Cosine,
-    )
-
-    if kind is not Laplacian and (may_expand or kind is not RBF):
-        tiling: Tiling
-        if sp.issparse(X):
-            tiling = SparseTiling(*shape, np.unique(X.indices) if is_very_wide(X) else None, _group_size(X))
-        else:
-            with np.errstate(over="ignore", invalid="ignore"):
-                centre = X.sum(axis=0) / len(X) if kind is RBF else np.zeros(X.shape[1])
-            tiling = DenseTiling(*shape, centre)
-        operand = tiling.operand(X)
-        if kind is not RBF or operand.lengths.max() <= 2 * math.log2(math.e) * LONGEST_EXPANDED:
+    may_be_dense = not sp.issparse(X) or X.shape[0] * X.shape[1] <= min(_MOST_CELLS_TO_DENSIFY, 100 * X.nnz)
+    if may_expand:
+        program = Program(kernel, X.shape[1], may_expand=True)
+        is_dense = not sp.issparse(X) or (
+            may_be_dense and program.has_distances and X.nnz > _DENSE_DISTANCES_ABOVE * X.shape[0] * X.shape[1]
+        )
+        tiling, operand = _tile_dense(program, X) if is_dense else _tile_sparse(program, X)
+        if operand.sizes[:, program.expanded].max(initial=0.0) <= 2 * LOG2_E * LONGEST_EXPANDED:
             return tiling, operand
-    if sp.issparse(X) and X.shape[0] * X.shape[1] > min(_MOST_CELLS_TO_DENSIFY, 100 * X.nnz):
+    elif not may_be_dense:
         return None
-    tiling = DenseTiling(*shape, np.zeros(X.shape[1]))
-    if kind is RBF:
-        tiling = replace(tiling, form=sweeps.SQUARED_DECAY, scale=1.0)
-    return tiling, tiling.operand(X)
+    return (_tile_dense if may_be_dense else _tile_sparse)(Program(kernel, X.shape[1], may_expand=False), X)
 
 
-def dense_workspace(lines: int, coef: Array) -> tuple[Array, ...]:
+def _tile_dense(program: Program, X: Matrix) -> Tiled:
+    X = dense_features(program, X)
+    centre = np.zeros(X.shape[1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        median = np.sort(X[:: 1 + len(X) // _ROWS_FOR_MEDIAN], axis=0) if program.has_distances else X
+        for factor, start in zip(program.factors, program.starts, strict=False):
+            if factor.form.is_centred:
+                own = slice(start, start + factor.width)
+                is_distance = factor.form.measure.is_distance
+                centre[own] = median[len(median) // 2, own] if is_distance else X[:, own].sum(axis=0) / len(X)
+    tiling = DenseTiling(program, centre)
+    return tiling, tiling.operand_of(X)
+
+
+def _tile_sparse(program: Program, X: Matrix) -> Tiled:
+    rows = sparse_features(program, X)
+    tiling = SparseTiling(program, np.unique(rows.indices) if is_very_wide(X) else None, _group_size(rows))
+    return tiling, tiling.operand_of(rows)
+
+
+def dense_workspace(room: int, lines: int, coef: Array) -> tuple[Array, ...]:
     """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
-    return np.zeros(sweeps.PANEL_START + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
+    return np.zeros(room + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
 
 
-def sparse_workspace(features: int, lines: int, coef: Array) -> tuple[Array, ...]:
+def sparse_workspace(room: int, features: int, lines: int, coef: Array) -> tuple[Array, ...]:
     """The same for `sparse_sweep`, which itself clears the lines of the panel that it uses."""
-    workspace = np.empty(sweeps.PANEL_START + (lines + 3) * PANEL, coef.dtype)
-    workspace[: sweeps.PANEL_START + PANEL] = 0
+    workspace = np.empty(room + (lines + 3) * PANEL, coef.dtype)
+    workspace[: room + PANEL] = 0
     return workspace, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
 
 
@@ -295,16 +317,10 @@ _LONGEST_IN_FLOAT32 = 4e3
 
 class TiledGram(Gram):
     def __init__(self, tiling: Tiling, operand: Operand, retile: Callable[[], Tiled | None] | None = None) -> None:
-        """`retile` gives the same RBF kernel by direct differences."""
+        """`retile` gives the same kernel with its RBF factors by direct differences."""
         self._tiling, self._operand, self._retile = tiling, operand, retile
         self.cost = operand.cost
-        if tiling.form == sweeps.PRODUCT:
-            self.lengths = np.sqrt(operand.lengths)
-        elif tiling.form == sweeps.POLYNOMIAL:
-            with np.errstate(over="ignore"):
-                self.lengths = np.sqrt((tiling.gamma * operand.lengths + abs(tiling.coef0)) ** tiling.degree)
-        else:
-            self.lengths = np.where(np.isfinite(operand.lengths), 1.0, np.inf)
+        self.lengths, self.roundings = tiling.bounds(operand)
 
     def _batches(self, count: int) -> list[slice]:
         return spans(count, max(256, int(_WORK_PER_BATCH / self.cost)))
@@ -320,23 +336,14 @@ class TiledGram(Gram):
             self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, threads)
 
     def closeness(self, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats | None:
-        if self._tiling.form not in (sweeps.GAUSSIAN, sweeps.SQUARED_DECAY, sweeps.ABSOLUTE_DECAY):
-            return None
-        return self._tiling.closeness(self._operand, rows, centre, threads)
-
-    @cached_property
-    def roundings(self) -> Floats:
-        if self._tiling.form == sweeps.GAUSSIAN:
-            return 1 + self._operand.lengths
-        # A power multiplies the relative error of its base by its degree.
-        return np.full(len(self.lengths), float(max(1, self._tiling.degree)))
+        return self._tiling.closeness(self._operand, rows, centre, threads) if self._tiling.program.is_radial else None
 
     def by_direct_distances(self) -> Gram | None:
         return self._by_direct_distances
 
     @cached_property
     def _by_direct_distances(self) -> Gram | None:
-        tiled = self._retile() if self._retile and self._tiling.form == sweeps.GAUSSIAN else None
+        tiled = self._retile() if self._retile and self._tiling.program.expanded else None
         return tiled and TiledGram(*tiled)
 
     def in_float32(self) -> Float32Gram | None:
@@ -344,7 +351,7 @@ class TiledGram(Gram):
 
     @cached_property
     def _in_float32(self) -> Float32Gram | None:
-        is_safe = self._tiling.form == sweeps.GAUSSIAN and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32
+        is_safe = self._tiling.program.is_gaussian and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32
         return Float32TiledGram(self._tiling, self._operand) if is_safe else None
 
 

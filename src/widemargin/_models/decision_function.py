@@ -18,7 +18,7 @@ from .._gram.blockwise import add_block, blas_limit, blocks, values_per_block
 from .._gram.layout import arrange
 from .._gram.tiled import Columns, Operand, TiledGram, Tiling, tile
 from .._gram.weights import SparseWeights, linear_scores, weight_vectors
-from ..kernels import RBF, Linear
+from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .estimates import Estimates
 from .pairs import all_pair_terms, has_clear_winner, pair_terms, sum_places
@@ -84,7 +84,7 @@ class Expansion:
         if tiled is None:
             return None
         expansion_rounding = EPSILON * np.abs(self.coef * TiledGram(*tiled).roundings).max()
-        if type(self.kernel) is RBF and 0 < _MOST_EXPANSION_ROUNDING * self.tol < expansion_rounding:
+        if tiled[0].program.expanded and 0 < _MOST_EXPANSION_ROUNDING * self.tol < expansion_rounding:
             tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
         tiling, operand = tiled
         exact = tiling.columns(operand, np.arange(count), np.float64)

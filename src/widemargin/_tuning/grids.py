@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from .._core.arrays import Floats, Indices, Matrix, Samples, central_point, recentred, squared_lengths, take_rows
 from .._estimators.validation import Rule, integer
 from .._gram.base import NOT_FINITE
-from ..kernels import RBF, Laplacian, Linear, Polynomial
-from ..kernels._choice import FittedKernel, Precomputed, checked_values
+from ..kernels import Linear
+from ..kernels._choice import FittedKernel, Precomputed, checked_values, has_free_gamma
+from ..kernels._normal_form import factors_of
 
 _SAMPLE_ROWS = 400
 
@@ -25,17 +25,22 @@ def grid_rule(values: str, value_rule: Rule) -> Rule:
 
 
 def gamma_grid(gammas: Any, kernel: FittedKernel, X: Matrix, weights: Floats) -> Floats:
+    """A range that covers those of all the parts whose gamma is None."""
     if not isinstance(gammas, Integral):
         return np.array(gammas, np.float64)
     rows = _sample(weights)
     X, weights = X[rows], weights[rows]
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        if type(kernel) in (RBF, Laplacian):
-            return _log_spaced(*_decay_range(_distances(kernel, X), weights), int(gammas))
-        # gamma * x.z stays near 1, beyond which a power explodes and tanh is flat.
-        length = float(np.average(squared_lengths(X), weights=weights)) or 1.0
-        low, high = (1 / 16, 2) if type(kernel) is Polynomial else (1 / 32, 1)
-        return _log_spaced(low / length, high / length, int(gammas))
+        if not np.isfinite(4 * squared_lengths(X)).all():
+            raise ValueError(NOT_FINITE)
+        ranges = np.array(
+            [
+                part._gamma_range(X if columns is None else X[:, columns], weights)
+                for part, columns in factors_of(kernel)
+                if has_free_gamma(part)
+            ]
+        )
+        return _log_spaced(ranges[:, 0].min(), ranges[:, 1].max(), int(gammas))
 
 
 def c_grid(Cs: Any, ends: tuple[float, float], kernel: FittedKernel | None, X: Samples, weights: Floats) -> Floats:
@@ -72,33 +77,6 @@ def _log_spaced(low: float, high: float, count: int) -> Floats:
         raise ValueError(NOT_FINITE)
     values = np.geomspace(low, high, count) if count > 1 else [np.sqrt(low) * np.sqrt(high)]
     return np.unique([float(f"{value:.3g}") for value in values])
-
-
-def _distances(kernel: FittedKernel, X: Matrix) -> Floats:
-    """What gamma multiplies, for each pair of rows."""
-    if not np.isfinite(4 * squared_lengths(X)).all():
-        raise ValueError(NOT_FINITE)
-    if type(kernel) is RBF:
-        return euclidean_distances(recentred(X, central_point(X)), squared=True)
-    if sp.issparse(X):  # it refuses 64-bit indices
-        X = sp.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
-    return manhattan_distances(X)
-
-
-def _decay_range(distances: Floats, weights: Floats) -> tuple[float, float]:
-    """From a kernel that is nearly linear across the data, to one that reaches only a row's neighbours."""
-    is_apart = distances > 1e-13 * distances.max()
-    if not is_apart.any():
-        return 1.0, 1.0
-    typical = _median(distances[is_apart], np.outer(weights, weights)[is_apart])
-    nearest = _median(np.where(is_apart, distances, np.inf).min(axis=1), weights)
-    return 1 / (16 * typical), float(np.clip(2 / nearest, 4 / typical, 128 / typical))
-
-
-def _median(values: Floats, weights: Floats) -> float:
-    order = np.argsort(values)
-    totals = np.cumsum(weights[order])
-    return float(values[order[totals.searchsorted(totals[-1] / 2)]])
 
 
 def _column_variances(X: Matrix, shares: Floats) -> Floats:

@@ -17,9 +17,9 @@ from .._core.arrays import Array, Floats, Indices, count_rows
 from .._core.labels import row_weights
 from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
-from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, require_one_process
+from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, open_kernel, require_one_process
 from .._estimators.validation import CALLABLE, NONE, Rule, number, targets
-from ..kernels._choice import BUILTIN, is_builtin
+from ..kernels._choice import has_free_gamma
 from .folds import Folds, Split
 from .grids import c_grid, gamma_grid, grid_rule
 from .results import best_candidate, search_warnings, tabulate
@@ -29,12 +29,6 @@ from .sweep import Sweep
 
 _SEARCH_ONLY = ("Cs", "gammas", "cv", "scoring", "verbose")
 _DEFAULT_GAMMAS = 6
-
-
-def _has_free_gamma(kernel: Any) -> bool:
-    if isinstance(kernel, str):
-        return hasattr(BUILTIN.get(kernel, object)(), "gamma")
-    return is_builtin(kernel) and getattr(kernel, "gamma", 0.0) is None
 
 
 def _row_numbers(chosen: Any, count: int) -> Indices:
@@ -135,7 +129,9 @@ class KernelSearch(KernelModel):
         self.n_splits_ = len(splits)
 
         kernel, arranged = fit_kernel(blank, rows, weights)
-        has_gamma = _has_free_gamma(self.kernel)
+        searched = open_kernel(blank, getattr(rows, "shape", (0,))[-1])
+        has_gamma = has_free_gamma(searched)
+        kernel = searched if has_gamma else kernel
         self.gammas_ = gamma_grid(self.gammas, kernel, arranged, weights) if has_gamma else np.empty(0)
         self.Cs_ = c_grid(self.Cs, self._c_range(target, weights), None if has_gamma else kernel, arranged, weights)
         sweep = Sweep(

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .._gram.stored import SharedStore, StoredGram, matrices_that_fit
 from .._kernel_svm.fit import FitContext
 from .._kernel_svm.held_out import held_out_scores
 from .._kernel_svm.solution import BatchSolution
-from ..kernels._choice import FittedKernel
+from ..kernels._choice import FittedKernel, with_gamma
 from .folds import FoldBatch, Folds, Split
 from .scoring import FoldScorer
 
@@ -138,7 +139,7 @@ class Sweep:
         self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, batches: int
     ) -> Iterator[dict[int, FitContext]]:
         """Contexts that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
-        folds, kernels = self._folds, [replace(kernel, gamma=float(gamma)) for gamma in self._gammas] or [kernel]
+        folds, kernels = self._folds, [with_gamma(kernel, partial(float, gamma)) for gamma in self._gammas] or [kernel]
         contexts = {column: folds.blank._context(kernels[column], arranged, monitor) for column in self.order[:1]}
         [first] = contexts.values()
         if isinstance(first.gram, StoredGram):

@@ -1,14 +1,17 @@
 """From an estimator's parameters to the kernel that it is fitted with."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Floats, Samples, count_rows, to_dense
-from ._builtin import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
+from ._base import BUILTIN, short_number
+from ._composite import is_builtin
+from ._normal_form import elementary_parts
 
 
 @dataclass(frozen=True)
@@ -19,43 +22,49 @@ class Precomputed:
 # A built-in kernel with a numeric gamma, Precomputed, or the user's function.
 FittedKernel: TypeAlias = Any
 
-BUILTIN = {
-    "linear": Linear,
-    "poly": Polynomial,
-    "rbf": RBF,
-    "sigmoid": Sigmoid,
-    "cosine": Cosine,
-    "laplacian": Laplacian,
-}
 KERNEL_NAMES = (*BUILTIN, "precomputed")
-
-
-def is_builtin(kernel: object) -> bool:
-    """A subclass may compute anything, so it counts as a user's function."""
-    return type(kernel) in BUILTIN.values()
 
 
 def is_user_function(kernel: object) -> bool:
     return callable(kernel) and not is_builtin(kernel)
 
 
+def named_kernel(kernel: Any, degree: int = 3, coef0: float = 0.0) -> Any:
+    """The object for a kernel's name. Anything else comes back as it is."""
+    if not isinstance(kernel, str):
+        return kernel
+    if kernel == "precomputed":
+        return Precomputed()
+    kind, settings = BUILTIN[kernel], {"degree": int(degree), "coef0": float(coef0)}
+    return kind(**{name: value for name, value in settings.items() if hasattr(kind, name)})
+
+
+def for_columns(kernel: Any, count: int, names: Sequence[Any] | None) -> Any:
+    """The kernel with its columns by place. A column or a list of gammas that does not fit the data is an error."""
+    return kernel._for_columns(count, names) if is_builtin(kernel) else kernel
+
+
+def with_gamma(kernel: Any, gamma: Callable[[], float]) -> FittedKernel:
+    """A copy with no gamma left None. `gamma` is called only if it is needed, as it may take a pass over the data."""
+    return kernel._with_gamma(cache(gamma)) if is_builtin(kernel) else kernel
+
+
 def choose_kernel(kernel: Any, degree: int, coef0: float, gamma: Callable[[], float]) -> FittedKernel:
-    """`gamma` is called only for a kernel that needs one, since it may take a pass over the data."""
-    if isinstance(kernel, str):
-        if kernel == "precomputed":
-            return Precomputed()
-        settings = {"poly": {"degree": int(degree), "coef0": float(coef0)}, "sigmoid": {"coef0": float(coef0)}}
-        kernel = BUILTIN[kernel](**settings.get(kernel, {}))
-    if is_builtin(kernel) and getattr(kernel, "gamma", 0.0) is None:
-        return replace(kernel, gamma=gamma())
-    return kernel
+    return with_gamma(named_kernel(kernel, degree, coef0), gamma)
+
+
+def has_free_gamma(kernel: Any) -> bool:
+    return any(getattr(part, "gamma", 0.0) is None for part in elementary_parts(kernel))
 
 
 def is_indefinite(kernel: FittedKernel) -> bool:
-    """Whether the kernel is known to make the dual non-convex."""
-    if type(kernel) is Polynomial:
-        return kernel.coef0 < 0 and kernel.degree > 1
-    return type(kernel) is Sigmoid
+    """Whether the kernel has a part that is known to make the dual non-convex."""
+    return any(part._is_indefinite for part in elementary_parts(kernel))
+
+
+def is_radial(kernel: FittedKernel) -> bool:
+    """Whether its values are largest, and the same, for any row against itself, and fall as rows move apart."""
+    return is_builtin(kernel) and all(part._is_radial for part in elementary_parts(kernel))
 
 
 def checked_values(kernel: Callable[[Samples, Samples], Any], X: Samples, Z: Samples) -> Floats:
@@ -79,6 +88,5 @@ def checked_values(kernel: Callable[[Samples, Samples], Any], X: Samples, Z: Sam
 
 def describe(kernel: FittedKernel) -> str:
     if is_builtin(kernel):
-        settings = ", ".join(f"{name}={value:.6g}" for name, value in vars(kernel).items())
-        return f"the kernel {type(kernel).__name__}({settings})"
+        return f"the kernel {kernel._text(short_number)}"
     return "a precomputed kernel" if isinstance(kernel, Precomputed) else "the user's kernel function"
