@@ -307,7 +307,7 @@ def test_an_interrupt_leaves_it_as_it_was(rows, monkeypatch):
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("widemargin._tuning.sweep.held_out_scores", interrupted)
+    monkeypatch.setattr("widemargin._tuning.sweep.HeldOutScorer", interrupted)
     for search in (fresh, fitted):
         with pytest.raises(KeyboardInterrupt):
             search.fit(X[:, :2], y)

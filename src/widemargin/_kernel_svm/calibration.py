@@ -10,11 +10,11 @@ from collections.abc import Callable
 import numpy as np
 
 from .._compiled.jit import compiled, helper
-from .._core.arrays import Floats, Indices, joined_ranges
+from .._core.arrays import Floats, Indices, joined_ranges, spans
 from .._core.certificate import STATUSES, Status
 from .._core.labels import ClassLabels
 from .fit import FitContext
-from .held_out import held_out_scores
+from .held_out import HeldOutScorer
 from .one_vs_one import Pairs
 from .problems import DualProblem
 
@@ -22,6 +22,9 @@ _FOLDS = 5
 _FOLD_NUMBERS = np.arange(_FOLDS)[:, None]
 # Smaller problems are solved from nothing sooner than a guess is made feasible.
 _FEWEST_ROWS_FOR_GUESS = 200
+# A fold's problems take about this many bytes for each of the pairs' rows. Folds are solved together only within
+# `cache_size`, or within a size that is too small to matter.
+_BYTES_PER_ROW, _NEGLIGIBLE_BYTES = 100, 2**25
 
 
 def calibrate(
@@ -38,18 +41,21 @@ def calibrate(
     Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
     """
     folds = _stratified_folds(data, np.random.default_rng([seed, 0]))
-    kept, places = pairs.in_folds(data.weights * (folds != _FOLD_NUMBERS))
-    is_held = folds[pairs.rows] == _FOLD_NUMBERS
-    held, counts = is_held.nonzero()[1], np.add.reduceat(is_held, pairs.bounds[:-1], axis=1).ravel()
-    scores, statuses = np.empty(len(held)), set[Status]()
-    scores[held] = kept.absent_scores().repeat(counts)
-    if len(kept.numbers):
-        # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
-        batch, guess = formulate(kept), coef[places] if pairs.largest >= _FEWEST_ROWS_FOR_GUESS else None
-        path = context.solve(batch, guess, None, None if context.stored else kept.blocks)
-        own = ((counts.cumsum() - counts)[kept.numbers], counts[kept.numbers])
-        scores[held[joined_ranges(*own)]] = held_out_scores(context, batch, path, [1.0], pairs.rows[held], *own)
-        statuses = {STATUSES[code] for code in np.bincount(path[0].statuses).nonzero()[0]}
+    scores, statuses = np.empty(len(pairs.rows)), set[Status]()
+    room = max(context.settings.cache_bytes, _NEGLIGIBLE_BYTES)
+    for part in spans(_FOLDS, int(min(_FOLDS, room / (_BYTES_PER_ROW * len(pairs.rows))))):
+        kept, places = pairs.in_folds(data.weights * (folds != _FOLD_NUMBERS[part]))
+        is_held = folds[pairs.rows] == _FOLD_NUMBERS[part]
+        held, counts = is_held.nonzero()[1], np.add.reduceat(is_held, pairs.bounds[:-1], axis=1).ravel()
+        scores[held] = kept.absent_scores().repeat(counts)
+        if len(kept.numbers):
+            # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
+            batch, guess = formulate(kept), coef[places] if pairs.largest >= _FEWEST_ROWS_FOR_GUESS else None
+            path = context.solve(batch, guess, None, None if context.stored else kept.blocks)
+            own = ((counts.cumsum() - counts)[kept.numbers], counts[kept.numbers])
+            scorer = HeldOutScorer(context, batch, path, [1.0])
+            scores[held[joined_ranges(*own)]] = scorer.scores(pairs.rows[held], *own)
+            statuses |= {STATUSES[code] for code in np.bincount(path[0].statuses).nonzero()[0]}
     A, B = np.empty(data.pair_count), np.empty(data.pair_count)
     fit_sigmoids(scores, pairs.signs.copy(), sample_weights[pairs.rows], pairs.bounds, A, B)
     return A, B, statuses

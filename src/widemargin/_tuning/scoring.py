@@ -51,12 +51,12 @@ class FoldScorer:
             raise ValueError("The fold holds out no row that has any weight.")
         return weights
 
-    def on(self, test: Indices) -> Callable[[Any, Floats], float]:
-        """The scorer of a model that has the given scores[decision, row] on these rows."""
+    def on(self, test: Indices) -> Callable[[Any, Floats | None], float]:
+        """The scorer of a model that has the given scores[decision, row] on these rows. With None, it computes them."""
         weights, (X, y) = self.weights(test), (_safe_indexing(part, test) for part in self._given)
 
-        def score(model: Any, scores: Floats) -> float:
-            model._held_out = X, scores
+        def score(model: Any, scores: Floats | None) -> float:
+            model._held_out = None if scores is None else (X, scores)
             with _scoring:
                 value = self._call(self._scorer, model, X, y, weights)
             value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value

@@ -18,7 +18,7 @@ from .._core.progress import ProgressBar
 from .._core.threads import ThreadGroup, one_blas_thread
 from .._gram.stored import SharedStore, StoredGram, matrices_that_fit
 from .._kernel_svm.fit import FitContext
-from .._kernel_svm.held_out import held_out_scores
+from .._kernel_svm.held_out import MOST_VALUES_AT_ONCE, HeldOutScorer
 from .._kernel_svm.solution import BatchSolution
 from ..kernels._choice import FittedKernel, with_gamma
 from .folds import FoldBatch, Folds, Split
@@ -39,6 +39,21 @@ class _Group:
     splits: list[int]
     batch: FoldBatch | None
     failures: dict[int, str]
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    """What one fold's models give its held-out rows."""
+
+    values: Floats  # [level, row], and then as `decision_function` shapes them
+    predictions: Array  # [level, row]
+    scores: Floats | None  # [problem, level, row], unless they are too many to keep
+
+    @classmethod
+    def joined(cls, pieces: list["_HeldOut"]) -> "_HeldOut":
+        if len(pieces) == 1:
+            return pieces[0]
+        return cls(np.hstack([own.values for own in pieces]), np.hstack([own.predictions for own in pieces]), None)
 
 
 class Sweep:
@@ -182,13 +197,9 @@ class Sweep:
         Cs, blocks = self._Cs[lines].tolist(), None if context.stored or batch.pairs is None else batch.pairs.blocks
         path = context.solve(batch.problem, None, None, blocks, Cs)
         solved = time.perf_counter()
-        tests, problems = [self._splits[split].test for split in group.splits], np.diff(batch.bounds)
-        counts = np.array([len(test) for test in tests])
-        own = (bounds_of(counts)[:-1].repeat(problems), counts.repeat(problems))
-        scores = held_out_scores(context, batch.problem, path, Cs, np.concatenate(tests), *own)
-        for fold, own_scores in enumerate(np.split(scores, len(Cs) * (counts * problems).cumsum()[:-1])):
-            by_problem = own_scores.reshape(problems[fold], len(Cs), counts[fold])
-            self._score(context, column, group.splits[fold], batch, fold, path, by_problem)
+        scorer = HeldOutScorer(context, batch.problem, path, Cs)
+        for fold, held_out in enumerate(self._held_out(context, scorer, group.splits, batch)):
+            self._score(context, column, group.splits[fold], batch, fold, path, held_out)
         # The fits of a batch are not timed apart, so each is given its share of the steps.
         cells, steps = (
             np.ix_(lines, np.array([column]), np.array(group.splits)),
@@ -203,6 +214,31 @@ class Sweep:
             done = int(self.is_done.sum())
             self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
 
+    def _held_out(
+        self, context: FitContext, scorer: HeldOutScorer, splits: list[int], batch: FoldBatch
+    ) -> list[_HeldOut]:
+        """One for each fold, or none if time runs out.
+
+        Among many classes the pairs' scores dwarf the data, so they are turned into answers a few rows at a time.
+        """
+        levels, problems, tests = len(self._Cs), np.diff(batch.bounds), [self._splits[k].test for k in splits]
+        total = levels * self._folds.problem_count * sum(map(len, tests))
+        count = max(1, -(-total // MOST_VALUES_AT_ONCE))
+        pieces: list[list[_HeldOut]] = [[] for _ in splits]
+        for piece in range(count):
+            if piece and context.monitor.reason_to_stop():
+                return []
+            rows = [test[piece * len(test) // count : (piece + 1) * len(test) // count] for test in tests]
+            sizes = np.array([len(own) for own in rows])
+            places = (bounds_of(sizes)[:-1].repeat(problems), sizes.repeat(problems))
+            scores = scorer.scores(np.concatenate(rows), *places)
+            for fold, own in enumerate(np.split(scores, levels * (sizes * problems).cumsum()[:-1])):
+                answers = self._folds.answers(batch, fold, own.reshape(problems[fold], -1))
+                values, predictions = (answer.reshape(levels, sizes[fold], *answer.shape[1:]) for answer in answers)
+                kept = own.reshape(problems[fold], levels, sizes[fold]) if count == 1 else None
+                pieces[fold].append(_HeldOut(values, predictions, kept))
+        return [_HeldOut.joined(own) for own in pieces]
+
     def _score(
         self,
         context: FitContext,
@@ -211,12 +247,11 @@ class Sweep:
         batch: FoldBatch,
         fold: int,
         path: list[BatchSolution],
-        scores: Floats,
+        held_out: _HeldOut,
     ) -> None:
-        """Score one fold at every C, from its scores[problem, level, held-out row]."""
+        """Score one fold at every C."""
         folds, test, (first, stop) = self._folds, self._splits[split].test, batch.bounds[fold : fold + 2].tolist()
-        answers = folds.answers(batch, fold, scores.reshape(stop - first, -1))
-        values, predictions = (answer.reshape(len(path), len(test), *answer.shape[1:]) for answer in answers)
+        values, predictions, scores = held_out.values, held_out.predictions, held_out.scores
         try:
             if self.scorer.is_default:
                 defaults = folds.default_scores(folds.y[test], predictions, self.scorer.weights(test))
@@ -241,7 +276,10 @@ class Sweep:
                     if context.monitor.reason_to_stop():
                         return
                     self.is_unsolved[cell] = model.fit_status_
-                self.scores[cell] = defaults[level] if self.scorer.is_default else score(model, sign * scores[:, level])
+                if self.scorer.is_default:
+                    self.scores[cell] = defaults[level]
+                else:
+                    self.scores[cell] = score(model, None if scores is None else sign * scores[:, level])
                 self._answers[cell] = values[level].copy(), predictions[level].copy()
             except ValueError as error:
                 self.failures[cell] = str(error)
