@@ -195,3 +195,28 @@ def test_each_sigmoid_minimises_its_own_cross_entropy():
             return weights[rows] @ (np.logaddexp(0, exponents) - (1 - targets) * exponents)
 
         assert_allclose([50 * A[pair], B[pair]], minimize(loss, [0, 0], tol=1e-10).x, atol=1e-4)
+
+
+@pytest.mark.parametrize("probability", [False, True])
+def test_a_stopped_fit_computes_no_more_kernel_matrices(probability, monkeypatch):
+    matrices, of = [], fit.StoredGram.of
+    monkeypatch.setattr(fit.StoredGram, "of", lambda *given: matrices.append(1) or of(*given))
+    X, y = blobs(1500, classes=30)
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(cache_size=1, n_jobs=1, probability=probability, callback=lambda _: True).fit(X, y)
+    assert len(matrices) == 1 and model.certificate_.status == "callback"
+    assert figures(model.certificate_) == pytest.approx(figures(certify(model, X, y)), rel=1e-6)
+
+
+@pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.7), SVC(kernel="linear")], ids=str)
+def test_with_no_time_to_calibrate_the_probabilities_follow_the_models_own_scores(model, monkeypatch):
+    X, y = blobs(150, classes=3)
+    X += 5
+    model = clone(model).set_params(probability=True, decision_function_shape="ovo", max_time=1)
+    monkeypatch.setattr(Monitor, "elapsed", lambda _: 2 * hasattr(model, "certificate_"))
+    with pytest.warns(ConvergenceWarning, match="calibrate"):
+        model.fit(X, y)
+    rows, (A, B) = y < 2, np.empty((2, 1))
+    own, signs = model.decision_function(X[rows])[:, 0].copy(), 1.0 - 2 * y[rows]
+    fit_sigmoids(own, signs, np.ones(len(own)), np.array([0, len(own)]), A, B)
+    assert_allclose([model.probA_[0], model.probB_[0]], [A[0], B[0]], atol=1e-6)

@@ -89,7 +89,7 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             sample_weights = data.weights / self.class_weight_[data.labels]
             seed = check_random_state(self.random_state).randint(2**31 - 1)
             self.probA_, self.probB_, statuses = calibrate(
-                context, data, sample_weights, self._formulate, pairs, fit.coef, seed
+                context, data, sample_weights, self._formulate, pairs, fit, seed
             )
         return statuses
 

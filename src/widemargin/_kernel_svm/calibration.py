@@ -13,7 +13,7 @@ from .._compiled.jit import compiled, helper
 from .._core.arrays import Floats, Indices, joined_ranges, spans
 from .._core.certificate import STATUSES, Status
 from .._core.labels import ClassLabels
-from .fit import FitContext
+from .fit import BatchFit, FitContext
 from .held_out import HeldOutScorer
 from .one_vs_one import Pairs
 from .problems import DualProblem
@@ -33,10 +33,10 @@ def calibrate(
     sample_weights: Floats,
     formulate: Callable[[Pairs], DualProblem],
     pairs: Pairs,
-    coef: Floats,
+    fit: BatchFit,
     seed: int,
 ) -> tuple[Floats, Floats, set[Status]]:
-    """Each pair's A and B, and the statuses of the folds' fits. `coef` is the model's, on the pairs' rows.
+    """Each pair's A and B, and the statuses of the folds' fits. `fit` is the model's own.
 
     Class weights say what a mistake costs and not how common a class is, so they stay out of the sigmoid.
     """
@@ -44,13 +44,18 @@ def calibrate(
     scores, statuses = np.empty(len(pairs.rows)), set[Status]()
     room = max(context.settings.cache_bytes, _NEGLIGIBLE_BYTES)
     for part in spans(_FOLDS, int(min(_FOLDS, room / (_BYTES_PER_ROW * len(pairs.rows))))):
-        kept, places = pairs.in_folds(data.weights * (folds != _FOLD_NUMBERS[part]))
         is_held = folds[pairs.rows] == _FOLD_NUMBERS[part]
         held, counts = is_held.nonzero()[1], np.add.reduceat(is_held, pairs.bounds[:-1], axis=1).ravel()
+        if (stop := context.monitor.reason_to_stop()) is not None:
+            # With no time to fit these folds, the model's own scores are the nearest thing to theirs.
+            scores[held] = (fit.scores + fit.intercepts.repeat(np.diff(pairs.bounds)))[held]
+            statuses.add(stop)
+            continue
+        kept, places = pairs.in_folds(data.weights * (folds != _FOLD_NUMBERS[part]))
         scores[held] = kept.absent_scores().repeat(counts)
         if len(kept.numbers):
             # The full solution is a good start, and cannot leak: a fold's optimum does not depend on its start.
-            batch, guess = formulate(kept), coef[places] if pairs.largest >= _FEWEST_ROWS_FOR_GUESS else None
+            batch, guess = formulate(kept), fit.coef[places] if pairs.largest >= _FEWEST_ROWS_FOR_GUESS else None
             path = context.solve(batch, guess, None, None if context.stored else kept.blocks)
             own = ((counts.cumsum() - counts)[kept.numbers], counts[kept.numbers])
             scorer = HeldOutScorer(context, batch, path, [1.0])

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._core.arrays import EPSILON, Floats, Indices
+from .._core.arrays import EPSILON, Floats, Indices, joined_ranges
 from .._core.monitor import Monitor, Reporter
 from .._core.threads import ThreadGroup
 from .._gram.stored import StoredGram
@@ -52,6 +52,20 @@ class EngineRun:
         work = len(self.factors) * (int(rows @ rows) + _WORK_PER_PROBLEM * len(problems))
         count = max(1, min(threads.size, len(problems), int(work / _WORK_PER_THREAD)))
         threads.map(partial(self._drive, arrays, variables), range(count), count)
+
+    def ends_at_zero(self, problems: Indices, places: Indices) -> bool:
+        """If the fit has stopped and these problems start from zero, leave them there, which needs no kernel values.
+
+        `places` are those of their rows in the batch.
+        """
+        if (stop := self.monitor.reason_to_stop()) is None:
+            return False
+        bounds, results = self.batch.variable_bounds, self.results
+        variables = joined_ranges(bounds[problems], bounds[problems + 1] - bounds[problems])
+        if results.beta[0, variables].any():
+            return False
+        results.beta[:, variables], results.scores[:, places], results.statuses[:, problems] = 0.0, 0.0, stop.code
+        return True
 
     def _drive(self, arrays: Batch, variables: int, _: int, threads: ThreadGroup) -> None:
         work = Workspace.allocate(variables, self.batch.groups_each, len(arrays.values))

@@ -54,6 +54,7 @@ class BatchFit:
     """Each problem's model."""
 
     coef: Floats  # for each of the batch's rows
+    scores: Floats  # of those rows, without the intercepts
     intercepts: Floats
     steps: Indices
     certificates: Certificates
@@ -183,7 +184,10 @@ class FitContext:
         order = np.argsort(labels, kind="stable")
 
         def solve_together(problems: Indices, threads: ThreadGroup) -> None:
-            rows = batch.rows[joined_ranges(batch.row_bounds[problems], batch.row_counts[problems])]
+            places = joined_ranges(batch.row_bounds[problems], batch.row_counts[problems])
+            if run.ends_at_zero(problems, places):
+                return
+            rows = batch.rows[places]
             # In the order in which they first appear, so that each class stays together.
             rows = rows[np.sort(np.unique(rows, return_index=True)[1])]
             run.on(StoredGram.of(self.gram, rows, self.row_count, threads), problems, threads)
@@ -278,7 +282,8 @@ class FitContext:
         spec = BatchSpec(self.description, self.settings.tol, is_concave, names, otherwise, rounding)
         certificates = compute_certificates(batch, beta, scores, offsets, spec)
         weights = {k: plane[0] for k, plane in solution.planes.items()}
-        return BatchFit(coef / units.repeat(batch.row_counts), intercepts, solution.steps, certificates, weights)
+        row_units = units.repeat(batch.row_counts)
+        return BatchFit(coef / row_units, scores / row_units, intercepts, solution.steps, certificates, weights)
 
     def _after_stalling(self, batch: DualProblem, solution: BatchSolution, fit: BatchFit, is_stalled: Mask) -> BatchFit:
         """Keep the dual objective a true bound, and give up multipliers that have only followed rounding errors."""
