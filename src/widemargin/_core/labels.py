@@ -52,14 +52,14 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
 
 
 @cache
-def pair_classes(classes: int) -> Indices:
+def class_pair_arrays(classes: int) -> Indices:
     """The first class of every pair in one line, and the second in another."""
     return np.array(np.triu_indices(classes, 1))
 
 
 @cache
 def class_pairs(classes: int) -> tuple[tuple[int, int], ...]:
-    """The pairs of `pair_classes`, as tuples."""
+    """The pairs of `class_pair_arrays`, as tuples."""
     return tuple((i, j) for i in range(classes) for j in range(i + 1, classes))
 
 

@@ -102,10 +102,9 @@ class Monitor:
 
     def report(self, describe: Callable[[], Progress]) -> None:
         """`describe` is called only if somebody listens."""
-        if self._listeners:
-            self._tell(describe())
-
-    def _tell(self, progress: Progress) -> None:
+        if not self._listeners:
+            return
+        progress = describe()
         with self._lock:
             for listener in self._listeners:
                 if not self._was_asked_to_stop and listener(progress):

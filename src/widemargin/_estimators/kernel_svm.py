@@ -70,7 +70,7 @@ class KernelSVM(KernelModel, CertifiedEstimator):
         self.dual_coef_ = sparse_like_sklearn(terms.coef) if sp.issparse(X) else terms.coef
         self.intercept_ = sign * fit.intercepts - context.intercept_shift(self._decision)
         self.shape_fit_ = getattr(X, "shape", (count_rows(X),))
-        self.certificate_ = fit.certificates.combined()
+        self.certificate_ = fit.certificates.for_whole_model()
         self.fit_status_ = int(not self.certificate_.status.is_solved)
 
 

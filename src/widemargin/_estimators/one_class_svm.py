@@ -105,13 +105,12 @@ class OneClassSVM(OutlierMixin, SingleSVM):
             weights = row_weights(sample_weight, count_rows(X))
             rows = np.flatnonzero(weights)
             with self._monitoring(1) as monitor:
-                context = self._context(*fit_kernel(self, X, weights), monitor, may_centre=False).storing(
-                    rows, len(rows)
-                )
+                context = self._context(*fit_kernel(self, X, weights), monitor, may_centre=False)
+                context = context.with_stored_matrix(rows, len(rows))
                 problem = one_class(rows, float(self.nu), weights[rows])
                 [solution] = context.solve(problem, self._guess(rows, len(weights)), no_names)
                 self.offset_ = np.array([self._boundary(context, X, problem, solution)])
-                self._adopt_fit(context, X, problem, context.conclude(problem, solution, no_names, -self.offset_))
+                self._adopt_fit(context, X, problem, context.certified_fit(problem, solution, no_names, -self.offset_))
         self._warn_if_unfinished()
         return self
 

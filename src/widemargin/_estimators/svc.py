@@ -63,7 +63,7 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             with self._monitoring(data.pair_count) as monitor:
                 pairs = Pairs.of(data)
                 context = self._context(*fit_kernel(self, X, sample_weights), monitor)
-                context = context.storing(data.rows, pairs.largest, reuses=self._wants_probabilities())
+                context = context.with_stored_matrix(data.rows, pairs.largest, reuses=self._wants_probabilities())
                 batch, guess = self._formulate(pairs), None if previous is None else guess_from(previous, data, pairs)
                 fit = context.fit(batch, guess, PairNames(data.classes), None if context.stored else pairs.blocks)
                 statuses = self._adopt_pairs(context, X, data, pairs, fit)

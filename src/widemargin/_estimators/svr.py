@@ -39,7 +39,7 @@ class KernelRegressor(ScoresCollections, RegressorMixin, SingleSVM):
             weights = row_weights(sample_weight, len(y))
             with self._monitoring(1) as monitor:
                 rows = np.flatnonzero(weights)
-                context = self._context(*fit_kernel(self, X, weights), monitor).storing(rows, len(rows))
+                context = self._context(*fit_kernel(self, X, weights), monitor).with_stored_matrix(rows, len(rows))
                 problem = self._formulate(rows, y[rows], weights[rows])
                 self._adopt_fit(context, X, problem, context.fit(problem, self._guess(rows, len(y)), no_names))
         self._warn_if_unfinished()

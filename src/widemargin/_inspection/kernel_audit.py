@@ -10,7 +10,7 @@ from .._core.arrays import Floats, to_dense
 from .._core.certificate import FEASIBLE_WITHIN, Status
 from .._core.labels import class_pairs
 from .._kernel_svm.certificate import (
-    BatchSpec,
+    BatchCertificateSpec,
     compute_certificates,
     curvature_sample,
     for_own_weights,
@@ -101,7 +101,7 @@ def _audit_problem(
 
     description = f"{_NAMES[str(family(model))]} with {describe(data.kernel)}"
     is_concave = is_concave or (not is_builtin(data.kernel) and bool(has_negative_norm(problem, beta, scores)[0]))
-    spec = BatchSpec(description, tol, is_concave, lambda _: classes)
+    spec = BatchCertificateSpec(description, tol, is_concave, lambda _: classes)
     with np.errstate(over="ignore", invalid="ignore"):
         certificate = compute_certificates(problem, beta, scores, offsets, spec)[0]
     if scored.weights is not None:

@@ -39,8 +39,8 @@ class Certificates:
         self.statuses[k], self.violations[k] = own.status.code, own.kkt_violation
         self.primal[k], self.dual[k] = own.primal, own.dual
 
-    def combined(self) -> Certificate:
-        """Summed objectives, and the worst violation and status."""
+    def for_whole_model(self) -> Certificate:
+        """What `combine` makes of these certificates, save that each pair's own is built only when it is read."""
         if len(self.statuses) == 1:
             return self[0]
         figures = (float(self.primal.sum()), float(self.dual.sum()), float(self.violations.max()))
@@ -51,7 +51,7 @@ class Certificates:
 
 
 @dataclass(frozen=True)
-class BatchSpec:
+class BatchCertificateSpec:
     """A `CertificateSpec` for a batch. Where it takes an array, that has an entry for each problem."""
 
     problem: str
@@ -63,7 +63,7 @@ class BatchSpec:
 
 
 def compute_certificates(
-    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, spec: BatchSpec
+    problem: DualProblem, beta: Floats, scores: Floats, offsets: Floats, spec: BatchCertificateSpec
 ) -> Certificates:
     """Call it with NumPy's warnings of overflow and invalid values off."""
     bounds, units = problem.variable_bounds, problem.units(offsets)

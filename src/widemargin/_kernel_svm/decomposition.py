@@ -22,7 +22,7 @@ from .certificate import running_objectives
 from .problems import DualProblem
 from .selection import mark_largest, measure_violations
 from .solution import SolverSettings
-from .subproblem import NewtonSteps, Subproblem
+from .subproblem import LARGEST_WORKING_SET, NewtonSteps, Subproblem
 
 # Shrinking.
 #
@@ -180,8 +180,8 @@ class ActiveSet:
 
 
 FIRST_SIZE = 256
-# A working set grows to this share of the variables, within these limits. A larger one saves rounds, and slows SMO.
-FULL_SHARE, LEAST_FULL_SIZE, LARGEST_SIZE = 0.15, 512, 1536
+# A working set grows to this share of the variables, or to this size if that is more.
+FULL_SHARE, LEAST_FULL_SIZE = 0.15, 512
 KEPT_SHARE = 0.5
 # If less than this share of a working set moves, the next is drawn from every 2nd, 4th ... variable only.
 FEW_MOVED = 0.35
@@ -197,7 +197,7 @@ class WorkingSetSelector:
     def __init__(self, active: ActiveSet, is_first_run: bool) -> None:
         self._active = active
         self._kept: Indices = np.empty(0, np.intp)
-        self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_SIZE)
+        self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_WORKING_SET)
         self._size, self._stride = FIRST_SIZE if is_first_run else self._full_size, 1
         self._random: np.random.Generator | None = None
         self._global_rounds = 0
@@ -255,8 +255,6 @@ class WorkingSetSelector:
         self._kept = self._active.variables[self._kept]
 
 
-# Up to this many active variables are one working set.
-LARGEST_SUBPROBLEM = 1536
 # A round ends when the gap has fallen to this share. The smaller share applies in a neighbourhood, whose progress later
 # rounds seldom undo, and on few variables, where most of a round's time is spent in Python.
 REDUCTION, SMALL_REDUCTION, FEW_VARIABLES = 0.15, 0.03, 5000
@@ -348,7 +346,7 @@ class Decomposition:
 
     def _shrink(self) -> None:
         active, rounds = self._active, self._stats.rounds
-        if not self._settings.shrinking or len(active.beta) <= LARGEST_SUBPROBLEM or rounds < self._next_shrink:
+        if not self._settings.shrinking or len(active.beta) <= LARGEST_WORKING_SET or rounds < self._next_shrink:
             return
         self._next_shrink = rounds + ROUNDS_BETWEEN_SHRINKS
         stays = active.unsettled(SHRINK_MARGIN)
@@ -361,7 +359,7 @@ class Decomposition:
     def _round(self, final_goal: float) -> bool:
         """Solve one working set and update the scores. Return whether a multiplier moved or violators were skipped."""
         active, stats, selector = self._active, self._stats, self._selector
-        covers_all = len(active.beta) <= LARGEST_SUBPROBLEM
+        covers_all = len(active.beta) <= LARGEST_WORKING_SET
         chosen = np.arange(len(active.beta)) if covers_all else selector.choose(stats.rounds)
         places, group, old = active.position[chosen], active.groups_of(chosen), active.beta[chosen]
         kernel = active.view.block(places) if self._whole_kernel is None else self._whole_kernel

@@ -23,10 +23,11 @@ from .._compiled.vectors import next_ticket
 from .._core.arrays import EPSILON, Array, Floats, Indices, Mask
 from .._core.certificate import Status
 from .._gram.base import aligned
+from .certificate import widest_passing_gap
 from .problems import DualProblem
 from .selection import mark_largest, measure_violations
 from .smo import solve_block
-from .subproblem import Subproblem
+from .subproblem import LARGEST_WORKING_SET, Subproblem
 
 # Why `advance` returned.
 FINISHED, PAUSED, NEEDS_NEWTON = range(3)
@@ -34,7 +35,6 @@ FINISHED, PAUSED, NEEDS_NEWTON = range(3)
 UNSOLVED = Status.NOT_OPTIMAL.code
 _OPTIMAL = Status.OPTIMAL.code
 
-LARGEST_WORKING_SET = 1536
 # A subproblem's rows are padded to whole vectors on any processor.
 _PADDING = 8
 # The scores are kept for runs of this many neighbouring rows of the matrix, so that updating them reads it in order.
@@ -53,8 +53,10 @@ _REDUCTION, _WHOLE_REDUCTION = 0.2, 0.03
 # SMO may take this many steps for each variable before Newton steps take over.
 _STEPS_PER_VARIABLE, _FEWEST_STEPS = 12, 1024
 
+_widest_passing_gap = helper(widest_passing_gap)
 
-class Batch(NamedTuple):
+
+class BatchArrays(NamedTuple):
     """The arrays of a `DualProblem`, and what the engine is to do with them."""
 
     rows: Indices
@@ -87,8 +89,8 @@ class Results(NamedTuple):
     def allocate(cls, batch: DualProblem, start: Floats, levels: int) -> "Results":
         beta, shape = np.empty((levels, len(start))), (levels, batch.count)
         beta[0] = start
-        figures = (np.full(shape, UNSOLVED), np.zeros(shape, np.intp), np.zeros(shape), np.zeros(shape, bool))
-        return cls(beta, np.empty((levels, len(batch.rows))), *figures)
+        by_problem = (np.full(shape, UNSOLVED), np.zeros(shape, np.intp), np.zeros(shape), np.zeros(shape, bool))
+        return cls(beta, np.empty((levels, len(batch.rows))), *by_problem)
 
 
 _STATE = np.dtype(
@@ -119,7 +121,7 @@ class Workspace(NamedTuple):
     chosen: Indices
     chosen_slots: Indices
     chosen_groups: Indices
-    chosen_figures: Floats  # the residuals, beta, lower and upper bounds
+    chosen_vectors: Floats  # the residuals, beta, lower and upper bounds
     block: Floats
     smo_scratch: Floats
 
@@ -140,12 +142,14 @@ class Workspace(NamedTuple):
     def subproblem(self) -> Subproblem:
         count = int(self.state["chosen"][0])
         block = self.block[: count * (-(-count // _PADDING) * _PADDING)].reshape(count, -1)
-        residual, beta, lower, upper = self.chosen_figures[:, :count]
+        residual, beta, lower, upper = self.chosen_vectors[:, :count]
         return Subproblem(block, residual, beta, lower, upper, self.chosen_groups[:count], len(self.largest))
 
 
 @compiled
-def advance(batch: Batch, results: Results, work: Workspace, most_steps: int, limit_status: int, budget: float) -> int:
+def advance(
+    batch: BatchArrays, results: Results, work: Workspace, most_steps: int, limit_status: int, budget: float
+) -> int:
     """Go on until no problem is left, or for `budget` multiply-adds. After `most_steps`, a level has `limit_status`."""
     state = work.state[0]
     while True:
@@ -163,14 +167,14 @@ def advance(batch: Batch, results: Results, work: Workspace, most_steps: int, li
             state.spent = 0.0
             return PAUSED
         rounding = batch.rounding_rate * state.movement + 2 * EPSILON * state.largest_target
-        tol, is_hopeless = batch.tol, state.rounds > 300 + state.size // 4
+        tol, gives_up = batch.tol, state.rounds > 300 + state.size // 4
         if batch.has_margin:
             largest = work.largest
             margin = 0.25 * (largest[1, 0] - largest[1, 1] - largest[0, 0] + largest[0, 1]) - 0.5 * max(gap, 0.0)
             tol *= min(1.0, max(margin, 0.0))
-            is_hopeless |= not max(margin, gap) > _SMALLEST_MARGIN
-        goal = 0.9998 * tol - 2 * rounding
-        status = UNSOLVED if is_hopeless else -1
+            gives_up |= not max(margin, gap) > _SMALLEST_MARGIN
+        goal = _widest_passing_gap(rounding, tol)
+        status = UNSOLVED if gives_up else -1
         status = _OPTIMAL if gap <= goal else limit_status if state.steps >= most_steps else status
         status = status if rounding <= _MOST_ROUNDING * max(tol, _WHOLE_REDUCTION * gap) else UNSOLVED
         if status >= 0:
@@ -271,13 +275,13 @@ def _select(values: Floats, work: Any) -> int:
             work.changes[0],
             work.moved[:quota],
         )
-    count, figures = 0, work.chosen_figures
+    count, vectors = 0, work.chosen_vectors
     for group in range(groups):
         for k in range(work.group_bounds[group], work.group_bounds[group + 1]):
             if is_whole or work.is_chosen[k]:
                 work.chosen[count], work.chosen_slots[count], work.chosen_groups[count] = k, work.slots[k], group
-                figures[0, count] = work.target[k] - work.scores[0, work.slots[k]]
-                figures[1, count], figures[2, count], figures[3, count] = work.beta[k], work.lower[k], work.upper[k]
+                vectors[0, count] = work.target[k] - work.scores[0, work.slots[k]]
+                vectors[1, count], vectors[2, count], vectors[3, count] = work.beta[k], work.lower[k], work.upper[k]
                 count += 1
     # The block of a whole problem is the same in every round.
     if not count == state.chosen == size:
@@ -293,7 +297,7 @@ def _select(values: Floats, work: Any) -> int:
 
 @helper
 def _solve_subproblem(work: Any, most_steps: int) -> int:
-    state, figures = work.state[0], work.chosen_figures
+    state, vectors = work.state[0], work.chosen_vectors
     count, lines = state.chosen, 2 + 2 * len(work.largest)
     width = -(-count // _PADDING) * _PADDING
     block, scratch = (
@@ -302,17 +306,17 @@ def _solve_subproblem(work: Any, most_steps: int) -> int:
     )
     steps, is_concave = solve_block(
         block,
-        figures[0],
-        figures[1][:count],
-        figures[2],
-        figures[3],
+        vectors[0],
+        vectors[1][:count],
+        vectors[2],
+        vectors[3],
         work.chosen_groups,
         state.goal,
         most_steps,
         scratch,
     )
     for k in range(count):
-        work.beta[work.chosen[k]] = figures[1, k]
+        work.beta[work.chosen[k]] = vectors[1, k]
     state.steps += steps
     state.is_concave |= is_concave
     return steps

@@ -11,7 +11,7 @@ from .._core.monitor import Monitor, Reporter
 from .._core.threads import ThreadGroup
 from .._gram.stored import StoredGram
 from .certificate import Names, running_objectives
-from .engine import FINISHED, NEEDS_NEWTON, Batch, Results, Workspace, advance
+from .engine import FINISHED, NEEDS_NEWTON, BatchArrays, Results, Workspace, advance
 from .problems import DualProblem, NuClassification
 from .subproblem import NewtonSteps
 
@@ -43,7 +43,7 @@ class EngineRun:
         largest = int(rows.max())
         # A score gains a rounding from each kernel value, from each move, and from sums of terms of one sign.
         roundings = 2 * float(stored.roundings.max()) + 8 + largest**0.5
-        arrays = Batch(
+        arrays = BatchArrays(
             batch.rows, batch.position, batch.target, batch.lower, batch.upper, batch.group_bounds,
             problems, np.zeros(1, np.intp), self.factors, stored.store, stored.slots, self.tol,
             isinstance(batch, NuClassification), EPSILON * roundings * float(stored.lengths.max()) ** 2,
@@ -67,7 +67,7 @@ class EngineRun:
         results.beta[:, variables], results.scores[:, places], results.statuses[:, problems] = 0.0, 0.0, stop.code
         return True
 
-    def _drive(self, arrays: Batch, variables: int, _: int, threads: ThreadGroup) -> None:
+    def _drive(self, arrays: BatchArrays, variables: int, _: int, threads: ThreadGroup) -> None:
         work = Workspace.allocate(variables, self.batch.groups_each, len(arrays.values))
         is_heard = self.names is not None and self.monitor.has_listeners
         newton = defaultdict[int, NewtonSteps](partial(NewtonSteps, _FEWEST_FREE_FOR_PROJECTION))

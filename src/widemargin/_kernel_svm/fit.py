@@ -21,7 +21,7 @@ from .._gram.stored import StoredGram, matrices_that_fit
 from .._models.decision_function import DecisionFunction
 from ..kernels._choice import FittedKernel, is_builtin, is_indefinite, is_user_function
 from .certificate import (
-    BatchSpec,
+    BatchCertificateSpec,
     Certificates,
     Names,
     compute_certificates,
@@ -84,7 +84,7 @@ class FitContext:
     # A search has already divided the threads and the cache between its folds.
     is_sequential: bool = False
 
-    def storing(self, rows: Indices, largest_problem: int, reuses: bool = False) -> Self:
+    def with_stored_matrix(self, rows: Indices, largest_problem: int, reuses: bool = False) -> Self:
         """With the matrix of these rows held, if that pays. It pays sooner if the caller `reuses` it."""
         if isinstance(self.gram, StoredGram):
             return replace(self, stored=self.gram)
@@ -110,11 +110,11 @@ class FitContext:
     def fit(self, batch: DualProblem, guess: Floats | None, names: Names, blocks: Indices | None = None) -> BatchFit:
         """The arguments are those of `solve`."""
         [solution] = self.solve(batch, guess, names, blocks)
-        if isinstance(batch, NuRegression) and (fit := self._without_width(batch, solution)):
+        if isinstance(batch, NuRegression) and (fit := self._refit_at_zero_epsilon(batch, solution)):
             return fit
-        return self.conclude(batch, solution, names)
+        return self.certified_fit(batch, solution, names)
 
-    def _without_width(self, problem: NuRegression, first: BatchSolution) -> BatchFit | None:
+    def _refit_at_zero_epsilon(self, problem: NuRegression, first: BatchSolution) -> BatchFit | None:
         """Solve a nu-regression again at epsilon = 0, if its tube has closed.
 
         Both of a row's variables are then far from zero, and their sum, which is the model, has lost its digits.
@@ -124,12 +124,12 @@ class FitContext:
             or not (first.beta.reshape(2, -1) != 0).all(axis=0).any()
         ):
             return None
-        flat, steps = problem.without_width(), int(first.steps[0])
+        closed, steps = problem.at_zero_epsilon(), int(first.steps[0])
         later = replace(self, settings=self.settings.after(steps))
-        [second] = later.solve(flat, problem.row_coefficients(first.beta), no_names, steps_before=steps)
-        if not problem.admits(flat.row_coefficients(second.beta)):
+        [second] = later.solve(closed, problem.row_coefficients(first.beta), no_names, steps_before=steps)
+        if not problem.admits(closed.row_coefficients(second.beta)):
             return None
-        return self.conclude(flat, replace(second, steps=steps + second.steps), no_names)
+        return self.certified_fit(closed, replace(second, steps=steps + second.steps), no_names)
 
     def solve(
         self,
@@ -250,7 +250,7 @@ class FitContext:
         """What the intercepts lose when the model moves from the solver's origin to that of the rows as given."""
         return 0.0
 
-    def conclude(
+    def certified_fit(
         self, batch: DualProblem, solution: BatchSolution, names: Names, offsets: Floats | None = None
     ) -> BatchFit:
         """Certify a solution, at its own offsets unless others are given, and turn it into models."""
@@ -279,7 +279,7 @@ class FitContext:
             solution.statuses == _STALLED, np.inf, (solution.rounding + 4 * EPSILON * largest_offsets) / units
         )
         otherwise = np.maximum(solution.statuses, _STALLED)  # only rounding keeps a solved problem from passing
-        spec = BatchSpec(self.description, self.settings.tol, is_concave, names, otherwise, rounding)
+        spec = BatchCertificateSpec(self.description, self.settings.tol, is_concave, names, otherwise, rounding)
         certificates = compute_certificates(batch, beta, scores, offsets, spec)
         weights = {k: plane[0] for k, plane in solution.planes.items()}
         row_units = units.repeat(batch.row_counts)
@@ -303,7 +303,7 @@ class FitContext:
             return fit
         beta = np.where(is_worse.repeat(np.diff(batch.variable_bounds)), batch.start, solution.beta)
         scores = np.where(is_worse.repeat(batch.row_counts), 0.0, solution.scores)
-        return self.conclude(batch, replace(solution, beta=beta, scores=scores), names)
+        return self.certified_fit(batch, replace(solution, beta=beta, scores=scores), names)
 
     def _is_indefinite(self, batch: DualProblem, solution: BatchSolution, coef: Floats) -> Mask | bool:
         if is_builtin(self.kernel):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, bounds_of, joined_ranges
-from .._core.labels import ClassLabels, pair_classes
+from .._core.labels import ClassLabels, class_pair_arrays
 from .._models.pairs import DualCoefficients, first_class_sign
 
 # Classes are gathered into blocks of about this many rows. The pairs between two blocks share one kernel matrix.
@@ -28,7 +28,7 @@ class Pairs:
     @classmethod
     def of(cls, data: ClassLabels) -> "Pairs":
         """One fold, of all the rows that have any weight."""
-        sides, sizes = pair_classes(len(data.classes)).T, np.bincount(data.labels[data.rows])
+        sides, sizes = class_pair_arrays(len(data.classes)).T, np.bincount(data.labels[data.rows])
         side_sizes = sizes[sides]
         rows = data.rows[joined_ranges((sizes.cumsum() - sizes)[sides].ravel(), side_sizes.ravel())]
         signs = (_SIGNS + np.zeros(sides.shape)).repeat(side_sizes.ravel())
@@ -58,11 +58,11 @@ class Pairs:
     def blocks(self) -> Indices:
         """A number for each pair, which is the same for pairs that can share a small kernel matrix."""
         sizes = np.zeros(len(self.classes), np.intp)
-        sizes[pair_classes(len(sizes)).T] = self.side_sizes.max(axis=0)
+        sizes[class_pair_arrays(len(sizes)).T] = self.side_sizes.max(axis=0)
         # A large class is a block of its own, so that it does not swell the matrix of the small ones beside it.
         is_large = sizes > _ROWS_PER_BLOCK
         blocks = np.where(is_large, -1 - np.arange(len(sizes)), (sizes * ~is_large).cumsum() // _ROWS_PER_BLOCK)
-        first, second = blocks[pair_classes(len(sizes))[:, self.numbers % self.side_sizes.shape[1]]]
+        first, second = blocks[class_pair_arrays(len(sizes))[:, self.numbers % self.side_sizes.shape[1]]]
         return first * 2 * len(sizes) + second
 
     def absent_scores(self) -> Floats:
@@ -77,13 +77,13 @@ class PairNames:
     classes: Array
 
     def __call__(self, k: int) -> tuple[object, object]:
-        first, second = pair_classes(len(self.classes))[:, k].tolist()
+        first, second = class_pair_arrays(len(self.classes))[:, k].tolist()
         return self.classes.item(first), self.classes.item(second)
 
 
 def _lines(data: ClassLabels, pairs: Pairs) -> Indices:
     """For each row of one fold's pairs, its line in `dual_coef_`."""
-    first, second = pair_classes(len(data.classes))
+    first, second = class_pair_arrays(len(data.classes))
     return np.array([second - 1, first]).T.repeat(pairs.side_sizes.ravel())
 
 

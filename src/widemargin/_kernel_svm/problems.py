@@ -278,7 +278,7 @@ class NuRegression(DualProblem):
             beta[count + order] -= extra
         return beta
 
-    def without_width(self) -> DualProblem:
+    def at_zero_epsilon(self) -> DualProblem:
         """Epsilon-regression at epsilon = 0. Its optimum is this problem's too, if `admits` is true of it."""
         box = (self.target, self.lower, self.upper)
         return DualProblem(

@@ -12,9 +12,10 @@ from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.base import Float32Gram, Gram
 from .certificate import rounding_noise, summing_noise, widest_passing_gap
-from .decomposition import EXHAUSTED_BEFORE_NEWTON, LARGEST_SUBPROBLEM, ActiveSet, Decomposition, SolverStats
+from .decomposition import EXHAUSTED_BEFORE_NEWTON, ActiveSet, Decomposition, SolverStats
 from .problems import DualProblem
 from .solution import Solution, SolverSettings
+from .subproblem import LARGEST_WORKING_SET
 
 _FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
 # An error this far below `tol` is not worth recomputing.
@@ -64,7 +65,7 @@ class _Solve:
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.largest_target = float(np.abs(problem.target).max())
         # A small problem comes here after the engine or the linear solver, so it gets Newton steps from the start.
-        self.is_small = len(problem.rows) <= LARGEST_SUBPROBLEM
+        self.is_small = len(problem.rows) <= LARGEST_WORKING_SET
         self.stats = SolverStats(exhausted_rounds=EXHAUSTED_BEFORE_NEWTON if self.is_small else 0)
 
     def run(self) -> Solution:

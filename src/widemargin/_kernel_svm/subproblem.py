@@ -11,6 +11,8 @@ from .newton import newton_steps
 from .projected_newton import projected_newton_step
 from .smo import solve_block
 
+# In variables, for the engine and the decomposition solver alike. A larger one saves rounds, and slows SMO.
+LARGEST_WORKING_SET = 1536
 _STEPS_PER_VARIABLE = 20
 # The most multiply-adds in one call for Newton steps. They take a few tenths of a second, so that Ctrl-C is answered.
 _NEWTON_WORK = 6e8

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from .._core.arrays import Floats, Indices, bounds_of, joined_ranges
-from .._core.labels import pair_classes
+from .._core.labels import class_pair_arrays
 
 
 def first_class_sign(classes: int) -> float:
@@ -27,7 +27,7 @@ def pair_terms(dual_coef: Floats, bounds: Indices, i: int, j: int) -> tuple[Indi
 
 def all_pair_terms(dual_coef: Floats, bounds: Indices) -> tuple[Indices, Floats, Indices]:
     """`pair_terms` of every pair, end to end, and where each pair's begin."""
-    pairs = pair_classes(len(bounds) - 1)
+    pairs = class_pair_arrays(len(bounds) - 1)
     sides, lines = pairs.T.ravel(), np.column_stack([pairs[1] - 1, pairs[0]]).ravel()
     sizes = np.diff(bounds)[sides]
     positions = joined_ranges(bounds[sides], sizes)
@@ -37,7 +37,7 @@ def all_pair_terms(dual_coef: Floats, bounds: Indices) -> tuple[Indices, Floats,
 @cache
 def sum_places(classes: int) -> tuple[Indices, Indices]:
     """For each pair, the positions of its two classes' terms among sums laid out as [class, row of dual_coef]."""
-    i, j = pair_classes(classes)
+    i, j = class_pair_arrays(classes)
     return i * (classes - 1) + j - 1, j * (classes - 1) + i
 
 

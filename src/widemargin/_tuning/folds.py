@@ -148,7 +148,7 @@ class ClassifierFolds(Folds):
     ) -> tuple[Any, float]:
         model = self._unfitted(parameters)
         data, _, model.class_weight_ = self._labelled(split)
-        fit = context.conclude(problem, solution, PairNames(data.classes))
+        fit = context.certified_fit(problem, solution, PairNames(data.classes))
         model._adopt_pairs(context, self._X, data, Pairs.of(data), fit)
         return model, first_class_sign(len(data.classes))
 
@@ -180,7 +180,7 @@ class RegressorFolds(Folds):
         parameters: dict[str, float],
     ) -> tuple[Any, float]:
         model = self._unfitted(parameters)
-        model._adopt_fit(context, self._X, problem, context.conclude(problem, solution, no_names))
+        model._adopt_fit(context, self._X, problem, context.certified_fit(problem, solution, no_names))
         return model, 1.0
 
     @staticmethod

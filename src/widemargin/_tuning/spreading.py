@@ -24,7 +24,7 @@ def run_spread(sweep: Sweep, kernel: FittedKernel, arranged: Samples, max_time: 
     deadline = None if max_time is None else time.time() + max_time
     work = joblib.delayed(_run)
     tasks = (work(sweep.part(*cell), kernel, arranged, deadline) for cell in cells)
-    with sweep.drawn():
+    with sweep.closing_progress_bar():
         for cell, part in zip(cells, joblib.Parallel(n_jobs=-1, batch_size=1)(tasks), strict=True):
             sweep.adopt(*cell, part)
 

@@ -62,14 +62,8 @@ class Sweep:
     def __init__(
         self, Cs: Floats, gammas: Floats, folds: Folds, splits: list[Split], scorer: FoldScorer, bar: ProgressBar | None
     ) -> None:
-        self._Cs, self._gammas, self._folds, self._splits, self.scorer, self._bar = (
-            Cs,
-            gammas,
-            folds,
-            splits,
-            scorer,
-            bar,
-        )
+        self._Cs, self._gammas, self._folds, self._splits = Cs, gammas, folds, splits
+        self.scorer, self._bar = scorer, bar
         shape = (len(Cs), max(1, len(gammas)), len(splits))
         self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
         self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
@@ -83,38 +77,41 @@ class Sweep:
         ranked = np.argsort(self._gammas).tolist() or [0]
         return [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
 
-    def part(self, column: int, splits: Indices) -> "Sweep":
+    def part(self, gamma_index: int, splits: Indices) -> "Sweep":
         own = [self._splits[k] for k in splits]
-        return Sweep(self._Cs, self._gammas[column : column + 1], self._folds, own, self.scorer, None)
+        return Sweep(self._Cs, self._gammas[gamma_index : gamma_index + 1], self._folds, own, self.scorer, None)
 
     def without_rows(self) -> "Sweep":
         del self._folds, self._splits
         self.scorer = self.scorer.without_rows()
         return self
 
-    def adopt(self, column: int, splits: Indices, part: "Sweep") -> None:
+    def adopt(self, gamma_index: int, splits: Indices, part: "Sweep") -> None:
         for name in ("scores", "fit_times", "score_times", "is_done", "is_unsolved"):
-            getattr(self, name)[:, column, splits] = getattr(part, name)[:, 0]
+            getattr(self, name)[:, gamma_index, splits] = getattr(part, name)[:, 0]
         for name in ("failures", "_answers"):
             getattr(self, name).update(
-                {(line, column, int(splits[k])): value for (line, _, k), value in getattr(part, name).items()}
+                {
+                    (c_index, gamma_index, int(splits[k])): value
+                    for (c_index, _, k), value in getattr(part, name).items()
+                }
             )
         self.scorer.ignored_weights |= part.scorer.ignored_weights
-        self._forget_losers(column)
+        self._keep_best_answers(gamma_index)
 
     def held_out_answers(self, candidate: int) -> tuple[Floats, Array]:
         """Each row's first decision values and prediction from a fold that held it out."""
-        count, (line, column) = len(self._folds.y), divmod(candidate, self.scores.shape[1])
+        count, (c_index, gamma_index) = len(self._folds.y), divmod(candidate, self.scores.shape[1])
         shape, dtype = self._folds.answer_form
         scores, predictions = np.full((count, *shape), np.nan), np.ma.MaskedArray(np.zeros(count, dtype), mask=True)
         for split in reversed(range(len(self._splits))):
-            if answers := self._answers.get((line, column, split)):
+            if answers := self._answers.get((c_index, gamma_index, split)):
                 test = self._splits[split].test
                 scores[test], predictions[test] = answers
         return scores, predictions if np.ma.is_masked(predictions) else predictions.data
 
     def run(self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, is_whole: bool = True) -> None:
-        """Unless it `is_whole`, it is a `part`, which cannot tell which candidates lose."""
+        """Unless it `is_whole`, it is a `part`, which cannot tell which C is best."""
         folds = self._folds
         fold_rows = folds.problem_count * folds.problem_rows
         fold_work = len(self._Cs) * fold_rows * folds.problem_rows
@@ -122,14 +119,16 @@ class Sweep:
         kept = [self._group(part) for part in parts] if fold_rows * len(self._splits) <= _MOST_ROWS_KEPT else None
 
         def solve(task: tuple[FitContext, int, int], threads: ThreadGroup) -> None:
-            context, column, k = task
+            context, gamma_index, k = task
             if not monitor.reason_to_stop():
                 group = self._group(parts[k]) if kept is None else kept[k]
-                self._solve(replace(context, threads=threads, is_sequential=True), column, group)
+                self._solve(replace(context, threads=threads, is_sequential=True), gamma_index, group)
 
-        with self.drawn(), one_blas_thread():
+        with self.closing_progress_bar(), one_blas_thread():
             for contexts in self._rounds(kernel, arranged, monitor, len(parts)):
-                tasks = [(context, column, k) for column, context in contexts.items() for k in range(len(parts))]
+                tasks = [
+                    (context, gamma_index, k) for gamma_index, context in contexts.items() for k in range(len(parts))
+                ]
                 first = tasks[0][0]
                 if first.stored is None:
                     first.map(solve, tasks, [folds.problem_rows] * len(tasks))
@@ -137,11 +136,12 @@ class Sweep:
                     first.threads.map(
                         solve, tasks, len(tasks) if fold_work * parts[0].stop >= _LEAST_WORK_FOR_THREADS else 1
                     )
-                for column in contexts if is_whole else ():
-                    self._forget_losers(column)
+                for gamma_index in contexts if is_whole else ():
+                    self._keep_best_answers(gamma_index)
 
     @contextmanager
-    def drawn(self) -> Iterator[None]:
+    def closing_progress_bar(self) -> Iterator[None]:
+        """Close the bar when the block ends, with the word for how the search ended."""
         outcome = "interrupted"
         try:
             yield
@@ -155,7 +155,9 @@ class Sweep:
     ) -> Iterator[dict[int, FitContext]]:
         """Contexts that may run together, by their gamma's place. A stored matrix lasts only until the next round."""
         folds, kernels = self._folds, [with_gamma(kernel, partial(float, gamma)) for gamma in self._gammas] or [kernel]
-        contexts = {column: folds.blank._context(kernels[column], arranged, monitor) for column in self.order[:1]}
+        contexts = {
+            gamma_index: folds.blank._context(kernels[gamma_index], arranged, monitor) for gamma_index in self.order[:1]
+        }
         [first] = contexts.values()
         if isinstance(first.gram, StoredGram):
             yield {0: replace(first, stored=first.gram)}
@@ -170,12 +172,14 @@ class Sweep:
             if monitor.reason_to_stop():
                 return
             contexts = {
-                column: contexts.get(column) or folds.blank._context(kernels[column], arranged, monitor)
-                for column in self.order[part]
+                gamma_index: contexts.get(gamma_index) or folds.blank._context(kernels[gamma_index], arranged, monitor)
+                for gamma_index in self.order[part]
             }
             yield {
-                column: replace(context, stored=store.load(place, context.kernel, context.gram)) if room else context
-                for place, (column, context) in enumerate(contexts.items())
+                gamma_index: replace(context, stored=store.load(place, context.kernel, context.gram))
+                if room
+                else context
+                for place, (gamma_index, context) in enumerate(contexts.items())
             }
 
     def _group(self, part: slice) -> _Group:
@@ -187,29 +191,25 @@ class Sweep:
                 failures[split] = str(error)
         return _Group(list(weights), self._folds.batch(np.array([*weights.values()])) if weights else None, failures)
 
-    def _solve(self, context: FitContext, column: int, group: _Group) -> None:
+    def _solve(self, context: FitContext, gamma_index: int, group: _Group) -> None:
         for split, cause in group.failures.items():
-            self.failures.update({(line, column, split): cause for line in range(len(self._Cs))})
-            self.is_done[:, column, split] = True
+            self.failures.update({(c_index, gamma_index, split): cause for c_index in range(len(self._Cs))})
+            self.is_done[:, gamma_index, split] = True
         if (batch := group.batch) is None:
             return
-        started, lines = time.perf_counter(), np.argsort(self._Cs)
-        Cs, blocks = self._Cs[lines].tolist(), None if context.stored or batch.pairs is None else batch.pairs.blocks
+        started, c_order = time.perf_counter(), np.argsort(self._Cs)
+        Cs, blocks = self._Cs[c_order].tolist(), None if context.stored or batch.pairs is None else batch.pairs.blocks
         path = context.solve(batch.problem, None, None, blocks, Cs)
         solved = time.perf_counter()
         scorer = HeldOutScorer(context, batch.problem, path, Cs)
         for fold, held_out in enumerate(self._held_out(context, scorer, group.splits, batch)):
-            self._score(context, column, group.splits[fold], batch, fold, path, held_out)
+            self._score(context, gamma_index, group.splits[fold], batch, fold, path, held_out)
         # The fits of a batch are not timed apart, so each is given its share of the steps.
-        cells, steps = (
-            np.ix_(lines, np.array([column]), np.array(group.splits)),
-            1.0 + np.array([solution.steps for solution in path]),
-        )
+        cells = np.ix_(c_order, np.array([gamma_index]), np.array(group.splits))
+        steps = 1.0 + np.array([solution.steps for solution in path])
         shares = np.add.reduceat(steps, batch.bounds[:-1], axis=1)[:, None] / steps.sum()
-        self.fit_times[cells], self.score_times[cells] = (
-            (solved - started) * shares,
-            (time.perf_counter() - solved) / shares.size,
-        )
+        self.fit_times[cells] = (solved - started) * shares
+        self.score_times[cells] = (time.perf_counter() - solved) / shares.size
         if self._bar is not None:
             done = int(self.is_done.sum())
             self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
@@ -242,7 +242,7 @@ class Sweep:
     def _score(
         self,
         context: FitContext,
-        column: int,
+        gamma_index: int,
         split: int,
         batch: FoldBatch,
         fold: int,
@@ -258,12 +258,16 @@ class Sweep:
             else:
                 score = self.scorer.on(test)
         except ValueError as error:
-            self.failures.update({(line, column, split): str(error) for line in range(len(path))})
-            self.is_done[:, column, split] = True
+            self.failures.update({(c_index, gamma_index, split): str(error) for c_index in range(len(path))})
+            self.is_done[:, gamma_index, split] = True
             return
-        gamma = {"gamma": float(self._gammas[column])} if len(self._gammas) else {}
-        for level, line in enumerate(np.argsort(self._Cs).tolist()):
-            cell, C, worst = (line, column, split), float(self._Cs[line]), path[level].statuses[first:stop].max()
+        gamma = {"gamma": float(self._gammas[gamma_index])} if len(self._gammas) else {}
+        for level, c_index in enumerate(np.argsort(self._Cs).tolist()):
+            cell, C, worst = (
+                (c_index, gamma_index, split),
+                float(self._Cs[c_index]),
+                path[level].statuses[first:stop].max(),
+            )
             # An unfinished model's score would be no measure of its parameters.
             if worst == Status.MAX_TIME.code:
                 return
@@ -285,10 +289,12 @@ class Sweep:
                 self.failures[cell] = str(error)
             self.is_done[cell] = True
 
-    def _forget_losers(self, column: int) -> None:
+    def _keep_best_answers(self, gamma_index: int) -> None:
         """Once a gamma is done, keep the answers of its best C alone."""
-        scores = self.scores[:, column]
+        scores = self.scores[:, gamma_index]
         scores = np.ascontiguousarray(scores[:, ~np.isnan(scores).all(axis=0)])
-        if self.is_done[:, column].all() and scores.size and np.isfinite(means := scores.mean(axis=1)).any():
+        if self.is_done[:, gamma_index].all() and scores.size and np.isfinite(means := scores.mean(axis=1)).any():
             best = int(np.nanargmax(means))
-            self._answers = {cell: kept for cell, kept in self._answers.items() if cell[1] != column or cell[0] == best}
+            self._answers = {
+                cell: kept for cell, kept in self._answers.items() if cell[1] != gamma_index or cell[0] == best
+            }
