@@ -28,7 +28,11 @@ def unscaled(X):
     """The tiling and operand for 2**(-|x - z|^2 / 2), on rows that are neither centred nor scaled."""
     program = Program(kernels.RBF(np.log(2) / 2), X.shape[1], may_expand=True)
     assert program.factors[0].scale == 1
-    tiling = SparseTiling(program, None, 1) if sp.issparse(X) else DenseTiling(program, np.zeros(X.shape[1]))
+    tiling = (
+        SparseTiling(program, None, 1)
+        if sp.issparse(X)
+        else DenseTiling(program, np.zeros(X.shape[1]), np.ones(X.shape[1]))
+    )
     return tiling, tiling.operand(X)
 
 
@@ -70,10 +74,10 @@ HARD_ROWS = {
 def test_line_4_the_power_of_two_is_within_four_roundings():
     fractions = np.arange(-(2**20), 2**20 + 1) / 2**21
     exponents = np.concatenate([fractions, fractions[::8] / 999, np.linspace(-61, 1, 2**18)]).astype(np.float32)
-    # Against a column of zeros, a row's exponent is minus half its squared length.
+    # Against a column of zeros, a row's exponent is its own term.
     tiling, operand = unscaled(np.zeros((len(exponents), 1)))
     column, values = tiling.columns(operand, np.arange(1), np.float32), np.zeros((1, len(exponents)))
-    operand.lengths[:] = -2.0 * exponents
+    operand.data[-1][:, 0] = exponents
     tiling.add(operand, np.arange(len(exponents)), column, np.array([0, 1]), np.ones((1, 1)), values, THREADS)
     errors = np.abs(values[0] / np.exp2(exponents.astype(np.float64)) - 1)
     assert 0 < errors[exponents > -60].max() <= 4 * U

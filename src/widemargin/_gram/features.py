@@ -22,8 +22,8 @@ class SparseRows(NamedTuple):
 def dense_features(program: Program, X: Matrix) -> Floats:
     """The columns that each factor reads, side by side."""
     program.check_rows(X)
-    if program.columns is not None:
-        X = X[:, program.columns] if sp.issparse(X) else X.take(program.columns, axis=1)
+    if (columns := program.feature_columns()) is not None:
+        X = X[:, columns] if sp.issparse(X) else X.take(columns, axis=1)
     if not any(factor.form.has_unit_rows for factor in program.factors):
         return as_dense(X)
     X = as_dense(X)

@@ -1,23 +1,25 @@
 """A built-in kernel as the steps that a sweep takes for each tile, with the error bound of their result."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._compiled.sweeps import ADD, FROM_DISTANCE, FROM_PRODUCT, MULTIPLY, TILE_ROOM, Steps
 from .._compiled.tiles import PANEL
-from .._core.arrays import Floats, Indices, Matrix, bounds_of
-from .._core.threads import cached_property
+from .._core.arrays import Array, Floats, Indices, Matrix
 from ..kernels._choice import FittedKernel, is_builtin
 from ..kernels._composite import Chain, OnColumns, Sum
-from ..kernels._form import FORMULAS, MEASURES, PARAMETERS, CompiledForm
+from ..kernels._form import FORMULAS, MEASURES, PARAMETERS, UNIT_ROUNDOFF, CompiledForm
 from ..kernels._normal_form import narrowed_to
 from ..kernels._rbf import gaussian
 
+# In float32, a weight must stay within this factor of 1, clear of overflow and of slow subnormal numbers.
+_WIDEST_FLOAT32_WEIGHT = 1e6
 
-@dataclass(frozen=True)
-class Factor:
+
+class Factor(NamedTuple):
     """An elementary kernel, and the columns that it reads: all of them, if None."""
 
     kernel: Any
@@ -47,12 +49,14 @@ class Program:
         factors, self._tiles = self.factors, 1 + max(step[1] for step in self.steps)
         # Of a sweep's workspace, what comes before the panel.
         self.room = len(factors) * PANEL + self._tiles * TILE_ROOM
-        self.starts = bounds_of(np.array([factor.width for factor in factors]))
+        self.starts = [0, *accumulate(factor.width for factor in factors)]
         # The factors whose distances are expanded into dot products.
         self.expanded = [k for k, factor in enumerate(factors) if factor.form.formula is gaussian]
         self.is_gaussian = len(self.steps) == len(self.expanded)
         self.has_distances = any(factor.form.measure.is_distance for factor in factors)
         self.is_radial = all(factor.kernel._is_radial for factor in factors)
+        self.size_weights = np.array([factor.form.size_weight for factor in factors])
+        self.compiled = None if self.is_gaussian else self._tables()
 
     def _add(self, kernel: Any, columns: Indices | None, tile: int) -> float:
         """Add steps that leave the kernel's values in `tile`, but for a weight, which is returned."""
@@ -87,10 +91,7 @@ class Program:
         self.steps.append((operation, tile, len(self.factors), form.parameters))
         self.factors.append(Factor(kernel, form, columns, self._width if columns is None else len(columns), scale))
 
-    @cached_property
-    def compiled(self) -> Steps:
-        if self.is_gaussian:
-            return None
+    def _tables(self) -> Steps:
         table = np.zeros((len(self.steps), 7), np.intp)
         for fields, (operation, tile, operand, _) in zip(table, self.steps, strict=True):
             fields[:3] = operation, tile, operand
@@ -99,15 +100,13 @@ class Program:
                 fields[3:] = MEASURES.index(form.measure), FORMULAS.index(form.formula), *self.starts[operand:][:2]
         return table, np.array([parameters_of(step[3]) for step in self.steps]), self._tiles
 
-    @cached_property
-    def columns(self) -> Indices | None:
+    def feature_columns(self) -> Indices | None:
         """Each feature's column, or None if the features are the columns."""
         if len(self.factors) == 1:
             return self.factors[0].columns
         return np.concatenate([np.arange(one.width) if one.columns is None else one.columns for one in self.factors])
 
-    @cached_property
-    def scales(self) -> Floats:
+    def feature_scales(self) -> Floats:
         """Each feature's scale."""
         return np.concatenate([np.full(factor.width, factor.scale) for factor in self.factors])
 
@@ -136,3 +135,21 @@ class Program:
                     if more_roundings is not None:
                         roundings[tile] = roundings[tile] + more_roundings[operand]
         return lengths[0], roundings[0]
+
+    def suits_float32(self, sizes: Floats) -> bool:
+        """A product never does, as its small values would be subnormal."""
+        weights = [weight for step in self.steps if step[0] == ADD for weight in step[3] if weight]
+        limits = [-1.0 if factor.form.float32 is None else factor.form.float32.largest_size for factor in self.factors]
+        return (
+            all(step[0] != MULTIPLY for step in self.steps)
+            and all(1 / _WIDEST_FLOAT32_WEIGHT <= weight <= _WIDEST_FLOAT32_WEIGHT for weight in weights)
+            and bool((sizes <= limits).all())
+        )
+
+    def float32_log_errors(self, sizes: Floats, largest: Floats, terms: Sequence[Array | int]) -> Floats:
+        """Line 14 of "The float32 error bound" in docs/solver.md. The arguments have an entry for each factor."""
+        errors = np.zeros(len(sizes))
+        for k, factor in enumerate(self.factors):
+            assert factor.form.float32 is not None
+            errors = np.maximum(errors, factor.form.float32.log_errors(sizes[:, k], largest[k], terms[k]))
+        return errors + 3.001 * UNIT_ROUNDOFF * (len(self.steps) - len(self.factors))

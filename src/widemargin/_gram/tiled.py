@@ -5,7 +5,7 @@ It takes the rows a *panel* at a time, and a *tile* is one panel's values agains
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from .._compiled.tiles import GROUP, MOST_CANCELLED, PANEL, SUM_ROUNDINGS
 from .._core.arrays import Array, Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup, cached_property
 from ..kernels._choice import FittedKernel
-from ..kernels._form import LOG2_E
+from ..kernels._form import LOG2_E, TINY_EXPONENT, UNIT_ROUNDOFF
 from .base import Float32Gram, Gram
 from .features import SparseRows, dense_features, sparse_features
 from .layout import is_very_wide, read_only
@@ -87,8 +87,8 @@ class Tiling(ABC):
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns: ...
 
     @abstractmethod
-    def terms_per_product(self, operand: Operand, rows: Indices) -> Array | int:
-        """The most non-zero terms in a dot product with each of these rows."""
+    def terms_per_product(self, operand: Operand, rows: Indices) -> Sequence[Array | int]:
+        """For each factor, the most non-zero terms in a total for each of these rows."""
 
     def bounds(self, operand: Operand) -> tuple[Floats, Floats]:
         """The `lengths` and `roundings` of a `Gram` on these rows."""
@@ -145,7 +145,9 @@ class Tiling(ABC):
 
 @dataclass(frozen=True)
 class DenseTiling(Tiling):
-    centre: Floats  # of the program's features
+    # Of the program's features.
+    centre: Floats
+    scales: Floats
 
     def operand(self, X: Matrix) -> Operand:
         return self.operand_of(dense_features(self.program, X))
@@ -157,25 +159,25 @@ class DenseTiling(Tiling):
         with np.errstate(over="ignore", invalid="ignore"):
             for part in spans(len(X), 2**16 // width):
                 scaled = X[part] - self.centre
-                scaled *= program.scales
+                scaled *= self.scales
                 scaled *= scaled
                 if len(program.factors) == 1:
                     sizes[part, 0] = scaled.sum(axis=1)
                 else:
                     sizes[part] = np.add.reduceat(scaled, program.starts[:-1], axis=1)
         cost = sum(factor.form.measure.cost * factor.width + _COST_OF_FORMULA for factor in program.factors)
-        data = (read_only(X), self.centre, program.scales, sizes)
+        data = (read_only(X), self.centre, self.scales, sizes * program.size_weights)
         return Operand(data, sizes, width, cost, partial(dense_workspace, program.room, width))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         scaled = operand.data[0].take(chosen, axis=0)
         scaled -= self.centre
-        scaled *= self.program.scales
-        data = (scaled.astype(dtype, copy=False), operand.sizes.take(chosen, axis=0))
+        scaled *= self.scales
+        data = (scaled.astype(dtype, copy=False), operand.data[-1].take(chosen, axis=0))
         return Columns(data, len(chosen), dtype, operand.cost)
 
-    def terms_per_product(self, operand: Operand, rows: Indices) -> int:
-        return len(self.centre)
+    def terms_per_product(self, operand: Operand, rows: Indices) -> list[int]:
+        return [factor.width for factor in self.program.factors]
 
     @staticmethod
     def _compiled_sweep() -> Callable[..., None]:
@@ -207,7 +209,13 @@ class SparseTiling(Tiling):
             positions = np.searchsorted(self.features, features)
             features = np.where(np.append(self.features, -1)[positions] == features, positions + 1, 0)
         most_lines = min(width, PANEL * int(counts.sum(axis=0).max(initial=0)))
-        data = (starts, read_only(np.ascontiguousarray(features, np.int32)), X.data, most_lines, sizes)
+        data = (
+            starts,
+            read_only(np.ascontiguousarray(features, np.int32)),
+            X.data,
+            most_lines,
+            sizes * self.program.size_weights,
+        )
         return Operand(data, sizes, width, cost, partial(sparse_workspace, self.program.room, width, most_lines))
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
@@ -219,7 +227,7 @@ class SparseTiling(Tiling):
         most = int((starts[stacked + 1] - starts[stacked]).sum())
         own = (np.zeros(1 - -len(stacked) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
         merge_rows(starts, features, values, stacked, *own)
-        return Columns((*own, operand.sizes.take(chosen, axis=0)), len(chosen), dtype, operand.cost)
+        return Columns((*own, operand.data[-1].take(chosen, axis=0)), len(chosen), dtype, operand.cost)
 
     def bounds(self, operand: Operand) -> tuple[Floats, Floats]:
         # A distance d is off by an ulp of the sizes, and is kept only above MOST_CANCELLED of them. A kernel's slope
@@ -238,9 +246,9 @@ class SparseTiling(Tiling):
         dot_rows(starts, features, read_only(values), rows, dense_row, products)
         return products - 0.5 * operand.lengths[rows]
 
-    def terms_per_product(self, operand: Operand, rows: Indices) -> Array:
+    def terms_per_product(self, operand: Operand, rows: Indices) -> list[Array]:
         starts = operand.data[0]
-        return starts[rows + 1] - starts[rows]
+        return [starts[rows + top + 1] - starts[rows + top] for top in range(0, len(starts) - 1, len(operand.sizes))]
 
     @staticmethod
     def _compiled_sweep() -> Callable[..., None]:
@@ -270,7 +278,7 @@ def tile(kernel: FittedKernel, X: Matrix, may_expand: bool = True) -> Tiled | No
             may_be_dense and program.has_distances and X.nnz > _DENSE_DISTANCES_ABOVE * X.shape[0] * X.shape[1]
         )
         tiling, operand = _tile_dense(program, X) if is_dense else _tile_sparse(program, X)
-        if operand.sizes[:, program.expanded].max(initial=0.0) <= 2 * LOG2_E * LONGEST_EXPANDED:
+        if all(operand.sizes[:, k].max() <= 2 * LOG2_E * LONGEST_EXPANDED for k in program.expanded):
             return tiling, operand
     elif not may_be_dense:
         return None
@@ -287,7 +295,7 @@ def _tile_dense(program: Program, X: Matrix) -> Tiled:
                 own = slice(start, start + factor.width)
                 is_distance = factor.form.measure.is_distance
                 centre[own] = median[len(median) // 2, own] if is_distance else X[:, own].sum(axis=0) / len(X)
-    tiling = DenseTiling(program, centre)
+    tiling = DenseTiling(program, centre, program.feature_scales())
     return tiling, tiling.operand_of(X)
 
 
@@ -311,8 +319,13 @@ def sparse_workspace(room: int, features: int, lines: int, coef: Array) -> tuple
 
 # Columns are swept in batches whose data stays in the outer caches.
 _WORK_PER_BATCH = 2**19
-# Past this scaled squared length, float32 kernel values have fewer than about four correct digits.
-_LONGEST_IN_FLOAT32 = 4e3
+# From this cost of a value, mirroring half of a square block is quicker than computing it. It goes by bands of columns.
+_CHEAPEST_MIRRORED, _BAND = 64, 4 * PANEL
+
+
+def _mirror(store: Array, count: int, band: slice, _: ThreadGroup) -> None:
+    for part in spans(count, _BAND)[band.stop // _BAND :]:
+        store[band, part] = store[part, band].T
 
 
 class TiledGram(Gram):
@@ -326,9 +339,17 @@ class TiledGram(Gram):
         return spans(count, max(256, int(_WORK_PER_BATCH / self.cost)))
 
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
-        for part in self._batches(len(columns)):
+        # K[i, j] and K[j, i] have the same bits, so mirroring changes no result.
+        cost = self.cost * store.itemsize / 8 / threads.size**0.5  # Copying gains less from threads or float32.
+        is_large = rows is columns and len(rows) > 2 * _BAND and cost >= _CHEAPEST_MIRRORED
+        is_mirrored = is_large and np.array_equal(slots, np.arange(len(rows)))
+        parts = spans(len(columns), _BAND) if is_mirrored else self._batches(len(columns))
+        for part in parts:
             batch = self._tiling.columns(self._operand, columns[part], self.dtype)
-            self._tiling.fill(self._operand, rows, batch, store, slots[part], threads)
+            own_rows = rows[: part.stop] if is_mirrored else rows
+            self._tiling.fill(self._operand, own_rows, batch, store, slots[part], threads)
+        if is_mirrored:
+            threads.map(partial(_mirror, store, len(rows)), parts[:-1], threads.size)
 
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         for part in self._batches(len(columns)):
@@ -351,25 +372,24 @@ class TiledGram(Gram):
 
     @cached_property
     def _in_float32(self) -> Float32Gram | None:
-        is_safe = self._tiling.program.is_gaussian and self._operand.lengths.max() <= _LONGEST_IN_FLOAT32
+        program = self._tiling.program
+        # A distance between sparse rows cancels more than its bound allows for.
+        is_bounded = not (program.has_distances and isinstance(self._tiling, SparseTiling))
+        is_safe = is_bounded and program.suits_float32(self._operand.sizes)
         return Float32TiledGram(self._tiling, self._operand) if is_safe else None
 
 
 # The line numbers below refer to the derivation in docs/solver.md, "The float32 error bound".
-_UNIT_ROUNDOFF = 2.0**-24
-# Line 4: the relative error of the compiled 2**x.
-_ERROR_OF_EXP2 = 4 * _UNIT_ROUNDOFF
-# Line 6: values below 2**-_TINY_EXPONENT get an absolute bound in place of a relative one.
-_TINY_EXPONENT = 40
-_ERROR_OF_TINY_VALUES = 2.0 ** (1 - _TINY_EXPONENT)
+# Line 6: the absolute bound for tiny values.
+_ERROR_OF_TINY_VALUES = 2.0 ** (1 - TINY_EXPONENT)
 # Line 8: the relative error of a tile's sum, with two roundings to spare.
-ERROR_OF_SUMS = (SUM_ROUNDINGS + 2) * _UNIT_ROUNDOFF
+ERROR_OF_SUMS = (SUM_ROUNDINGS + 2) * UNIT_ROUNDOFF
 # Line 10: up to this typical error, the spare roundings cover the rounding of the bound's own sums.
 _MOST_TYPICAL_ERROR = 1 / 16
 
 
 class Float32TiledGram(TiledGram, Float32Gram):
-    """The Gaussian kernel as 2**(x.z - |x|^2/2 - |z|^2/2) in float32, on scaled rows."""
+    """In float32, a weighted sum of one or more kernels that each have a `Float32Bound`."""
 
     @cached_property
     def _typical_error(self) -> float:
@@ -383,21 +403,20 @@ class Float32TiledGram(TiledGram, Float32Gram):
 
     def error_bounds(self, rows: Indices, magnitudes: Floats, total: float) -> Floats:
         relative = np.maximum(self._relative_errors(rows), self._typical_error)
-        return error_bounds(relative, np.abs(magnitudes), total)
+        # Line 14: each factor's tiny values count by its weight, and K(x, x) is the sum of the weights.
+        weight = 1.0 if len(self._tiling.program.steps) == 1 else 2 * self.lengths[0] ** 2
+        return error_bounds(relative, np.abs(magnitudes), weight * total)
 
     def _relative_errors(self, rows: Indices) -> Floats:
-        return float32_errors(self._tiling, self._operand, rows, self._operand.lengths.max())
+        return float32_errors(self._tiling, self._operand, rows, self._operand.sizes.max(axis=0))
 
 
-def float32_errors(tiling: Tiling, operand: Operand, rows: Indices, longest: float) -> Floats:
-    """Each row's r of line 7, against columns of squared length up to `longest`. It is at least 1 if there is none."""
-    own = np.sqrt(operand.lengths[rows])
-    other = np.minimum(np.sqrt(longest), own + np.sqrt(2.0 * _TINY_EXPONENT))  # line 6
-    roundings = tiling.terms_per_product(operand, rows) + 3
-    first_order = _UNIT_ROUNDOFF * (roundings * own * other + 1.5 * (own**2 + other**2))
-    exponent_error = first_order / np.maximum(1 - roundings * _UNIT_ROUNDOFF, 1e-9)  # line 3
-    # Any error above 1/2 gives no bound, so capping the exponent's loses nothing and avoids overflow.
-    relative = np.expm1(np.log(2.0) * np.minimum(exponent_error, 0.75) + _ERROR_OF_EXP2)  # line 5
+def float32_errors(tiling: Tiling, operand: Operand, rows: Indices, largest: Floats | float) -> Floats:
+    """Each row's r of line 7, against columns of sizes up to `largest`. It is at least 1 if there is none."""
+    terms = tiling.terms_per_product(operand, rows)
+    log_errors = tiling.program.float32_log_errors(operand.sizes[rows], np.atleast_1d(largest), terms)
+    # Any error above 1/2 gives no bound, so capping its logarithm loses nothing and avoids overflow.
+    relative = np.expm1(np.minimum(log_errors, 0.5))  # line 5
     return relative / (1 - relative)
 
 

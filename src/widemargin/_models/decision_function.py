@@ -16,7 +16,7 @@ from .._core.labels import class_pairs
 from .._core.threads import ThreadGroup, cached_property
 from .._gram.blockwise import add_block, blas_limit, blocks, values_per_block
 from .._gram.layout import arrange
-from .._gram.tiled import Columns, Operand, TiledGram, Tiling, tile
+from .._gram.tiled import Columns, Operand, Tiling, tile
 from .._gram.weights import SparseWeights, linear_scores, weight_vectors
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
@@ -83,7 +83,7 @@ class Expansion:
         tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) and count else None
         if tiled is None:
             return None
-        expansion_rounding = EPSILON * np.abs(self.coef * TiledGram(*tiled).roundings).max()
+        expansion_rounding = EPSILON * np.abs(self.coef * tiled[0].bounds(tiled[1])[1]).max()
         if tiled[0].program.expanded and 0 < _MOST_EXPANSION_ROUNDING * self.tol < expansion_rounding:
             tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
         tiling, operand = tiled
@@ -112,7 +112,7 @@ class Expansion:
 
     def _suits_float32(self, tiling: Tiling, operand: Operand) -> bool:
         is_large, is_in_range = len(self.support) >= _FEWEST_VECTORS_FOR_FLOAT32, 1e-20 < np.abs(self.coef).max() < 1e20
-        return is_large and is_in_range and TiledGram(tiling, operand).in_float32() is not None
+        return is_large and is_in_range and tiling.program.is_gaussian and tiling.program.suits_float32(operand.sizes)
 
     def _probe(self) -> Samples:
         return self.vectors[np.linspace(0, len(self.support) - 1, _PROBE_ROWS).astype(np.intp)]

@@ -7,12 +7,11 @@ the row's distance from the origin.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import Array, Floats
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -20,6 +19,12 @@ if TYPE_CHECKING:
 
 LOG2_E = math.log2(math.e)
 PARAMETERS = 3
+# The line numbers below refer to "The float32 error bound" in docs/solver.md.
+UNIT_ROUNDOFF = 2.0**-24
+# Line 6: values below 2**-TINY_EXPONENT get an absolute bound in place of a relative one.
+TINY_EXPONENT = 40
+# Line 13: past this distance, every kernel that `float32_of_distance` serves is that small.
+_TINY_DISTANCE = 34.0
 
 # From a column's two values and the total so far, to the new total.
 Accumulate: TypeAlias = "Callable[[Value, Value, Value], Value]"
@@ -87,13 +92,36 @@ def scaled_differences(sizes: Floats) -> Floats:
     return 1 + np.sqrt(sizes)
 
 
-@dataclass(frozen=True, eq=False)
-class CompiledForm:
+class Float32Bound(NamedTuple):
+    """What lets a kernel with values in [0, 1] be computed in float32."""
+
+    # Past this size the bound would be too wide to help.
+    largest_size: float
+    # From some rows' sizes, the largest size of a column, and the number of terms in each row's total,
+    # to a bound on the error of the logarithm of any of the row's values that is not tiny.
+    log_errors: Callable[[Floats, float, "Array | int"], Floats]
+
+
+def float32_of_distance(rate: float, is_euclidean: bool) -> Float32Bound | None:
+    """Line 13: for a kernel of D = rate * |x - z| whose logarithm changes no faster than D does."""
+
+    def log_errors(sizes: Floats, largest: float, terms: "Array | int") -> Floats:
+        own = rate * np.sqrt(sizes if is_euclidean else terms * sizes)
+        first_order = UNIT_ROUNDOFF * (2 * own + (terms + 7) * _TINY_DISTANCE + 10)
+        return first_order / np.maximum(1 - (terms + 7) * UNIT_ROUNDOFF, 1e-9)
+
+    # At any other rate, the differences that matter could underflow or overflow when they are squared.
+    return Float32Bound((1e3 / rate) ** 2, log_errors) if 1e-7 < rate < 1e7 else None
+
+
+class CompiledForm(NamedTuple):
     measure: Measure
     formula: Formula
     parameters: tuple[float, ...] = ()  # at most PARAMETERS
     # Columns are multiplied by this first. A column whose scale is zero is left out.
     scale: float | Floats = 1.0
+    # Sizes reach the formula multiplied by this.
+    size_weight: float = 1.0
     is_centred: bool = False
     has_unit_rows: bool = False
     # Whether the formula stays accurate on a total that is taken from stored dot products. It then reads no sizes,
@@ -103,3 +131,4 @@ class CompiledForm:
     # and is computed to within about `roundings` units in the last place of that.
     lengths: Callable[[Floats], Floats] = at_most_one
     roundings: Callable[[Floats], Floats] = one_rounding
+    float32: Float32Bound | None = None

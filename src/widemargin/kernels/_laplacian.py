@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from .._core.arrays import Floats, Matrix
 from ._base import Elementary, gamma_for, gamma_or_gammas
 from ._distances import decay_range, scaled_columns
-from ._form import CompiledForm, Measure, decay, register_measure, scaled_differences
+from ._form import CompiledForm, Measure, decay, float32_of_distance, register_measure, scaled_differences
 
 if TYPE_CHECKING:
     from .._compiled.vectors import Value
@@ -45,8 +45,18 @@ class Laplacian(Elementary, name="laplacian"):
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         if isinstance(self.gamma, tuple):
             scale = np.array(self.gamma)
-            return CompiledForm(_ABSOLUTE_DISTANCE, decay, (1.0,), scale, is_centred=True, roundings=scaled_differences)
-        return CompiledForm(_ABSOLUTE_DISTANCE, decay, (self.gamma,))
+            return CompiledForm(
+                _ABSOLUTE_DISTANCE,
+                decay,
+                (1.0,),
+                scale,
+                is_centred=True,
+                roundings=scaled_differences,
+                float32=float32_of_distance(1.0, is_euclidean=False),
+            )
+        return CompiledForm(
+            _ABSOLUTE_DISTANCE, decay, (self.gamma,), float32=float32_of_distance(self.gamma, is_euclidean=False)
+        )
 
     def _gamma_range(self, X: Matrix, weights: Floats) -> tuple[float, float]:
         return decay_range(_distances(X, X), weights)

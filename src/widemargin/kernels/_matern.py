@@ -9,7 +9,7 @@ import numpy as np
 from .._core.arrays import Floats, Matrix
 from ._base import Elementary, check_gamma, gamma_for
 from ._distances import MOST_CANCELLED, squared_decay_range, squared_distances
-from ._form import LOG2_E, SQUARED_DISTANCE, CompiledForm, formula
+from ._form import LOG2_E, SQUARED_DISTANCE, CompiledForm, float32_of_distance, formula
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -54,7 +54,8 @@ class Matern(Elementary, name="matern"):
         # A relative error e in r moves the kernel by r K'(r) e, which is less than e.
         # At nu = 0.5 its slope in the squared distance has no bound, so that must not come from dot products.
         parameters = (4 * self.nu * self.gamma, *_COEFFICIENTS[self.nu])
-        return CompiledForm(SQUARED_DISTANCE, _matern, parameters, suits_stored_products=self.nu > 0.5)
+        float32 = float32_of_distance(parameters[0] ** 0.5, is_euclidean=True)
+        return CompiledForm(SQUARED_DISTANCE, _matern, parameters, suits_stored_products=self.nu > 0.5, float32=float32)
 
     def _gamma_range(self, X: Matrix, weights: Floats) -> tuple[float, float]:
         return squared_decay_range(X, weights)

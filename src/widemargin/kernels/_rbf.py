@@ -7,10 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.arrays import Floats, Matrix
+from .._core.arrays import Array, Floats, Matrix
 from ._base import Elementary, gamma_for, gamma_or_gammas
 from ._distances import cancelled_in_exponent, scaled_columns, squared_decay_range, squared_distances
-from ._form import LOG2_E, PRODUCT, SQUARED_DISTANCE, CompiledForm, decay, formula, scaled_differences
+from ._form import (
+    LOG2_E,
+    PRODUCT,
+    SQUARED_DISTANCE,
+    TINY_EXPONENT,
+    UNIT_ROUNDOFF,
+    CompiledForm,
+    Float32Bound,
+    decay,
+    formula,
+    scaled_differences,
+)
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -19,8 +30,22 @@ if TYPE_CHECKING:
 
 @formula
 def gaussian(entries: "Entries") -> "Value":
-    """2**(x.z - |x|^2/2 - |z|^2/2)"""
-    return entries.exp2(entries.sizes.times_plus(-0.5, entries.total))
+    """2**(x.z - |x|^2/2 - |z|^2/2), from sizes that are already halved and negated."""
+    return entries.exp2(entries.total + entries.sizes)
+
+
+def _float32_log_errors(sizes: Floats, largest: float, terms: "Array | int") -> Floats:
+    """Lines 3 to 6 of "The float32 error bound" in docs/solver.md."""
+    own = np.sqrt(sizes)
+    other = np.minimum(np.sqrt(largest), own + np.sqrt(2.0 * TINY_EXPONENT))
+    roundings = terms + 3
+    first_order = UNIT_ROUNDOFF * (roundings * own * other + 1.5 * (own**2 + other**2))
+    return np.log(2.0) * first_order / np.maximum(1 - roundings * UNIT_ROUNDOFF, 1e-9) + _ERROR_OF_EXP2
+
+
+_ERROR_OF_EXP2 = 4 * UNIT_ROUNDOFF
+# Past this scaled squared length, float32 kernel values have fewer than about four correct digits.
+_IN_FLOAT32 = Float32Bound(4e3, _float32_log_errors)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -62,7 +87,16 @@ class RBF(Elementary, name="rbf"):
         if may_expand:
             # The three terms of the exponent cancel, and each is rounded at the size of the row's squared length.
             scale = np.sqrt(2 * LOG2_E * gamma)
-            return CompiledForm(PRODUCT, gaussian, (), scale, is_centred=True, roundings=lambda sizes: 1 + sizes)
+            return CompiledForm(
+                PRODUCT,
+                gaussian,
+                (),
+                scale,
+                -0.5,
+                is_centred=True,
+                roundings=lambda sizes: 1 + sizes,
+                float32=_IN_FLOAT32,
+            )
         if gamma.ndim:
             scale = np.sqrt(gamma)
             return CompiledForm(SQUARED_DISTANCE, decay, (1.0,), scale, is_centred=True, roundings=scaled_differences)
