@@ -156,8 +156,8 @@ class SVC(KernelClassifier):
     C : float, default=1.0
         The price of a margin violation. ``inf`` is the hard margin.
     kernel : str or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "precomputed", an object from
-        `widemargin.kernels`, or a function of two matrices that returns their kernel values.
+        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "matern", "tanimoto", "chi2", "precomputed",
+        an object from `widemargin.kernels`, or a function of two matrices that returns their kernel values.
     degree : int, default=3
         The polynomial kernel's degree.
     gamma : "scale", "auto" or float, default="scale"

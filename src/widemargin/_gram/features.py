@@ -21,7 +21,7 @@ class SparseRows(NamedTuple):
 
 def dense_features(program: Program, X: Matrix) -> Floats:
     """The columns that each factor reads, side by side."""
-    program.check_rows(X)
+    program.kernel._check_rows(X, None)
     if (columns := program.feature_columns()) is not None:
         X = X[:, columns] if sp.issparse(X) else X.take(columns, axis=1)
     if not any(factor.form.has_unit_rows for factor in program.factors):
@@ -34,7 +34,7 @@ def dense_features(program: Program, X: Matrix) -> Floats:
 def sparse_features(program: Program, X: Matrix) -> SparseRows:
     """Each factor's scaled columns, along the diagonal of a matrix with a block of rows for each factor."""
     X, blocks = as_sparse(X), []
-    program.check_rows(X)
+    program.kernel._check_rows(X, None)
     for factor in program.factors:
         own = X if factor.columns is None else as_sparse(X[:, factor.columns])
         own = unit_rows(own) if factor.form.has_unit_rows else own

@@ -8,11 +8,10 @@ import numpy as np
 
 from .._compiled.sweeps import ADD, FROM_DISTANCE, FROM_PRODUCT, MULTIPLY, TILE_ROOM, Steps
 from .._compiled.tiles import PANEL
-from .._core.arrays import Array, Floats, Indices, Matrix
+from .._core.arrays import Array, Floats, Indices
 from ..kernels._choice import FittedKernel, is_builtin
 from ..kernels._composite import Chain, OnColumns, Sum
 from ..kernels._form import FORMULAS, MEASURES, PARAMETERS, UNIT_ROUNDOFF, CompiledForm
-from ..kernels._normal_form import narrowed_to
 from ..kernels._rbf import gaussian
 
 # In float32, a weight must stay within this factor of 1, clear of overflow and of slow subnormal numbers.
@@ -40,7 +39,7 @@ class Program:
     """
 
     def __init__(self, kernel: FittedKernel, width: int, may_expand: bool) -> None:
-        self._width, self._may_expand = width, may_expand
+        self.kernel, self._width, self._may_expand = kernel, width, may_expand
         self.factors: list[Factor] = []
         # The operation, the target tile, the operand, and the parameters or weights.
         self.steps: list[tuple[int, int, int, tuple[float, ...]]] = []
@@ -63,7 +62,7 @@ class Program:
         if not is_builtin(kernel):
             raise TypeError(f"The kernel {type(kernel).__name__} has no compiled form.")
         if isinstance(kernel, OnColumns):
-            return self._add(kernel.kernel, narrowed_to(kernel, columns), tile)
+            return self._add(kernel.kernel, kernel._among(columns), tile)
         if not isinstance(kernel, Chain):
             self._add_factor(kernel, columns, tile)
             return 1.0
@@ -109,10 +108,6 @@ class Program:
     def feature_scales(self) -> Floats:
         """Each feature's scale."""
         return np.concatenate([np.full(factor.width, factor.scale) for factor in self.factors])
-
-    def check_rows(self, X: Matrix) -> None:
-        for factor in self.factors:
-            factor.kernel._check_rows(X, factor.columns)
 
     def bounds(self, sizes: Floats, more_roundings: Floats | None = None) -> tuple[Floats, Floats]:
         """Each row's length and roundings, as `CompiledForm` defines them. A factor may have `more_roundings`.

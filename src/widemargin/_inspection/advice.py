@@ -1,5 +1,6 @@
 """The usual reasons for a poor model, in plain words."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import scipy.sparse as sp
 
 from .._core.arrays import Floats, Samples, count_rows, to_dense
 from .._core.text import printable
-from ..kernels import RBF, Laplacian, Linear
-from ..kernels._choice import FittedKernel, is_builtin
+from ..kernels import Linear
+from ..kernels._choice import FittedKernel, is_builtin, is_for_counts, is_radial
+from ..kernels._normal_form import factors_of
 from .audit import AuditData
 from .diagnosis import Diagnosis
 from .families import family, has_l1_penalty, has_squared_loss, is_one_class, is_regression
@@ -117,36 +119,41 @@ def _about_one_class(model: Any, data: AuditData, whole: Diagnosis) -> list[str]
 
 def about_overfitting(kernel: FittedKernel, X: Samples, least_sum: float = _LEAST_KERNEL_SUM) -> list[str]:
     count = count_rows(X)
-    if type(kernel) not in (RBF, Laplacian) or count < _FEWEST_ROWS:
+    if not is_radial(kernel) or count < _FEWEST_ROWS:
         return []
     neighbours = X[:: 1 + count // _SAMPLE_NEIGHBOURS]
-    values = kernel(neighbours[:: 1 + neighbours.shape[0] // _SAMPLE_ROWS], neighbours)
+    values = kernel(neighbours[:: 1 + neighbours.shape[0] // _SAMPLE_ROWS], neighbours) / kernel(X[:1])
     # A row's copies, itself among them, tell nothing of how the model treats a new row.
     kernel_sum = float(np.median(np.where(values < 1 - 1e-9, values, 0.0).sum(axis=1))) * count / neighbours.shape[0]
     if kernel_sum >= least_sum or (values >= 1 - 1e-9).sum(axis=1).mean() > 5:
         return []
+    gamma = getattr(kernel, "gamma", None)
+    cause = f"gamma={gamma:.3g} is" if isinstance(gamma, Real) else "The kernel's gammas are"
     return [
-        f"gamma={kernel.gamma:.3g} is so large that the model memorises: a typical row's kernel values against all "
+        f"{cause} so large that the model memorises: a typical row's kernel values against all "
         f"the others add up to {kernel_sum:.2g}, so a new row gets little but the intercept. Lower gamma, or use "
         "gamma='scale'."
     ]
 
 
 def about_scales(kernel: FittedKernel, X: Samples, names: Any) -> list[str]:
+    """Only columns that one kernel reads together can drown each other, and not if each has its own gamma."""
     if not is_builtin(kernel):
         return []
     spreads = _spreads(X)
-    varying = np.flatnonzero(spreads > 0)
-    if len(varying) < 2:
-        return []
-    widest, typical = varying[spreads[varying].argmax()], np.quantile(spreads[varying], 0.25, method="lower")
-    if spreads[widest] <= _WIDEST_SCALE_RATIO * typical:
-        return []
-    name = f"column {widest}" if names is None else f"column '{printable(names[widest])}'"
-    return [
-        f"The columns are on very different scales: {name} spans {spreads[widest]:.3g}, while a quarter of them span "
-        f"{typical:.3g} or less, and hardly count. Scale them first, with StandardScaler in a Pipeline."
-    ]
+    for part, columns in factors_of(kernel):
+        varying = np.flatnonzero(spreads > 0) if columns is None else columns[spreads[columns] > 0]
+        if len(varying) < 2 or isinstance(getattr(part, "gamma", None), tuple):
+            continue
+        widest, typical = varying[spreads[varying].argmax()], np.quantile(spreads[varying], 0.25, method="lower")
+        if spreads[widest] > _WIDEST_SCALE_RATIO * typical:
+            name = f"column {widest}" if names is None else f"column '{printable(names[widest])}'"
+            scaler = "MinMaxScaler" if is_for_counts(kernel) else "StandardScaler"
+            return [
+                f"The columns are on very different scales: {name} spans {spreads[widest]:.3g}, while a quarter of "
+                f"them span {typical:.3g} or less, and hardly count. Scale them first, with {scaler} in a Pipeline."
+            ]
+    return []
 
 
 def _spreads(X: Samples) -> Floats:

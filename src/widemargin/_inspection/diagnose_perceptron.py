@@ -36,8 +36,9 @@ from .._kernel_svm.solution import SolverSettings
 from .._kernel_svm.solver import solve
 from .._linear_svm.problem import LinearGoal, LinearSolution, linear_classification
 from .._linear_svm.solver import solve_linear
-from ..kernels import RBF, Laplacian, Linear
-from ..kernels._choice import FittedKernel, Precomputed, is_builtin, is_indefinite
+from ..kernels import Linear
+from ..kernels._choice import FittedKernel, Precomputed, is_builtin, is_indefinite, is_radial
+from ..kernels._normal_form import factors_of
 from .advice import about_overfitting, about_scales
 from .diagnosis import PerceptronDiagnosis
 
@@ -177,8 +178,9 @@ class HardMarginSolver:
         if type(self._kernel) is Linear:
             return self._in_primal(signs)
         separable, margin = self._in_dual(signs)
-        # These kernels separate any distinct rows, however thin the margin.
-        return (True if type(self._kernel) in (RBF, Laplacian) and self._kernel.gamma else separable), margin
+        # A radial kernel on every column separates any distinct rows, however thin the margin.
+        reads_all = (columns is None and np.all(part.gamma) for part, columns in factors_of(self._kernel))
+        return (True if is_radial(self._kernel) and any(reads_all) else separable), margin
 
     @cached_property
     def _first_copy(self) -> Indices:

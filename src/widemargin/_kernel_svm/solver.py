@@ -1,6 +1,7 @@
 """Solve one dual of any size to a KKT gap that holds in float64.
 
-Large RBF problems are solved in float32 first. Then comes the *finish*: every score whose error bound could
+Large problems with a radial kernel may be solved in float32 first.
+Then comes the *finish*: every score whose error bound could
 reach the margin is recomputed in float64, and the solver goes on in float64 if the gap is still too wide.
 """
 

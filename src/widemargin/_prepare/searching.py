@@ -12,6 +12,7 @@ from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._tuning.svc_cv import SVCCV
 from .._tuning.svr_cv import SVRCV
+from ..kernels._choice import has_free_gamma
 from .model import Tuning
 from .splitting import folds, sample
 
@@ -27,7 +28,7 @@ def searchable(estimator: Any, fixed: Collection[str]) -> list[str]:
     """The parameters to search: those that the estimator has and the user did not fix."""
     parameters = estimator.get_params()
     names = [name for name in ("C", "nu") if name in parameters][:1]
-    names += ["gamma"] * (parameters.get("kernel", "linear") not in ("linear", "cosine"))
+    names += ["gamma"] * has_free_gamma(parameters.get("kernel"))
     if not (free := [name for name in names if name not in fixed]):
         cause = f"{' and '.join(names)} already set" if names else f"{type(estimator).__name__} has no C, nu or gamma"
         raise ValueError(f"--tune has nothing to search: {cause}.")

@@ -15,6 +15,7 @@ from .._prepare import scoring
 from .._prepare.bare import BareModel
 from .._prepare.explanations import label_of
 from .._prepare.model import PreparedModel
+from ..kernels._choice import has_free_gamma
 from . import figures
 from .influence import column_influence, row_classes, row_influence
 
@@ -155,7 +156,7 @@ def _about(model: PreparedModel, sources: Sources) -> list[tuple[str, str]]:
     estimator = innermost(model.estimator)
     settings = {name: value for name in _SETTINGS if (value := getattr(estimator, name, None)) is not None}
     kernel = settings.get("kernel")
-    unused = {"degree": kernel != "poly", "gamma": kernel in ("linear", "cosine")}
+    unused = {"degree": kernel != "poly", "gamma": not has_free_gamma(kernel)}
     shown = (
         f"{name} = {scoring.number(value, 3) if isinstance(value, float) else clipped(value)}"
         for name, value in settings.items()

@@ -28,6 +28,7 @@ def gamma_grid(gammas: Any, kernel: FittedKernel, X: Matrix, weights: Floats) ->
     """A range that covers those of all the parts whose gamma is None."""
     if not isinstance(gammas, Integral):
         return np.array(gammas, np.float64)
+    kernel._check_rows(X, None)
     rows = _sample(weights)
     X, weights = X[rows], weights[rows]
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):

@@ -36,6 +36,8 @@ class Kernel:
         kernel = self._for_columns(X.shape[1], names[0] if names else None)
         if len(names) == 2 and names[0] != names[1] and self._for_columns(X.shape[1], names[1]) != kernel:
             raise ValueError("X and Z have the kernel's columns in different places; give both the same order.")
+        kernel._check_rows(X, None)
+        kernel._check_rows(Z, None)
         return kernel._values(X, Z)
 
     def __add__(self, other: "Kernel") -> "Kernel":
@@ -117,6 +119,9 @@ class Kernel:
         """The plain float64 form, on which `certify` rests. It shares no code with the compiled form."""
         raise NotImplementedError
 
+    def _check_rows(self, X: Matrix, columns: Indices | None) -> None:
+        """Refuse values in these columns of X for which the kernel is not defined."""
+
     def _for_columns(self, count: int, names: Sequence[Any] | None) -> Self:
         """This kernel with every column given by its place, once it is checked against the data's columns."""
         return self
@@ -142,9 +147,6 @@ class Elementary(Kernel):
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         """With `may_expand`, a distance may be taken from dot products."""
         raise TypeError(f"The kernel {type(self).__name__} has no compiled form.")
-
-    def _check_rows(self, X: Matrix, columns: Indices | None) -> None:
-        """Refuse values in these columns of X for which the kernel is not defined."""
 
     @property
     def _is_indefinite(self) -> bool:

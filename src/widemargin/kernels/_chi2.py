@@ -42,7 +42,7 @@ class Chi2(Elementary, name="chi2"):
         check_gamma(self.gamma)
 
     def _values(self, X: Matrix, Z: Matrix) -> Floats:
-        return np.exp(-gamma_for(self.gamma, X) * self._distances(X, Z))
+        return np.exp(-gamma_for(self.gamma, X) * _distances(X, Z))
 
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         # No term is negative, so the sum cancels nothing.
@@ -59,21 +59,20 @@ class Chi2(Elementary, name="chi2"):
             )
 
     def _gamma_range(self, X: Matrix, weights: Floats) -> tuple[float, float]:
-        return decay_range(self._distances(X, X), weights)
+        return decay_range(_distances(X, X), weights)
 
-    def _distances(self, X: Matrix, Z: Matrix) -> Floats:
-        self._check_rows(X, None)
-        self._check_rows(Z, None)
-        if not sp.issparse(X):
-            return _dense_distances(X, Z)
-        # A few rows of X use few columns. In any other column, a value of Z is its own term.
-        distances = np.empty((X.shape[0], Z.shape[0]))
-        for part in spans(X.shape[0], 8):
-            used = np.unique(X[part].indices)
-            distances[part] = _dense_distances(_dense_columns(X[part], used), _dense_columns(Z, used))
-            others = sp.csr_array((np.where(np.isin(Z.indices, used), 0.0, Z.data), Z.indices, Z.indptr), Z.shape)
-            distances[part] += others.sum(axis=1)
-        return distances
+
+def _distances(X: Matrix, Z: Matrix) -> Floats:
+    if not sp.issparse(X):
+        return _dense_distances(X, Z)
+    # A few rows of X use few columns. In any other column, a value of Z is its own term.
+    distances = np.empty((X.shape[0], Z.shape[0]))
+    for part in spans(X.shape[0], 8):
+        used = np.unique(X[part].indices)
+        distances[part] = _dense_distances(_dense_columns(X[part], used), _dense_columns(Z, used))
+        others = sp.csr_array((np.where(np.isin(Z.indices, used), 0.0, Z.data), Z.indices, Z.indptr), Z.shape)
+        distances[part] += others.sum(axis=1)
+    return distances
 
 
 def _dense_columns(X: Matrix, columns: Indices) -> Floats:

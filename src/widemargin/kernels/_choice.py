@@ -53,8 +53,17 @@ def choose_kernel(kernel: Any, degree: int, coef0: float, gamma: Callable[[], fl
     return with_gamma(named_kernel(kernel, degree, coef0), gamma)
 
 
+def _parts(kernel: Any) -> list[Any]:
+    """Of a kernel or its name. An unknown name has none, and is left for the estimator to refuse."""
+    return elementary_parts(BUILTIN[kernel]() if isinstance(kernel, str) and kernel in BUILTIN else kernel)
+
+
 def has_free_gamma(kernel: Any) -> bool:
-    return any(getattr(part, "gamma", 0.0) is None for part in elementary_parts(kernel))
+    return any(getattr(part, "gamma", 0.0) is None for part in _parts(kernel))
+
+
+def is_for_counts(kernel: Any) -> bool:
+    return any(part._is_for_counts for part in _parts(kernel))
 
 
 def is_indefinite(kernel: FittedKernel) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._core.arrays import Floats, Matrix
+from .._core.arrays import Floats, Indices, Matrix
 from ._base import BUILTIN, Kernel, short_number, value_text
 
 
@@ -42,8 +42,9 @@ class Chain(Kernel):
             raise TypeError(f"k1 or k2 must be a kernel; got {k1!r} and {k2!r}.")
 
     @classmethod
-    def of(cls, parts: Sequence[Any]) -> Any:
-        return reduce(cls, parts)
+    def of(cls, parts: Sequence[Any]) -> Self:
+        start = cls(parts[0], parts[1])
+        return start._having((*start.parts, *map(cls._checked, parts[2:])))
 
     @staticmethod
     def _checked(part: Any) -> Any:
@@ -79,6 +80,11 @@ class Chain(Kernel):
     def _values(self, X: Matrix, Z: Matrix) -> Floats:
         values = (part._values(X, Z) if isinstance(part, Kernel) else part for part in self.parts)
         return reduce(type(self)._operator, values)
+
+    def _check_rows(self, X: Matrix, columns: Indices | None) -> None:
+        for part in self.parts:
+            if isinstance(part, Kernel):
+                part._check_rows(X, columns)
 
     def _for_columns(self, count: int, names: Sequence[Any] | None) -> Self:
         return self._changed(lambda part: part._for_columns(count, names))
@@ -144,6 +150,14 @@ class OnColumns(Kernel):
 
     def _values(self, X: Matrix, Z: Matrix) -> Floats:
         return self.kernel._values(X[:, list(self.columns)], Z[:, list(self.columns)])
+
+    def _among(self, columns: Indices | None) -> Indices:
+        """The data's columns that it reads, when it is itself given only `columns`."""
+        own = np.array(self.columns, np.intp)
+        return own if columns is None else columns[own]
+
+    def _check_rows(self, X: Matrix, columns: Indices | None) -> None:
+        self.kernel._check_rows(X, self._among(columns))
 
     def _for_columns(self, count: int, names: Sequence[Any] | None) -> Self:
         places = tuple(_place(column, count, names) for column in self.columns)

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._core.arrays import Indices
 from ._composite import Chain, OnColumns, Product, Sum, is_builtin
 
@@ -26,16 +24,10 @@ class Term(NamedTuple):
     factors: tuple[Factor, ...]
 
 
-def narrowed_to(kernel: OnColumns, columns: Indices | None) -> Indices:
-    """The data's columns that `kernel` reads, when it is itself given only `columns`."""
-    own = np.array(kernel.columns, np.intp)
-    return own if columns is None else columns[own]
-
-
 def factors_of(kernel: Any, columns: Indices | None = None) -> Iterator[Factor]:
     """Each elementary kernel, from left to right."""
     if isinstance(kernel, OnColumns):
-        yield from factors_of(kernel.kernel, narrowed_to(kernel, columns))
+        yield from factors_of(kernel.kernel, kernel._among(columns))
     elif isinstance(kernel, Chain):
         for part in kernel.parts:
             yield from factors_of(part, columns)
@@ -55,7 +47,7 @@ def elementary_parts(kernel: Any) -> list[Any]:
 def normal_form(kernel: Any, columns: Indices | None = None) -> list[Term]:
     """The terms that add up to the kernel. A product of sums has as many as the product of their lengths."""
     if isinstance(kernel, OnColumns):
-        return normal_form(kernel.kernel, narrowed_to(kernel, columns))
+        return normal_form(kernel.kernel, kernel._among(columns))
     if isinstance(kernel, Sum):
         return [term for part in kernel.parts for term in normal_form(part, columns)]
     if isinstance(kernel, Product):

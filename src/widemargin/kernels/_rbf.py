@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -73,6 +73,12 @@ class RBF(Elementary, name="rbf"):
         if isinstance(self.gamma, tuple):
             return tuple(map(_width, self.gamma))
         return None if self.gamma is None else _width(self.gamma)
+
+    def set_params(self, **params: Any) -> Self:
+        """Change ``gamma``, or ``sigma``."""
+        if "sigma" in params:
+            params["gamma"] = RBF(params.get("gamma"), sigma=params.pop("sigma")).gamma
+        return super().set_params(**params)
 
     def _values(self, X: Matrix, Z: Matrix) -> Floats:
         gamma = gamma_for(self.gamma, X)
