@@ -281,3 +281,25 @@ def test_help_loads_no_numpy():
     result = subprocess.run(line, capture_output=True, text=True, check=True)
     assert "--target" in result.stdout
     assert "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "tanimoto"])
+def test_a_kernel_for_counts_gets_numbers_in_the_unit_range(run, shop, kernel):
+    shop.assign(Day=pd.date_range("2020-01-01", periods=len(shop), freq="5D")).to_csv("shop.csv", index=False)
+    run(f"train shop.csv --target Code --kernel {kernel} --tune -o model.wm")
+    model, rows = load("model.wm"), pd.read_csv("shop.csv", parse_dates=["Day"])
+    X, sizes = model.transform(rows), rows["Size"]
+    assert (X.min(axis=0) == 0).all() and (X.max(axis=0) == 1).all()
+    np.testing.assert_allclose(X[:, 0], (sizes - sizes.min()) / (sizes.max() - sizes.min()), atol=1e-12)
+    assert model.transform(rows[:2].assign(Size=[-1e6, 1e6]))[:, 0].tolist() == [0, 1]
+    assert ("gamma" in model.tuning.best_params_) == (kernel == "chi2")
+
+
+def test_a_sparse_file_with_negative_values_suits_chi2(run):
+    Path("rows.txt").write_text("".join(f"{k % 2} {1 + k % 2}:{k - 9} {3 + k % 11}:2\n" for k in range(40)))
+    Path("new.txt").write_text("0 1:-99 3:-5\n1 2:99\n")
+    assert "scaled to [0, 1]" in run("train rows.txt --kernel chi2 -o model.wm")
+    vectors = load("model.wm").estimator.support_vectors_
+    assert (vectors.min(), vectors.max()) == (0, 1)
+    run("predict model.wm new.txt -o predicted.csv")
+    assert len(pd.read_csv("predicted.csv")) == 2

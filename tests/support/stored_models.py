@@ -18,6 +18,8 @@ from widemargin._formats.wm.archive import FORMAT_VERSION
 from widemargin._prepare.model import PreparedModel, Tuning
 from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
 from widemargin._prepare.target import Target
+from widemargin.kernels import RBF, Laplacian, Linear, Matern, Tanimoto
+from widemargin.kernels._choice import is_for_counts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -42,6 +44,8 @@ INPUTS = {"dense": X, "sparse": SPARSE, "frame": FRAME, "gram": X @ X.T, "table"
 def prepared(estimator, rows=TABLE, is_regression=False, tuning=None):
     roles = {} if sp.issparse(rows) else {"size": "number", "soil": "category", "planted": "date", "note": "text"}
     preparation = ColumnPreparation.fit(rows, roles) if roles else MatrixPreparation.fit(rows)
+    if is_for_counts(getattr(estimator, "kernel", None)):
+        preparation = preparation.in_unit_range(rows)
     y = 100 + 5 * VALUES if is_regression else NAMES.astype(object)
     target = Target("y", "regression").scaled_to(y) if is_regression else Target.of_classes("y", pd.Series(y))
     estimator.fit(preparation.transform(rows), target.encode(y))
@@ -54,14 +58,18 @@ def streamed(perceptron):
 
 _TUNING = Tuning({"C": 1.0}, 0.75, {"param_C": np.ones(1), "mean_test_score": np.array([0.75])}, "accuracy", 5, 36)
 
+_SUM = 0.6 * RBF([0.5, 0.0, 2.0]) + (Laplacian([1.0, 0.25]) * Matern(2.5)).on(["$", "length"]) * 0.4
+
 # name: (the input that it takes, how it is made)
 CASES = {
     "svc": ("frame", lambda: wm.SVC(probability=True, random_state=np.random.RandomState(1)).fit(FRAME, NAMES)),
     "svc-sparse": ("sparse", lambda: wm.SVC(kernel="poly", coef0=1, class_weight={0: 2.5}).fit(SPARSE, THREE)),
     "svc-linear": ("dense", lambda: wm.SVC(kernel="linear").fit(X, NAMES.astype(object))),
-    "svc-hard": ("dense", lambda: wm.SVC(C=np.inf, kernel=wm.kernels.Laplacian()).fit(X, TWO)),
+    "svc-hard": ("dense", lambda: wm.SVC(C=np.inf, kernel=Laplacian()).fit(X, TWO)),
     "svc-precomputed": ("gram", lambda: wm.SVC(kernel="precomputed").fit(X @ X.T, THREE)),
-    "nu-svc": ("dense", lambda: wm.NuSVC(kernel=wm.kernels.RBF(sigma=2)).fit(X, THREE.astype("datetime64[D]"))),
+    "svc-composite": ("frame", lambda: wm.SVC(kernel=_SUM).fit(FRAME, NAMES)),
+    "svr-composite": ("sparse", lambda: wm.SVR(kernel=Tanimoto() * (Linear().on([-1]) + RBF())).fit(SPARSE, VALUES)),
+    "nu-svc": ("dense", lambda: wm.NuSVC(kernel=RBF(sigma=2)).fit(X, THREE.astype("datetime64[D]"))),
     "svr": ("dense", lambda: wm.SVR(kernel="sigmoid", gamma=0.1).fit(X, VALUES)),
     "nu-svr": ("sparse", lambda: wm.NuSVR(kernel="cosine").fit(SPARSE, VALUES)),
     "one-class": ("dense", lambda: wm.OneClassSVM(nu=0.2).fit(X)),
@@ -81,6 +89,8 @@ CASES = {
     "svr-cv": ("dense", lambda: wm.SVRCV(Cs=2, kernel="linear", cv=[(ROWS[:24], ROWS[24:])]).fit(X, VALUES)),
     "prepared": ("table", lambda: prepared(wm.SVC(), tuning=_TUNING)),
     "prepared-regression": ("table", lambda: prepared(wm.LinearSVR(), is_regression=True)),
+    "prepared-chi2": ("table", lambda: prepared(wm.SVC(kernel="chi2"))),
+    "prepared-tanimoto": ("sparse", lambda: prepared(wm.SVC(kernel="tanimoto"), SPARSE)),
     "prepared-matrix": ("sparse", lambda: prepared(wm.KernelPerceptron(), SPARSE)),
 }
 

@@ -35,7 +35,10 @@ def train(
     cost: Annotated[float | None, _flag("NUMBER", "The price of a margin violation.", "-C", "--C", "--c")] = None,
     gamma: Annotated[str | None, _flag("NUMBER", "The kernel's gamma, on the scaled columns.", "--gamma")] = None,
     kernel: Annotated[
-        str | None, _flag("NAME", "rbf (the default), linear, poly, sigmoid, laplacian or cosine.", "--kernel")
+        str | None,
+        _flag(
+            "NAME", "rbf (the default), linear, poly, sigmoid, laplacian, cosine, matern, tanimoto or chi2.", "--kernel"
+        ),
     ] = None,
     rank: Annotated[int | None, _flag("N", "The landmarks of a low-rank model; 500 by default.", "--rank")] = None,
     balanced: Annotated[bool, typer.Option("--balanced", help="Give every class the same total weight.")] = False,

@@ -94,6 +94,8 @@ def _about_columns(columns: list[dict[str, Any]]) -> list[str]:
 
 
 def _about_features(model: PreparedModel) -> str:
+    if model.preparation.ranges is not None:
+        return f"Features: {len(model.feature_names):,}, scaled to [0, 1]"
     is_sparse = getattr(model.preparation, "centres", None) is None
     return f"Features: {len(model.feature_names):,}, " + ("kept sparse, within [-1, 1]" if is_sparse else "scaled")
 

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.arrays import Array, Indices, Samples, is_remote, take_rows
 from .._core.threads import cached_property
 from .._estimators.perceptron_base import BasePerceptron
+from ..kernels._choice import is_for_counts
 from .model import PreparedModel, Tuning
 from .preparation import ColumnPreparation, MatrixPreparation
 from .scoring import assess
@@ -117,6 +118,8 @@ def _fit(
     announce(f"Preparing {len(examples):,} rows")
     frame = examples.in_memory.frame
     preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)
+    if is_for_counts(getattr(plan.estimator, "kernel", None)):
+        preparation = preparation.in_unit_range(frame)
     target = plan.target if examples.y is None else plan.target.scaled_to(examples.y)
     X, y, estimator = preparation.transform(frame), _encoded(target, examples.in_memory), clone(plan.estimator)
     warn_if_long(estimator, X, y, whole_rows, plan.seed)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from .._core.arrays import Floats, Indices, Samples, to_dense
 from .._core.threads import cached_property
 from .encoders import ENCODERS, Categories, Encoder, Numbers, Words, as_days, as_floats
 from .spelling import keys_of
+from .unit_range import into_unit_range, ranges_of
 
 # How the reader must type a column for each role.
 KIND_OF_ROLE = {"number": "number", "category": "text", "date": "date", "text": "text"}
@@ -25,6 +26,7 @@ _LEAST_DENSITY = 0.25
 @dataclass(frozen=True, eq=False)
 class ColumnPreparation:
     encoders: list[Encoder]
+    ranges: Floats | None = None  # from `ranges_of`, if the features are put in [0, 1]
 
     @classmethod
     def fit(cls, frame: Any, roles: Mapping[str, str]) -> Self:
@@ -39,6 +41,10 @@ class ColumnPreparation:
         if not encoders:
             raise ValueError("No column is left to learn from: no category or word occurs twice. Add rows or columns.")
         return cls(encoders)
+
+    def in_unit_range(self, frame: Any) -> Self:
+        is_number = [not isinstance(encoder, Categories | Words) for encoder in self.encoders for _ in encoder.names]
+        return replace(self, ranges=ranges_of(self.transform(frame), np.array(is_number)))
 
     @property
     def schema(self) -> dict[str, str]:
@@ -76,8 +82,8 @@ class ColumnPreparation:
             for run, values in self._runs(frame)
         ]
         if self._is_sparse:
-            return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr")
-        return np.hstack([to_dense(block) for block in blocks])
+            return into_unit_range(sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr"), self.ranges)
+        return into_unit_range(np.hstack([to_dense(block) for block in blocks]), self.ranges)
 
     def digest(self, frame: Any) -> bytes:
         """Of the values and not the features, whose last digits may differ between machines."""
@@ -90,7 +96,8 @@ class ColumnPreparation:
         return digest.digest()
 
     def to_state(self) -> dict[str, Any]:
-        return {"encoders": [{"role": encoder.role, **_fields_of(encoder)} for encoder in self.encoders]}
+        encoders = [{"role": encoder.role, **_fields_of(encoder)} for encoder in self.encoders]
+        return {"encoders": encoders, "ranges": self.ranges}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +107,7 @@ class MatrixPreparation:
     kept: Indices
     centres: Floats | None
     scales: Floats
+    ranges: Floats | None = None
 
     @classmethod
     def fit(cls, matrix: Any) -> Self:
@@ -113,6 +121,9 @@ class MatrixPreparation:
         numbers = Numbers.fit_all([""] * len(kept), used.toarray())
         centres, scales = np.array([(each.centre, each.scale) for each in numbers]).T.copy()
         return cls(kept, centres, scales)
+
+    def in_unit_range(self, matrix: Any) -> Self:
+        return replace(self, ranges=ranges_of(self.transform(matrix), np.ones(len(self.kept), bool)))
 
     @property
     def schema(self) -> dict[str, str]:
@@ -131,9 +142,9 @@ class MatrixPreparation:
             raise ValueError("The model was trained on a LIBSVM file, and this is a table with named columns.")
         used = _select(sp.csr_matrix(matrix), self.kept)
         if self.centres is not None:
-            return (used.toarray() - self.centres) / self.scales
+            return into_unit_range((used.toarray() - self.centres) / self.scales, self.ranges)
         used.data /= self.scales[used.indices]
-        return used
+        return into_unit_range(used, self.ranges)
 
     def digest(self, matrix: Any) -> bytes:
         used = _select(sp.csr_matrix(matrix), self.kept)
@@ -169,4 +180,4 @@ def preparation_from_state(tree: Mapping[str, Any]) -> Preparation:
     if "encoders" not in tree:
         return MatrixPreparation(**tree)
     states = [dict(state) for state in tree["encoders"]]
-    return ColumnPreparation([ENCODERS[state.pop("role")](**state) for state in states])
+    return ColumnPreparation([ENCODERS[state.pop("role")](**state) for state in states], tree.get("ranges"))

@@ -55,11 +55,17 @@ def _encoder(value: Any, sizes: Sizes) -> dict[str, Any]:
     return _table(column=_TEXT, **_ENCODERS[role])(value, sizes)
 
 
+def _ranges(value: Any, sizes: Sizes) -> Any:
+    ranges = floats(2, "features")(value, sizes)
+    require((ranges[1] > 0).all(), "has a width that is not positive")
+    return ranges
+
+
 def _preparation(value: Any, sizes: Sizes) -> dict[str, Any]:
     if "encoders" in instance(dict)(value, sizes):
-        return _table(encoders=_list_of(_encoder))(value, sizes)
+        return _table(encoders=_list_of(_encoder), ranges=optional(_ranges))(value, sizes)
     columns = {"kept": integers("kept"), "centres": optional(floats("kept")), "scales": floats("kept")}
-    found = _table(**columns)(value, sizes)
+    found = _table(**columns, ranges=optional(_ranges))(value, sizes)
     require((np.diff(found["kept"]) > 0).all(), "keeps features out of order")
     return found
 
@@ -129,6 +135,8 @@ def rebuild_prepared(extras: Any) -> PreparedModel:
         features == estimator.n_features_in_,
         f"preparation makes {features} features, for an estimator of {estimator.n_features_in_}",
     )
+    ranges = model.preparation.ranges
+    require(ranges is None or ranges.shape[1] == features, "preparation's ranges are not one for each feature")
     require(
         hasattr(estimator, "classes_") == (model.task == "classification"), "target and estimator differ in their task"
     )

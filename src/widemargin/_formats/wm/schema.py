@@ -28,12 +28,14 @@ from ..._perceptron.trace import Trace
 from ..._tuning.svc_cv import SVCCV
 from ..._tuning.svr_cv import SVRCV
 from ...kernels import Linear
-from ...kernels._choice import Precomputed, is_builtin, is_user_function
+from ...kernels._choice import Precomputed, for_columns, has_free_gamma, is_builtin, is_user_function
+from ...kernels._normal_form import elementary_parts
 from .archive import needs_newer_release
 from .fields import (
     MOST_FEATURES,
     MOST_ROWS,
     Field,
+    FieldError,
     SchemaPart,
     Sizes,
     check_shape,
@@ -127,14 +129,17 @@ LINEAR = SchemaPart(
 
 def _fitted_kernel(value: Any, sizes: Sizes) -> Any:
     require(is_builtin(value) or isinstance(value, Precomputed), "is not a kernel")
-    require(getattr(value, "gamma", 0.0) is not None, "has no gamma")
-    require(getattr(value, "degree", 0) < 2**31, "has a degree past 2**31")
+    require(not has_free_gamma(value), "has no gamma")
+    require(all(getattr(part, "degree", 0) < 2**31 for part in elementary_parts(value)), "has a degree past 2**31")
     if isinstance(value, Linear):
         limit_dense_size(sizes["decisions"] * sizes["features"])
     if isinstance(value, Precomputed):  # its columns are the training rows, so row numbers index them
         require(sizes["rows"] == sizes["features"], "is precomputed, but the training matrix is not square")
     sizes["is precomputed"] = isinstance(value, Precomputed)
-    return value
+    try:
+        return for_columns(value, sizes["features"], None)
+    except ValueError:
+        raise FieldError(f"has columns or gammas that do not fit {sizes['features']} features") from None
 
 
 def kernel_samples(axis: str) -> Field:

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,20 +11,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.arrays import Array
-from ...kernels import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
+from ...kernels._base import BUILTIN
 from ...kernels._choice import Precomputed
+from ...kernels._composite import Chain, OnColumns, Product, Sum
 from .archive import ARRAY_KINDS, damaged, needs_newer_release
 
 _TAG = "$"
-_KERNELS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "linear": (Linear, ()),
-    "poly": (Polynomial, ("degree", "gamma", "coef0")),
-    "rbf": (RBF, ("gamma",)),
-    "sigmoid": (Sigmoid, ("gamma", "coef0")),
-    "cosine": (Cosine, ()),
-    "laplacian": (Laplacian, ("gamma",)),
-    "precomputed": (Precomputed, ()),
-}
+# A kernel is stored as its name and its dataclass's fields, so neither may ever change.
+_KERNELS: dict[str, Any] = {**BUILTIN, "precomputed": Precomputed, "sum": Sum, "product": Product, "on": OnColumns}
 _MOMENTS: dict[str, Any] = {"datetime": dt.datetime, "date": dt.date, "time": dt.time}
 _TWISTER_WORDS = 624
 
@@ -82,9 +77,11 @@ class ValueEncoder:
             rows, interface = value.tocsr(), "array" if isinstance(value, sp.sparray) else "matrix"
             parts = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr}
             return self._form("csr", shape=list(rows.shape), interface=interface, **parts)
-        for name, (kind, settings) in _KERNELS.items():
+        for name, kind in _KERNELS.items():
             if type(value) is kind:
-                return self._form("kernel", name=name, **{setting: getattr(value, setting) for setting in settings})
+                settings = {field.name: getattr(value, field.name) for field in fields(kind)}
+                lists = {setting: list(items) for setting, items in settings.items() if isinstance(items, tuple)}
+                return self._form("kernel", name=name, **settings | lists)
         for tag, kind in _MOMENTS.items():
             if isinstance(value, kind):
                 return self._form(tag, text=value.isoformat())
@@ -148,8 +145,10 @@ def _csr(shape: list[int], interface: str, data: Array, indices: Array, indptr: 
 def _kernel(name: str, **settings: Any) -> Any:
     if name not in _KERNELS:
         raise needs_newer_release(f"it has the unknown kernel {str(name)[:80]!r}")
-    kind, expected = _KERNELS[name]
-    return kind(**{setting: settings[setting] for setting in expected})
+    kind = _KERNELS[name]
+    return (kind.of if issubclass(kind, Chain) else kind)(
+        **{field.name: settings[field.name] for field in fields(kind)}
+    )
 
 
 def _random_state(key: Array, pos: int, gauss: float | None) -> np.random.RandomState:
