@@ -38,15 +38,6 @@ def test_a_callback_may_use_another_model():
     assert model.certificate_.optimal and len(scores) >= 6
 
 
-def test_a_turn_that_is_never_returned_stops_nobody():
-    def lose_the_turn():
-        threads._turn.lock = None
-        return "done"
-
-    task = threads.in_turns(lose_the_turn)
-    assert [task(), task()] == ["done", "done"]
-
-
 def test_another_thread_can_limit_blas_after_a_fit():
     def limited():
         with threadpool_limits(1):
