@@ -11,7 +11,19 @@ from pathlib import Path
 from .cases import CASES
 from .kernel import ENTRANTS
 
-SUITES = ("kernel", "small", "linear", "overheads", "answers", "perceptron", "tuning", "command", "low_rank", "cluster")
+SUITES = (
+    "kernel",
+    "small",
+    "linear",
+    "overheads",
+    "answers",
+    "perceptron",
+    "tuning",
+    "accuracy",
+    "command",
+    "low_rank",
+    "cluster",
+)
 
 
 def describe_machine() -> str:
@@ -19,7 +31,7 @@ def describe_machine() -> str:
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     processor = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())
     versions = []
-    for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"):
+    for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "catboost", "numba", "numpy"):
         try:
             versions.append(f"{package} {version(package)}")
         except PackageNotFoundError:
@@ -33,7 +45,10 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
     parser.add_argument("--cases", nargs="+", choices=CASES, help="for the kernel suite; default: all but the long")
     parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=ENTRANTS, help="for the kernel suite")
-    parser.add_argument("--only", metavar="TEXT", help="for the small and tuning suites: the cases that have this text")
+    parser.add_argument("--only", metavar="TEXT", help="for small, tuning and accuracy: the cases that have this text")
+    parser.add_argument(
+        "--splits", type=int, default=3, metavar="N", help="for the accuracy suite: splits of each table"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the measurements here")
     options = parser.parse_args()
     if not options.data.is_dir():

@@ -28,6 +28,7 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples/data", "examples/data")
     exec(compile("\n".join(PYTHON_BLOCK.findall(page.read_text("utf-8"))), str(page), "exec"), {})
 
 

@@ -9,6 +9,8 @@ from ._legacy import find_old_modules as _find_old_modules
 
 if _TYPE_CHECKING:
     from . import kernels, plot, qp
+    from ._auto.svc import AutoSVC
+    from ._auto.svr import AutoSVR
     from ._estimators.kernel_perceptron import KernelPerceptron
     from ._estimators.l1_bound import l1_min_c
     from ._estimators.linear_svc import LinearSVC
@@ -30,6 +32,8 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "AutoSVC",
+    "AutoSVR",
     "KernelPerceptron",
     "LinearSVC",
     "LinearSVR",
@@ -58,6 +62,8 @@ _HOMES = {
     "NuSVR": "._estimators.svr",
     "SVCCV": "._tuning.svc_cv",
     "SVRCV": "._tuning.svr_cv",
+    "AutoSVC": "._auto.svc",
+    "AutoSVR": "._auto.svr",
     "OneClassSVM": "._estimators.one_class_svm",
     "LinearSVC": "._estimators.linear_svc",
     "LinearSVR": "._estimators.linear_svr",

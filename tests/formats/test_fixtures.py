@@ -9,7 +9,7 @@ from stored_models import FIXTURES, INPUTS, outputs
 
 import widemargin as wm
 from widemargin._formats.wm.archive import FORMAT_VERSION
-from widemargin._formats.wm.schema import KINDS
+from widemargin._formats.wm.schema import AUTO_NAMES, KINDS
 
 
 def documents(version):
@@ -24,7 +24,11 @@ def test_every_format_version_has_fixtures(version):
 
 
 def test_every_kind_has_a_fixture_in_the_current_version():
-    assert {document["model"]["kind"] for document in documents(FORMAT_VERSION)} == {*KINDS, "PreparedModel"}
+    assert {document["model"]["kind"] for document in documents(FORMAT_VERSION)} == {
+        *KINDS,
+        *AUTO_NAMES,
+        "PreparedModel",
+    }
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.wm")), ids=lambda path: f"{path.parent.name}-{path.stem}")

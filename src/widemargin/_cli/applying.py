@@ -144,7 +144,8 @@ def _read_for_estimator(estimator: Any, table: Table, name: str, target: str | N
             + (" besides the target." if column else ". If one is the target, name it with --target.")
         )
     model = BareModel.of(estimator, features, column)
-    for each in [*features, column] if column and model.task == "regression" else features:
+    numbers = [each for each, kind in zip(features, model.schema.values(), strict=True) if kind == "number"]
+    for each in [*numbers, column] if column and model.task == "regression" else numbers:
         if table.kinds[each] != "number":
             raise ValueError(f"Column {each!r} of {name} must hold numbers, for a model that was fitted in Python.")
     frame = table.frame.rename(columns=dict(zip(features, model.schema, strict=True)))

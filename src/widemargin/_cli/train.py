@@ -14,7 +14,7 @@ from .output import JsonFlag, check_destination, emit, progress, tell
 from .table_flags import with_table_flags
 
 _TASKS = ("classification", "regression", "one-class")
-_MODELS = "svm (the default), low-rank, linear, nu, perceptron, kernel-perceptron or one-class."
+_MODELS = "svm (the default), auto, low-rank, linear, nu, perceptron, kernel-perceptron or one-class."
 _FILE = "A table or LIBSVM text, or a folder or pattern of tables; - is standard input."
 
 
@@ -77,7 +77,7 @@ def train(
     with progress() as announce, connected(workers, scheduler) as client:
         from .._formats.wm.file import save
         from .._prepare import fitting
-        from .._prepare.choices import choose, named_for
+        from .model_choice import choose, named_for
         from .new_files import tell_unseen
         from .training_data import ColumnFlags, read_test_data, read_training_data
         from .training_summary import summarise

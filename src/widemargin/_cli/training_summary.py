@@ -109,6 +109,9 @@ def _about_model(model: PreparedModel) -> list[str]:
         for name in names
     )
     lines = [f"Model: {type(model.estimator).__name__}({printable(settings)}) on {len(model.feature_names):,} features"]
+    if (chosen := getattr(model.estimator, "best_estimator_", None)) is not None:
+        found = [f"{name}={getattr(chosen, name):.3g}" for name in ("C", "epsilon") if getattr(chosen, name, 0)]
+        lines.append(_wrapped(f"It chose {', '.join(found)} and the kernel {model.estimator.kernel_}"))
     if tuning := model.tuning:
         lines.append(
             f"  The best of {len(tuning.cv_results_['mean_test_score'])} settings in {tuning.folds}-fold "

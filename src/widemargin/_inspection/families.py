@@ -51,11 +51,12 @@ def lacks_dual_point(model: Any) -> bool:
     return is_ours(model) and hasattr(model, "support_") and not len(model.support_) and model.certificate_.dual > 0
 
 
-def _walk(model: Any) -> tuple[list[Pipeline], Any]:
-    """The transforming steps of each nested pipeline, and the final estimator."""
-    transformers = []
+def _walk(model: Any) -> tuple[list[Any], Any]:
+    """The transforming steps of each nested pipeline or self-tuning model, and the final estimator."""
+    transformers: list[Any] = []
     while True:
         if hasattr(model, "best_estimator_"):
+            transformers += getattr(model, "_transformers", [])
             model = model.best_estimator_
         elif isinstance(model, Pipeline):
             transformers += [model[:-1]] if len(model) > 1 else []

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Array, Indices, to_dense
-from .._inspection.families import innermost, task_of
+from .._inspection.families import innermost, task_of, unwrap
 from ..kernels._choice import Precomputed
 from .encoders import Numbers
 from .model import PreparedModel, Tuning
@@ -33,17 +33,18 @@ class BareModel(PreparedModel):
     """Its `rows` count the rows that `fit` was given, from 1."""
 
     @classmethod
-    def of(cls, model: Any, columns: Sequence[str] | None = None, target_name: str | None = None) -> Self:
+    def of(cls, model: Any, columns: Sequence[str] | None = None, target_name: str | None = None) -> "BareModel":
         """`columns` name the features, in order, where the estimator does not."""
         estimator = innermost(model)
         expansion = estimator._decision.expansion
         if isinstance(expansion.kernel, Precomputed):
             raise ValueError("This model has a precomputed kernel, so it takes no table. Use it from Python.")
-        numbered = [f"column {k + 1}" for k in range(estimator.n_features_in_)]
+        numbered = [f"column {k + 1}" for k in range(model.n_features_in_)]
         names = list(getattr(model, "feature_names_in_", columns or numbered))
         classes = getattr(estimator, "classes_", np.empty(0)).tolist()
         labels = [f"{label:.15g}" if isinstance(label, float) else str(label) for label in classes]
-        return cls(
+        kind = _SelfPreparingModel if hasattr(model, "_preparation") else cls
+        return kind(
             ColumnPreparation([Numbers(name, np.nan, 0.0, 1.0, False) for name in names]),
             model,
             _TargetOfAnyType(target_name, task_of(estimator), labels, classes=classes),
@@ -61,13 +62,33 @@ class BareModel(PreparedModel):
             return frame[list(self.schema)]
         return X
 
+    def _features(self, frame: Any) -> Any:
+        return super().transform(frame)
+
     def locate(self, frame: Any, y: Array | None, lines: Any) -> Indices | None:
         """It has no fingerprint, so the table is compared with its support vectors."""
         expansion = innermost(self.estimator)._decision.expansion
         if sp.issparse(frame) or not 0 < len(self.rows) <= len(frame):
             return None
-        found = super().transform(frame.iloc[expansion.support])
+        found = to_dense(self._features(frame.iloc[expansion.support]))
         return self.rows - 1 if np.allclose(found, to_dense(expansion.vectors), rtol=1e-6, atol=0) else None
+
+
+class _SelfPreparingModel(BareModel):
+    """An AutoSVC or AutoSVR, which takes categories, dates, text and gaps as they are."""
+
+    @property
+    def schema(self) -> dict[str, str]:
+        names, kinds = list(super().schema), self.estimator._preparation.schema
+        own = getattr(self.estimator, "feature_names_in_", [f"x{place}" for place in range(len(names))])
+        return {name: kinds.get(key, "text") for name, key in zip(names, own, strict=True)}
+
+    def transform(self, frame: Any) -> Any:
+        columns = frame[list(self.schema)]
+        return columns if hasattr(self.estimator, "feature_names_in_") else columns.to_numpy(object)
+
+    def _features(self, frame: Any) -> Any:
+        return unwrap(self.estimator, self.transform(frame))[1]
 
 
 def _tuning(search: Any) -> Tuning:

@@ -13,7 +13,8 @@ from .encoders import WORD, as_floats
 from .spelling import NUMERAL, keys_of
 
 IGNORED = "ignored"
-_ROW_INDEX = "a row index"
+_ROW_INDEX, _RUNNING_NUMBER = "a row index", "a running number"
+_FLAGS_REMEDY = "Use --number, --category or --text to keep one."
 _MOST_NUMBERED_CLASSES, _MOST_EVEN_CLASSES = 20, 50
 _FEWEST_FOR_AN_IDENTIFIER = 10
 _NEARLY_ALL = 0.9
@@ -27,6 +28,10 @@ class Guess:
     choice: str
     reason: str = ""
     warning: str = ""
+
+    @property
+    def is_row_number(self) -> bool:
+        return self.reason in (_RUNNING_NUMBER, _ROW_INDEX)
 
 
 def guess_task(name: str, column: Any, kind: str) -> Guess:
@@ -93,7 +98,7 @@ def guess_role(name: str, column: Any, kind: str, rows: Array | None = None) -> 
     )
     is_named_counter = is_unique and len(words) == 1 and words[0] in _IDENTIFIER_NAMES
     if is_named_counter or (is_counter and not _TIME_WORDS.intersection(words)):
-        return Guess(IGNORED, "a running number")
+        return Guess(IGNORED, _RUNNING_NUMBER)
     return Guess("number")
 
 
@@ -114,7 +119,11 @@ def _guess_role_of_words(present: Any, distinct: int) -> Guess:
 
 
 def guess_roles(
-    frame: Any, kinds: dict[str, str], given: dict[str, str], declared_index: Collection[str] = ()
+    frame: Any,
+    kinds: dict[str, str],
+    given: dict[str, str],
+    declared_index: Collection[str] = (),
+    remedy: str = _FLAGS_REMEDY,
 ) -> dict[str, Guess]:
     """For each column of `kinds`. No guess looks at the target."""
     # Taking columns out of a frame one at a time costs more than examining them.
@@ -133,17 +142,10 @@ def guess_roles(
     }
     if all(guess.choice == IGNORED for guess in guesses.values()):
         # With nothing else to learn from, a column that counts up is the x of a curve.
-        counters = [
-            name
-            for name, guess in guesses.items()
-            if guess.reason in ("a running number", _ROW_INDEX) and kinds[name] == "number"
-        ]
+        counters = [name for name, guess in guesses.items() if guess.is_row_number and kinds[name] == "number"]
         if not counters:
             reasons = "; ".join(f"{name!r} is set aside ({guess.reason})" for name, guess in guesses.items())
-            raise ValueError(
-                f"No column is left to learn from: {reasons or 'the table has only the target'}. "
-                "Use --number, --category or --text to keep one."
-            )
+            raise ValueError(f"No column is left to learn from: {reasons or 'the table has only the target'}. {remedy}")
         guesses[counters[-1]] = Guess("number")
     return guesses
 

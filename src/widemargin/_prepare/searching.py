@@ -27,6 +27,8 @@ _GAMMA_FACTORS = 4.0 ** np.arange(-2, 3)
 def searchable(estimator: Any, fixed: Collection[str]) -> list[str]:
     """The parameters to search: those that the estimator has and the user did not fix."""
     parameters = estimator.get_params()
+    if "cv" in parameters:
+        raise ValueError(f"{type(estimator).__name__} tunes itself, so leave --tune out.")
     names = [name for name in ("C", "nu") if name in parameters][:1]
     names += ["gamma"] * has_free_gamma(parameters.get("kernel"))
     if not (free := [name for name in names if name not in fixed]):

@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 
 from .._core.arrays import Array, Samples
 from .._inspection.diagnose import diagnose
-from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point
+from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point, unwrap
 from .splitting import sample
 
 
@@ -36,6 +36,7 @@ _IRRELEVANT_ADVICE = "The columns are on very different scales"
 
 def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
     """The advice of `diagnose`, from a sample if all the rows would take too long."""
+    estimator, X = unwrap(estimator, X)
     count = X.shape[0]
     if family(estimator) is None:
         # A perceptron is diagnosed by solving for its widest separator.

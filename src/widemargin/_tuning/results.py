@@ -57,6 +57,8 @@ def search_warnings(
     results: dict[str, Any], sweep: Sweep, max_time: float | None
 ) -> Iterator[tuple[str, type[Warning]]]:
     fits, scored = sweep.scores.size, np.count_nonzero(~np.isnan(results["mean_test_score"]))
+    if sweep.scorer.ignored_weights:
+        yield "The scoring does not support sample_weight, so the scores are unweighted.", UserWarning
     if not sweep.is_done.all():
         choice = "the best of those was refitted" if scored else "the middle of the grid was fitted, untested"
         yield (

@@ -3,15 +3,15 @@
 from typing import Any
 
 from sklearn.base import ClassifierMixin
-from sklearn.utils.metaestimators import available_if
 
 from .._core.arrays import Array, Floats
 from .._estimators.svc import SVC
 from .folds import ClassifierFolds, FoldSVC
+from .refitted import RefittedClassifierMixin
 from .search import KernelSearch
 
 
-class SVCCV(ClassifierMixin, KernelSearch):
+class SVCCV(RefittedClassifierMixin, ClassifierMixin, KernelSearch):
     """An `SVC` that chooses C and gamma by cross-validation, and refits with the best.
 
     Given a grid, its scores and its choice are those of ``GridSearchCV(SVC())``.
@@ -110,24 +110,3 @@ class SVCCV(ClassifierMixin, KernelSearch):
 
     def _c_range(self, y: Array, weights: Floats) -> tuple[float, float]:
         return 0.25, 256.0
-
-    @property
-    def classes_(self) -> Array:
-        return self._best.classes_
-
-    def decision_function(self, X: Any) -> Floats:
-        """The refitted model's scores, as in `SVC`."""
-        return self._best.decision_function(X)
-
-    def _offers_probabilities(self) -> bool:
-        return SVC(probability=self.probability)._offers_probabilities()
-
-    @available_if(_offers_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
-        """Class probabilities, of shape (n_samples, n_classes). Needs ``probability=True``."""
-        return self._best.predict_proba(X)
-
-    @available_if(_offers_probabilities)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return self._best.predict_log_proba(X)

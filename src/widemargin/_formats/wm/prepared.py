@@ -1,15 +1,18 @@
 """The schema of the command's PreparedModel: its fitted preprocessing, its estimator, and its record."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..._estimators.base import Estimator
 from ..._estimators.perceptron_base import BasePerceptron
+from ..._inspection.families import innermost
 from ..._perceptron.fit import KernelStream
 from ..._perceptron.problem import RunningSums
 from ..._prepare.model import PreparedModel
+from ..._prepare.preparation import Preparation
 from .archive import needs_newer_release
 from .fields import Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
 
@@ -61,7 +64,7 @@ def _ranges(value: Any, sizes: Sizes) -> Any:
     return ranges
 
 
-def _preparation(value: Any, sizes: Sizes) -> dict[str, Any]:
+def read_preparation(value: Any, sizes: Sizes) -> dict[str, Any]:
     if "encoders" in instance(dict)(value, sizes):
         return _table(encoders=_list_of(_encoder), ranges=optional(_ranges))(value, sizes)
     columns = {"kept": integers("kept"), "centres": optional(floats("kept")), "scales": floats("kept")}
@@ -76,7 +79,7 @@ def _estimator(value: Any, sizes: Sizes) -> Any:
 
 
 _STATE = _table(
-    preparation=_preparation,
+    preparation=read_preparation,
     estimator=_estimator,
     target=_table(
         name=optional(_TEXT),
@@ -124,22 +127,30 @@ def _without_unused_rows(estimator: Any) -> Any:
     return bare
 
 
-def rebuild_prepared(extras: Any) -> PreparedModel:
-    state = _STATE(extras, {})
+def built_from(state: dict[str, Any], build: Callable[[dict[str, Any]], Any]) -> Any:
     try:
-        model = PreparedModel.from_state(state)
+        return build(state)
     except TypeError as error:  # every known field has been checked, so this is about another
         raise needs_newer_release("its preparation has a setting that this release lacks") from error
-    features, estimator = len(model.feature_names), model.estimator
+
+
+def require_matching(preparation: Preparation, estimator: Any) -> None:
+    features = len(preparation.feature_names)
     require(
         features == estimator.n_features_in_,
         f"preparation makes {features} features, for an estimator of {estimator.n_features_in_}",
     )
-    ranges = model.preparation.ranges
+    ranges = preparation.ranges
     require(ranges is None or ranges.shape[1] == features, "preparation's ranges are not one for each feature")
+
+
+def rebuild_prepared(extras: Any) -> PreparedModel:
+    model = built_from(_STATE(extras, {}), PreparedModel.from_state)
+    estimator = model.estimator
+    require_matching(model.preparation, estimator)
     require(
         hasattr(estimator, "classes_") == (model.task == "classification"), "target and estimator differ in their task"
     )
-    named = max(np.max(getattr(estimator, name, []), initial=-1) for name in ("support_", "landmarks_"))
+    named = max(np.max(getattr(innermost(estimator), name, []), initial=-1) for name in ("support_", "landmarks_"))
     require(not len(model.rows) or named < len(model.rows), "rows are fewer than those that the estimator names")
     return model

@@ -32,8 +32,9 @@ from ...kernels._choice import Precomputed, for_columns, has_free_gamma, is_buil
 from ...kernels._normal_form import elementary_parts
 from .archive import needs_newer_release
 from .fields import (
-    MOST_FEATURES,
+    COLUMNS,
     MOST_ROWS,
+    OUT_OF_FOLD,
     Field,
     FieldError,
     SchemaPart,
@@ -52,13 +53,9 @@ from .fields import (
     read_fields,
     require,
     samples,
-    texts,
 )
 from .values import UnstorableError, ValueEncoder
 
-COLUMNS = SchemaPart(
-    {"n_features_in_": count("features", 1, MOST_FEATURES), "feature_names_in_": optional(texts("features"))}
-)
 ONE_DECISION = SchemaPart(restore=lambda model, extras, sizes: sizes.update(decisions=1, lines=1))
 PAIRS = SchemaPart({"classes_": labels(by_pairs=True), "class_weight_": floats("classes")})
 AGAINST_REST = SchemaPart({"classes_": labels(by_pairs=False), "class_weight_": floats("classes")})
@@ -362,13 +359,6 @@ def _check_grid(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
     require(model.best_index_ < sizes["candidates"] == candidates, "cv_results_ and best_index_ do not fit the grid")
 
 
-def _out_of_fold(value: Any, sizes: Sizes) -> Any:
-    """Not `floats`, since a row that was never held out has NaN or is masked."""
-    require(isinstance(value, np.ndarray) and value.ndim in (1, 2), "is not an array with an entry for each row")
-    check_shape(value.shape[:1], ("rows",), sizes)
-    return value
-
-
 def search_of(refitted: type) -> SchemaPart:
     attributes = {
         "best_estimator_": instance(refitted),
@@ -381,13 +371,11 @@ def search_of(refitted: type) -> SchemaPart:
         "best_params_": instance(dict),
         "best_score_": _NUMBER,
         "n_splits_": count(least=1),
-        "cv_scores_": optional(_out_of_fold),
-        "cv_predictions_": optional(_out_of_fold),
     }
     return SchemaPart(attributes, restore=_check_grid)
 
 
-_PREPARED = "PreparedModel"
+_PREPARED, AUTO_NAMES = "PreparedModel", ("AutoSVC", "AutoSVR")
 _SVM = (COLUMNS, TRAINING_SHAPE, CERTIFICATE)
 _KERNEL_CLASSIFIER = (PAIRS, *_SVM, kernel_expansion(np.int32, "classes"), FIT_STATUS, PAIR_FITS)
 _SINGLE_SVM = (ONE_DECISION, *_SVM, kernel_expansion(np.int32, 1), FIT_STATUS, STEPS)
@@ -408,18 +396,27 @@ KINDS: dict[str, tuple[type, tuple[SchemaPart, ...]]] = {
         KernelPerceptron,
         (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_PERCEPTRON, TRACE),
     ),
-    "SVCCV": (SVCCV, (search_of(SVC),)),
-    "SVRCV": (SVRCV, (search_of(SVR),)),
+    "SVCCV": (SVCCV, (search_of(SVC), OUT_OF_FOLD)),
+    "SVRCV": (SVRCV, (search_of(SVR), OUT_OF_FOLD)),
 }
+
+
+def _class_and_parts(kind: str) -> tuple[Any, tuple[SchemaPart, ...]]:
+    if kind not in AUTO_NAMES:
+        return KINDS.get(kind, (None, ()))
+    from .auto import AUTO_KINDS  # It imports the command's preparation, which other estimators do not need.
+
+    return AUTO_KINDS[kind]
 
 
 def describe(model: Any, left_out: list[str]) -> dict[str, Any]:
     """The model's record. Parameters that are code, not data, are named in `left_out` instead."""
-    kind = next((name for name, (cls, _) in KINDS.items() if type(model) is cls), None)
-    if kind is None:
+    kind = type(model).__name__
+    cls, parts = _class_and_parts(kind)
+    if type(model) is not cls:
         return _describe_prepared(model)
     check_is_fitted(model)
-    parts, parameters = KINDS[kind][1], model.get_params(deep=False)
+    parameters = model.get_params(deep=False)
     attributes = {name: getattr(model, name) for part in parts for name in part.attributes if hasattr(model, name)}
     extras = {name: value for part in parts for name, value in part.take(model).items()}
     if is_user_function(parameters.get("kernel")) or is_user_function(extras.get("kernel")):
@@ -438,7 +435,8 @@ def _describe_prepared(model: Any) -> dict[str, Any]:
     if type(model) is not PreparedModel:
         raise UnstorableError(
             f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: save takes widemargin's own models "
-            f"({', '.join(KINDS)}), and no subclass of them. For a Pipeline, or any other object, use joblib."
+            f"({', '.join([*KINDS, *AUTO_NAMES])}), and no subclass of them. "
+            "For a Pipeline, or any other object, use joblib."
         )
     return {"kind": _PREPARED, "parameters": {}, "attributes": {}, "extras": prepared_state(model)}
 
@@ -460,9 +458,9 @@ def rebuild(kind: str, parameters: dict[str, Any], attributes: Any, extras: Any)
         from .prepared import rebuild_prepared
 
         return rebuild_prepared(extras)
-    if kind not in KINDS:
+    cls, parts = _class_and_parts(kind)
+    if cls is None:
         raise needs_newer_release(f"it holds a model of the unknown kind {str(kind)[:80]!r}")
-    cls, parts = KINDS[kind]
     if unknown := sorted(parameters.keys() - cls().get_params(deep=False).keys()):
         raise needs_newer_release(f"its {kind} has the unknown parameter {unknown[0][:80]!r}")
     model = cls(**parameters)

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from .._auto.svc import AutoSVC
+from .._auto.svr import AutoSVR
 from .._estimators.kernel_perceptron import KernelPerceptron
 from .._estimators.linear_svc import LinearSVC
 from .._estimators.linear_svr import LinearSVR
@@ -15,12 +17,13 @@ from .._estimators.one_class_svm import OneClassSVM
 from .._estimators.perceptron import Perceptron
 from .._estimators.svc import SVC, NuSVC
 from .._estimators.svr import SVR, NuSVR
-from .searching import feasible_nus
-from .target import Target
+from .._prepare.searching import feasible_nus
+from .._prepare.target import Target
 
 # What `--model` takes: a family, which has an estimator for each task that it can do, or an estimator's own name.
 FAMILIES: dict[str, dict[str, type]] = {
     "svm": {"classification": SVC, "regression": SVR, "one-class": OneClassSVM},
+    "auto": {"classification": AutoSVC, "regression": AutoSVR},
     "nu": {"classification": NuSVC, "regression": NuSVR},
     "linear": {"classification": LinearSVC, "regression": LinearSVR},
     "low-rank": {"classification": LowRankSVC, "regression": LowRankSVR},

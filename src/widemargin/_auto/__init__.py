@@ -1,0 +1,1 @@
+"""AutoSVC and AutoSVR: one SVM that prepares a table and chooses its own kernel."""
