@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from widemargin import load
+from widemargin import AutoSVC, load, save
 from widemargin._cli import new_files
 from widemargin._cli.app import main
 
@@ -303,3 +303,23 @@ def test_a_sparse_file_with_negative_values_suits_chi2(run):
     assert (vectors.min(), vectors.max()) == (0, 1)
     run("predict model.wm new.txt -o predicted.csv")
     assert len(pd.read_csv("predicted.csv")) == 2
+
+
+def test_the_auto_model_trains_and_serves_every_command(run, shop):
+    text = run("train shop.csv --target Code --model auto --probability -o m.wm")
+    assert "AutoSVC" in text and "Laplacian(gamma=" in text and "optimal" in text
+    run("predict m.wm shop.csv --probabilities --scores -o out.csv")
+    assert (written()["prediction"] == shop["Code"]).mean() > 0.95
+    assert run("evaluate m.wm shop.csv --json")["score"] > 0.95
+    assert "training row" in run("explain m.wm shop.csv --row 2").lower()
+    run("report m.wm shop.csv -o m.html")
+    assert run("train shop.csv --target Size --model auto -o r.wm --json")["estimator"] == "AutoSVR"
+    assert "tunes itself" in run("train shop.csv --target Code --model auto --tune -o m.wm", fails=True)
+
+
+def test_an_auto_model_from_python_takes_a_file_of_categories(run, shop):
+    save(AutoSVC(random_state=0).fit(shop.drop(columns="Code"), shop["Code"].map({"007": "a", "1": "b"})), "m.wm")
+    shop.assign(Code=shop["Code"].map({"007": "a", "1": "b"})).to_csv("shop.csv", index=False)
+    assert run("evaluate m.wm shop.csv --json")["score"] > 0.95
+    run("report m.wm --data shop.csv -o m.html")
+    assert "Colour" in Path("m.html").read_text("utf-8")
