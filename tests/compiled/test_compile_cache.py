@@ -188,6 +188,16 @@ def test_stale_code_is_removed_and_nothing_else(install):
     assert {path.name for path in parent.iterdir()} == kept
 
 
+def test_the_key_covers_a_kernels_own_formula(monkeypatch):
+    from widemargin._compiled.fingerprints import function_digest
+    from widemargin._compiled.sweeps import dense_sweep
+    from widemargin.kernels import _matern
+
+    before = function_digest(dense_sweep)
+    monkeypatch.setattr(_matern, "_FARTHEST", 1.0)
+    assert function_digest(dense_sweep) != before
+
+
 def test_the_key_covers_every_module_that_defines_compiled_code():
     from widemargin._compiled.fingerprints import _describe, _python_function, compiled_sources
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import svm
 from sklearn.base import clone
 from sklearn.gaussian_process import kernels as gaussian_process
 from sklearn.metrics import pairwise as reference
@@ -275,6 +276,19 @@ def test_the_normal_form_adds_up_to_the_kernel():
 def test_an_indefinite_part_makes_a_fit_stationary():
     model = wm.SVC(kernel=RBF() + Sigmoid(0.1)).fit(FRAME, SIDES)
     assert model.certificate_.status == wm.certify(model, FRAME, SIDES).status == "stationary"
+
+
+def test_scikit_learns_model_on_one_of_our_kernels_can_be_certified():
+    X = FRAME.to_numpy()
+    model = svm.SVC(kernel=RBF() + Linear().on([-1]), tol=1e-5).fit(X, SIDES)
+    assert wm.certify(model, X, SIDES).kkt_violation < 1e-4
+
+
+def test_many_rows_are_scored_in_pieces_with_the_same_bits():
+    model = wm.SVC(kernel=sum(RBF(1.0).on([j % 3]) for j in range(600))).fit(FRAME.to_numpy(), SIDES)
+    assert_array_equal(
+        model.decision_function(np.tile(FRAME, (12, 1)))[-90:], model.decision_function(FRAME.to_numpy())
+    )
 
 
 def test_advice_follows_the_columns_that_each_part_reads():

@@ -107,7 +107,10 @@ class Program:
 
     def feature_scales(self) -> Floats:
         """Each feature's scale."""
-        return np.concatenate([np.full(factor.width, factor.scale) for factor in self.factors])
+        scales = np.empty(self.starts[-1])
+        for factor, start in zip(self.factors, self.starts, strict=False):
+            scales[start : start + factor.width] = factor.scale
+        return scales
 
     def bounds(self, sizes: Floats, more_roundings: Floats | None = None) -> tuple[Floats, Floats]:
         """Each row's length and roundings, as `CompiledForm` defines them. A factor may have `more_roundings`.

@@ -151,6 +151,8 @@ def _fitted_kernel(model: Any, X: Matrix) -> FittedKernel:
         return Linear()
     if is_ours(model):
         return model._decision.expansion.kernel
+    if is_builtin(model.kernel):  # To scikit-learn it is a function like any other.
+        return model.kernel.__call__
 
     def gamma() -> float:
         if model.gamma != "scale":

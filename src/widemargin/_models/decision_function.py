@@ -73,6 +73,9 @@ class Expansion:
         return checked_values(self.kernel, X, take_rows(self.vectors, chosen))
 
     def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, threads: ThreadGroup) -> Floats:
+        # A kernel of many parts holds a copy of the rows' columns for each part, and its cost counts those.
+        if len(tiling.program.factors) > 1 and len(parts := spans(X.shape[0], int(2**23 / columns.cost))) > 1:
+            return np.hstack([self._tiled_sums(X[part], tiling, columns, threads) for part in parts])
         out = np.zeros((self.height, X.shape[0]))
         tiling.add(tiling.operand(X), np.arange(X.shape[0]), columns, self.bounds, self.coef, out, threads)
         return out

@@ -126,8 +126,8 @@ class Kernel:
         """This kernel with every column given by its place, once it is checked against the data's columns."""
         return self
 
-    def _with_gamma(self, gamma: Callable[[], float]) -> Self:
-        """A copy in which `gamma()` stands for every gamma that was None."""
+    def _with_gamma(self, gamma: float) -> Self:
+        """A copy in which `gamma` stands for every gamma that was None."""
         raise NotImplementedError
 
 
@@ -165,9 +165,9 @@ class Elementary(Kernel):
             )
         return self
 
-    def _with_gamma(self, gamma: Callable[[], float]) -> Self:
+    def _with_gamma(self, gamma: float) -> Self:
         own: Any = self
-        return replace(own, gamma=gamma()) if getattr(self, "gamma", 0.0) is None else copy(self)
+        return replace(own, gamma=gamma) if getattr(self, "gamma", 0.0) is None else copy(self)
 
 
 def short_number(value: Any) -> str:

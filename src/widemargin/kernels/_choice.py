@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,7 +45,7 @@ def for_columns(kernel: Any, count: int, names: Sequence[Any] | None) -> Any:
 
 def with_gamma(kernel: Any, gamma: Callable[[], float]) -> FittedKernel:
     """A copy with no gamma left None. `gamma` is called only if it is needed, as it may take a pass over the data."""
-    return kernel._with_gamma(cache(gamma)) if is_builtin(kernel) else kernel
+    return kernel._with_gamma(gamma() if has_free_gamma(kernel) else 0.0) if is_builtin(kernel) else kernel
 
 
 def choose_kernel(kernel: Any, degree: int, coef0: float, gamma: Callable[[], float]) -> FittedKernel:

@@ -89,7 +89,7 @@ class Chain(Kernel):
     def _for_columns(self, count: int, names: Sequence[Any] | None) -> Self:
         return self._changed(lambda part: part._for_columns(count, names))
 
-    def _with_gamma(self, gamma: Callable[[], float]) -> Self:
+    def _with_gamma(self, gamma: float) -> Self:
         return self._changed(lambda part: part._with_gamma(gamma))
 
 
@@ -164,7 +164,7 @@ class OnColumns(Kernel):
         own_names = None if names is None else [names[place] for place in places]
         return type(self)(self.kernel._for_columns(len(places), own_names), places)
 
-    def _with_gamma(self, gamma: Callable[[], float]) -> Self:
+    def _with_gamma(self, gamma: float) -> Self:
         return type(self)(self.kernel._with_gamma(gamma), self.columns)
 
 
