@@ -231,6 +231,82 @@ def test_bad_input_is_named(X, options, message):
         wm.AutoSVC().fit(X, np.arange(8) % 2, **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"cv": 1}, "2 or more folds"), ({"cv": 0}, "2 or more folds"), ({"scoring": "neg_log_loss"}, "probability=True")],
+)
+def test_a_bad_parameter_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        wm.AutoSVC(**options).fit(np.eye(8), np.arange(8) % 2)
+
+
+def test_a_column_of_lists_is_named():
+    with pytest.raises(TypeError, match="'tags' holds an unhashable"):
+        wm.AutoSVC().fit(pd.DataFrame({"tags": [[k] for k in range(8)]}), np.arange(8) % 2)
+
+
+SPELLINGS = {
+    "numerals": lambda X: X.assign(size=X["size"].astype(str)),
+    "marked gaps": lambda X: X.assign(count=[" ?" if np.isnan(k) else f"{k:.0f}" for k in X["count"]]),
+    "dates as text": lambda X: X.assign(day=X["day"].dt.strftime("%Y-%m-%d")),
+    "dates as objects": lambda X: X.assign(day=X["day"].dt.date),
+    "periods": lambda X: X.assign(day=X["day"].dt.to_period("D")),
+    "mixed names": lambda X: X.rename(columns={"size": 0}),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_another_spelling_of_a_table_gives_the_same_model(spelling, few_steps):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "size": rng.normal(size=60).round(3),
+            "count": np.r_[np.nan, rng.integers(500, size=59)],
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=60), "D"),
+            "code": rng.choice(["01", "02", "07"], 60),
+        }
+    )
+    y, other = X["size"] + X["day"].dt.year, SPELLINGS[spelling](X)
+    clean, model = (wm.AutoSVR(random_state=0).fit(rows, y) for rows in (X, other))
+    assert list(model._preparation.schema.values()) == ["number", "number", "date", "text"]
+    np.testing.assert_array_equal(model.predict(other), clean.predict(X))
+
+
+@pytest.mark.parametrize("weight", [2.0**-200, 2.0**200])
+def test_the_unit_of_the_weights_changes_nothing(weight, few_steps):
+    X, y = make_friedman1(60, random_state=0)
+    plain, model = (wm.AutoSVR(random_state=0).fit(X, y, np.full(60, each)) for each in (1, weight))
+    np.testing.assert_allclose(model.predict(X), plain.predict(X), atol=0.01)
+
+
+@pytest.mark.parametrize("container", [list, tuple])
+def test_mixed_rows_keep_their_numbers(container, few_steps):
+    rows = container((k * k % 101, "ab"[k % 2]) for k in range(40))
+    assert wm.AutoSVR(random_state=0).fit(rows, [row[0] for row in rows]).best_score_ > 0.9
+
+
+def test_a_class_may_weigh_nothing(few_steps):
+    y = np.arange(60) % 3
+    X = np.random.default_rng(0).normal(size=(60, 2)) + 9 * y[:, None]
+    model = wm.AutoSVC(class_weight={0: 0}, random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X)[y > 0], y[y > 0])
+    assert 0 not in model.predict(X) and wm.certify(model, X, y).optimal
+    assert model.cv_scores_.shape == model.decision_function(X).shape
+
+
+def test_an_interrupted_fit_keeps_the_old_model(monkeypatch, few_steps):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    X, y = make_friedman1(60, random_state=0)
+    model = wm.AutoSVR(random_state=0).fit(X, y)
+    before = model.predict(X)
+    monkeypatch.setattr(kernel_learning, "loss_gradient", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X[:, :3], y)
+    np.testing.assert_array_equal(model.predict(X), before)
+
+
 def test_the_plots_draw_it(few_steps):
     from matplotlib.figure import Figure
 

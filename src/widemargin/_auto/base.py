@@ -1,15 +1,16 @@
 """What AutoSVC and AutoSVR share: prepare the columns, learn a kernel, cross-validate C, and fit one SVM."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import check_random_state
 
@@ -20,7 +21,7 @@ from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
 from .._core.threads import cached_property
 from .._estimators.kernel_model import require_one_process
-from .._estimators.validation import targets
+from .._estimators.validation import Rule, targets
 from .._prepare.preparation import Preparation
 from .._prepare.splitting import folds, sample
 from .._tuning.refitted import Refitted
@@ -42,6 +43,12 @@ _KERNEL_ENDED_EARLY = "Learning the kernel ended early (max_time={}), at the bes
 
 
 class AutoSVM(Refitted):
+    _own_rules: ClassVar[Mapping[str, Rule]] = {
+        "cv": Rule(
+            "2 or more folds, a splitter or a list of splits", lambda x: not isinstance(x, Integral) or int(x) > 1
+        ),
+        **Refitted._own_rules,
+    }
     max_time: float | None
     random_state: Any
     verbose: bool | int
@@ -82,10 +89,9 @@ class AutoSVM(Refitted):
             Rows of one group are held out together, both in learning the kernel and in the folds.
         """
         with self._fitting():
-            monitor, seed = (
-                Monitor(self.max_time, None, None),
-                int(check_random_state(self.random_state).randint(2**31)),
-            )
+            monitor = Monitor(self.max_time, None, None)
+            seed = int(check_random_state(self.random_state).randint(2**31))
+            self._check_scoring()
             require_one_process(self, X)
             table = checked_table(self, X, reset=True)
             count = table.shape[0]
@@ -118,6 +124,12 @@ class AutoSVM(Refitted):
             self.__dict__.pop("feature_importances_", None)
         self._warn([*cautions, *later])
         return self
+
+    def _check_scoring(self) -> None:
+        """Refuse a scorer that cannot work, before the kernel takes its time."""
+        needs = getattr(get_scorer(self.scoring), "_response_method", None)
+        if is_classifier(self) and needs == "predict_proba" and not hasattr(self, "predict_proba"):
+            raise ValueError(f"scoring={self.scoring!r} needs probabilities. Set probability=True.")
 
     @property
     def _has_splitter(self) -> bool:

@@ -143,7 +143,7 @@ class _Adam:
 
 def regression_targets(y: Floats, weights: Floats, groups: Indices | None) -> tuple[Targets, Floats]:
     """The targets for a standardised y, and each row's chance of being drawn."""
-    return Targets(y[:, None].astype(np.float32), weights.astype(np.float32), groups, False), np.ones(len(y))
+    return Targets(y[:, None].astype(np.float32), weights, groups, False), np.ones(len(y))
 
 
 def class_targets(labels: Indices, weights: Floats, groups: Indices | None) -> tuple[Targets, Floats]:
@@ -153,7 +153,7 @@ def class_targets(labels: Indices, weights: Floats, groups: Indices | None) -> t
     outputs = 1 if len(sizes) == 2 else len(sizes)
     codes = (np.eye(len(sizes)) - shares)[:, :outputs]
     codes /= np.sqrt((shares @ codes**2).mean())
-    return Targets(codes.astype(np.float32)[labels], weights.astype(np.float32), groups, True), chances
+    return Targets(codes.astype(np.float32)[labels], weights, groups, True), chances
 
 
 def learn_kernel(

@@ -35,7 +35,7 @@ class Gradient(NamedTuple):
 
 class Targets(NamedTuple):
     values: Floats  # [row, output], centred, with a mean square of 1
-    weights: Floats
+    weights: Floats  # in float64, since they may be of any size
     groups: Indices | None
     are_classes: bool
 
@@ -76,7 +76,7 @@ def _matrix_gradient(kernel: Floats, targets: Targets) -> tuple[float, Floats] |
         return None
     misses = blocks * coef if is_together is None else blocks @ coef
     errors = np.where(misses * targets.values > 0, misses, 0) if targets.are_classes else misses
-    errors = errors * (targets.weights / targets.weights.mean())[:, None]
+    errors = errors * (targets.weights / targets.weights.mean()).astype(np.float32)[:, None]
     mean_square = float((errors * misses).mean())
     errors /= (mean_square + _LEAST_LOSS) * errors.shape[1]
     if is_together is None:

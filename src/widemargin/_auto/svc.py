@@ -95,10 +95,13 @@ class AutoSVC(RefittedClassifierMixin, ClassifierMixin, AutoSVM):
     def _searches(self, learnt: LearntKernel | None, y: Array, weights: Floats) -> Iterator[SVCCV]:
         # Most scorers need no probabilities, which would take five more fits for each.
         needs_probabilities = self.probability and self.scoring is not None
-        search = SVCCV(class_weight=self.class_weight, probability=needs_probabilities, random_state=0, tol=_FOLD_TOL)
+        class_weight = self.class_weight
+        if isinstance(class_weight, dict):  # a class that weighs nothing has no rows here
+            class_weight = {label: class_weight.get(label, 1.0) for label in np.unique(y).tolist()}
+        search = SVCCV(class_weight=class_weight, probability=needs_probabilities, random_state=0, tol=_FOLD_TOL)
         if learnt is not None:
             search.set_params(kernel=learnt.kernel, Cs=_C_FACTORS * learnt.ridge_C / weights.mean())
         yield search
 
     def _last_settings(self, search: Any) -> dict[str, Any]:
-        return {"tol": _TOL, "probability": self.probability}
+        return {"tol": _TOL, "probability": self.probability, "class_weight": self.class_weight}

@@ -189,7 +189,7 @@ _EXCEL_ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #
 _MISSING = ["", *f"? NA na N/A N/a n/a n.a. N.A. n.a NaN NAN nan NaT NULL Null null <NA> \\N {_EXCEL_ERRORS}".split()]
 # These may be class labels, so they are missing only among numbers or dates. Any letter case will do.
 _PLACEHOLDERS = "- -- --- . .. ... none nil missing unknown n.d. k.a."
-_MISSING_NUMBER = [*map(str.lower, _MISSING), *_PLACEHOLDERS.split()]
+MISSING_NUMBER = [*map(str.lower, _MISSING), *_PLACEHOLDERS.split()]
 _SPACES = "".join(letter for letter in map(chr, range(0x3001)) if letter.isspace()) + "\u200b\ufeff"
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2014\u2019", "---'")
 
@@ -237,7 +237,7 @@ class Cells:
         self.is_blank, self.is_missing, self.is_missing_number = np.zeros((3, len(values)), bool)
         self.is_blank[places] = _among(text, [""])
         self.is_missing[places] = (_among(text, _MISSING) | is_named) & ~is_real
-        self.is_missing_number[places] = self.is_missing[places] | (_among(lowered, _MISSING_NUMBER) & ~is_real)
+        self.is_missing_number[places] = self.is_missing[places] | (_among(lowered, MISSING_NUMBER) & ~is_real)
         point[self.is_missing_number] = comma[self.is_missing_number] = np.nan
         self.is_number = ~is_other & ~self.is_missing_number
 
