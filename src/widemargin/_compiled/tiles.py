@@ -314,11 +314,10 @@ def _transform(
 ) -> None:
     """Apply a formula to each vector of the tile that has a used lane."""
     lanes = min(PANEL, 4 * code.lanes(tile.element))
-    with code.loop(0, count) as column:
-        column_size = column_sizes.row(first + column)[factor].to(tile.element).spread(lanes)
-        with code.loop(0, used, lanes) as lane:
-            index, sizes = column * PANEL + lane, row_sizes.load(factor * PANEL + lane, lanes) + column_size
-            tile[index] = formula(Entries(code, tile.load(index, lanes), sizes, parameters))
+    with code.loop(0, count) as column, code.loop(0, used, lanes) as lane:
+        index = column * PANEL + lane
+        sizes = row_sizes.load(factor * PANEL + lane, lanes) + column_sizes.row(first + column)[factor]
+        tile[index] = formula(Entries(code, tile.load(index, lanes), sizes, parameters))
 
 
 @vectorised()
