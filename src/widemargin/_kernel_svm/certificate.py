@@ -109,11 +109,6 @@ def summing_noise(coef: Floats, lengths: Floats) -> float:
     return EPSILON * float(lengths.max() * (np.abs(coef) * lengths).sum() * np.sqrt(np.count_nonzero(coef)))
 
 
-def widest_passing_gap(noise: float, tol: float) -> float:
-    """A KKT gap just inside `tol`, so that any float64 recomputation agrees."""
-    return 0.9998 * tol - 2 * noise
-
-
 def for_own_weights(
     certificate: Certificate, problem: DualProblem, w: Floats, summed: Floats, mismatch: float, otherwise: Status
 ) -> Certificate:

@@ -370,7 +370,10 @@ class Decomposition:
         block = Subproblem(kernel, residual, old.copy(), lower, upper, group, len(active.largest))
         # A partial working set aims below the goal, since later moves of the other variables widen its gap again.
         goal = final_goal * (1 - 1e-6 if covers_all else 0.5)
-        goal = max(goal, (SMALL_REDUCTION if selector.is_local and not covers_all else self._reduction) * active.gap)
+        if not covers_all:
+            goal = max(goal, (SMALL_REDUCTION if selector.is_local else self._reduction) * active.gap)
+        elif kernel.dtype == np.float64:  # so that a callback hears of a stiff problem's progress
+            goal = max(goal, self._reduction * active.gap)
         self._solve(block, goal)
 
         new = active.beta[chosen] = block.beta

@@ -23,7 +23,6 @@ from .._compiled.vectors import next_ticket
 from .._core.arrays import EPSILON, Array, Floats, Indices, Mask
 from .._core.certificate import Status
 from .._gram.base import aligned
-from .certificate import widest_passing_gap
 from .problems import DualProblem
 from .selection import mark_largest, measure_violations
 from .smo import solve_block
@@ -52,6 +51,12 @@ _MOST_FREE_AT_FIRST, _FIRST_ROUNDS = 512, 24
 _REDUCTION, _WHOLE_REDUCTION = 0.2, 0.03
 # SMO may take this many steps for each variable before Newton steps take over.
 _STEPS_PER_VARIABLE, _FEWEST_STEPS = 12, 1024
+
+
+def widest_passing_gap(noise: float, tol: float) -> float:
+    """A KKT gap just inside `tol`, so that any float64 recomputation agrees."""
+    return 0.9998 * tol - 2 * noise
+
 
 _widest_passing_gap = helper(widest_passing_gap)
 

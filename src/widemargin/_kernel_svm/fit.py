@@ -35,7 +35,7 @@ from .general_qp import require_small, solve_as_general_qp
 from .nu_margin import solve_to_margin
 from .problems import DualProblem, NuClassification, NuRegression
 from .solution import BatchSolution, Solution, SolverSettings
-from .solver import solve
+from .solver import MOST_ROWS_WITHOUT_FLOAT32, solve
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -177,7 +177,11 @@ class FitContext:
         if self.stored is not None:
             run.on(self.stored, (batch.row_counts <= self.largest_stored_problem).nonzero()[0], self.threads)
             return
-        small = np.flatnonzero(batch.row_counts <= LARGEST_SMALL_PROBLEM)
+        # A matrix that serves one pair of large classes is quicker in float32, which only the other solver has.
+        has_float32 = batch.count > 1 and blocks is not None and self.gram.in_float32() is not None
+        small = np.flatnonzero(
+            batch.row_counts <= (MOST_ROWS_WITHOUT_FLOAT32 if has_float32 else LARGEST_SMALL_PROBLEM)
+        )
         if not len(small):
             return
         labels = small if blocks is None else blocks[small]

@@ -12,13 +12,15 @@ from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.base import Float32Gram, Gram
-from .certificate import rounding_noise, summing_noise, widest_passing_gap
+from .certificate import rounding_noise, summing_noise
 from .decomposition import EXHAUSTED_BEFORE_NEWTON, ActiveSet, Decomposition, SolverStats
+from .engine import widest_passing_gap
 from .problems import DualProblem
 from .solution import Solution, SolverSettings
-from .subproblem import LARGEST_WORKING_SET
 
 _FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
+# On fewer rows, a float32 stage saves less than the Python around it costs.
+MOST_ROWS_WITHOUT_FLOAT32 = 1024
 # An error this far below `tol` is not worth recomputing.
 _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
@@ -66,7 +68,7 @@ class _Solve:
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.largest_target = float(np.abs(problem.target).max())
         # A small problem comes here after the engine or the linear solver, so it gets Newton steps from the start.
-        self.is_small = len(problem.rows) <= LARGEST_WORKING_SET
+        self.is_small = len(problem.rows) <= MOST_ROWS_WITHOUT_FLOAT32
         self.stats = SolverStats(exhausted_rounds=EXHAUSTED_BEFORE_NEWTON if self.is_small else 0)
 
     def run(self) -> Solution:
