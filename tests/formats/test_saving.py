@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from stored_models import CASES, INPUTS, TABLE, THREE, TWO, VALUES, X, fitted, outputs, prepared
 
 import widemargin as wm
-from widemargin._formats.wm.schema import KINDS
+from widemargin._formats.wm.schema import AUTO_NAMES, KINDS
 
 ESTIMATORS = [name for name in CASES if not name.startswith("prepared")]
 
@@ -66,7 +66,7 @@ def assert_same(first, second, where="model"):
 def test_every_public_estimator_has_a_schema_and_a_case():
     public = {name for name in wm.__all__ if isinstance(getattr(wm, name), type)}
     public = {name for name in public if issubclass(getattr(wm, name), BaseEstimator)}
-    assert public == KINDS.keys() == {type(fitted(name)).__name__ for name in ESTIMATORS}
+    assert public == {*KINDS, *AUTO_NAMES} == {type(fitted(name)).__name__ for name in ESTIMATORS}
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

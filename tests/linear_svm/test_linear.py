@@ -61,7 +61,9 @@ def test_each_class_has_its_own_certificate():
     names = np.array(["a", "b", "c"])[y]
     parts = LinearSVC().fit(X, names).certificate_.pairs
     assert [part.classes for part in parts] == [("a", None), ("b", None), ("c", None)]
-    assert [part.primal for part in parts] == [LinearSVC().fit(X, y == k).certificate_.primal for k in range(3)]
+    # Classes that are solved together share matrix products, whose last bit may differ from a vector product's.
+    alone = [LinearSVC().fit(X, y == k).certificate_.primal for k in range(3)]
+    assert_allclose([part.primal for part in parts], alone, rtol=1e-14)
 
 
 def test_prediction_needs_only_the_plane_and_honours_a_new_one(model):

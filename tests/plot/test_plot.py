@@ -219,7 +219,7 @@ def test_alphas_agree_with_the_replay_at_every_step(classes, budget):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_objectives_close_on_the_certificate(classes):
     history = []
-    model = SVC(C=10, callback=history.append).fit(*blobs(150, 2, classes))
+    model = SVC(C=10, tol=1e-6, callback=history.append).fit(*blobs(150, 2, classes))
     ax = plot.objectives(history)
     primal, dual = (line.get_ydata() for line in ax.lines)
     assert legend(ax) == ["primal", "dual", "gap"] and ("6 pairs" in ax.get_ylabel()) == (classes == 4)

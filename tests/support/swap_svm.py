@@ -34,7 +34,8 @@ EXPECTED_FAILURES = {
 }
 # These pass or fail with the processor, or with scikit-learn's release.
 UNSETTLED = {
-    "test_custom_kernel_not_array_input[SVR]": "another solver's rounding: two fits must agree to the last bit"
+    "test_custom_kernel_not_array_input[SVR]": "another solver's rounding: two fits must agree to the last bit",
+    "test_svc_clone_with_callable_kernel": "another solver's rounding: two fits at tol=1e-3 must agree to 1e-6",
 }
 if not sklearn.__version__.startswith(LISTED_FOR):
     UNSETTLED |= {

@@ -34,14 +34,14 @@ from .engine_driver import EngineRun
 from .general_qp import require_small, solve_as_general_qp
 from .nu_margin import solve_to_margin
 from .problems import DualProblem, NuClassification, NuRegression
-from .solution import BatchSolution, Solution, SolverSettings
-from .solver import MOST_ROWS_WITHOUT_FLOAT32, solve
+from .solution import LARGEST_SMALL_PROBLEM, BatchSolution, Solution, SolverSettings
+from .solver import solve
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Up to this many rows, computing a problem's whole matrix is quicker than choosing which values to compute.
-LARGEST_SMALL_PROBLEM = 1536
+# On fewer rows, a float32 stage saves less than the Python around it costs.
+_MOST_ROWS_WITHOUT_FLOAT32 = 1024
 # A matrix of more rows is slow to read, and is shared by all of a model's pairs only if its values are costly.
 _MOST_ROWS_OF_CHEAP_MATRIX = 2048
 # Smaller problems spend their time in Python, where threads only get in each other's way.
@@ -148,26 +148,35 @@ class FitContext:
         with np.errstate(over="ignore", invalid="ignore"):
             start = batch.start if guess is None else batch.nearest_feasible(batch.variables(guess))
         results = Results.allocate(batch, start, len(factors))
+        largest = self._largest_small(batch, blocks)
+        context = replace(self, settings=replace(self.settings, largest_small_problem=largest))
         if self.solver == "qp":
             require_small(int(batch.row_counts.max()))
         elif (limit := self._engine_limit(batch)) is not None:
             run = EngineRun(
                 batch, results, np.array(factors), self.settings.tol, *limit, self.monitor, names, steps_before
             )
-            self._run_engine(run, batch, blocks)
+            context._run_engine(run, batch, blocks)
         path = [BatchSolution(*lines) for lines in zip(*results, strict=True)]
 
         def finish(k: int, threads: ThreadGroup) -> None:
             reporter = Reporter(self.monitor, names and names(k), names is None, steps_before)
             own_guess = None if guess is None else start[batch.places(k, k + 1)[1]].copy()
             with np.errstate(over="ignore", invalid="ignore"):
-                self._finish_path(batch, k, path, factors, own_guess, reporter, threads)
+                context._finish_path(batch, k, path, factors, own_guess, reporter, threads)
 
         # The engine leaves a path at the first level that it cannot solve, so the last level shows them all.
         unsolved = (results.statuses[-1] == UNSOLVED).nonzero()[0]
         if len(unsolved):
             self.map(finish, unsolved.tolist(), batch.row_counts[unsolved].tolist())
         return path
+
+    def _largest_small(self, batch: DualProblem, blocks: Indices | None) -> int:
+        """A matrix that serves one pair of large classes is quicker in float32, which the engine does not have."""
+        is_pairs = self.stored is None and batch.count > 1 and blocks is not None
+        if is_pairs and self.gram.in_float32() is not None:
+            return min(LARGEST_SMALL_PROBLEM, _MOST_ROWS_WITHOUT_FLOAT32)
+        return LARGEST_SMALL_PROBLEM
 
     def _engine_limit(self, batch: DualProblem) -> tuple[int, int] | None:
         """The most steps that the engine may take on a problem, and the status that it then has; None for no engine."""
@@ -177,11 +186,7 @@ class FitContext:
         if self.stored is not None:
             run.on(self.stored, (batch.row_counts <= self.largest_stored_problem).nonzero()[0], self.threads)
             return
-        # A matrix that serves one pair of large classes is quicker in float32, which only the other solver has.
-        has_float32 = batch.count > 1 and blocks is not None and self.gram.in_float32() is not None
-        small = np.flatnonzero(
-            batch.row_counts <= (MOST_ROWS_WITHOUT_FLOAT32 if has_float32 else LARGEST_SMALL_PROBLEM)
-        )
+        small = np.flatnonzero(batch.row_counts <= self.settings.largest_small_problem)
         if not len(small):
             return
         labels = small if blocks is None else blocks[small]

@@ -20,9 +20,9 @@ from .._linear_svm.solver import solve_linear
 from .._models.decision_function import DecisionFunction
 from .certificate import Names, for_own_weights
 from .engine import UNSOLVED
-from .fit import LARGEST_SMALL_PROBLEM, BatchFit, FitContext
+from .fit import BatchFit, FitContext
 from .problems import DualProblem, OneClassProblem
-from .solution import BatchSolution, Solution, SolverSettings
+from .solution import LARGEST_SMALL_PROBLEM, BatchSolution, Solution, SolverSettings
 from .solver import solve
 
 # A small problem first gets about as long in the engine as Newton steps in w would take, if max_iter leaves those room.

@@ -6,6 +6,9 @@ from .._core.arrays import Floats, Indices, Mask
 from .._core.certificate import STATUSES, Status
 from .problems import DualProblem
 
+# Up to this many rows, computing a problem's whole matrix is quicker than choosing which values to compute.
+LARGEST_SMALL_PROBLEM = 1536
+
 
 @dataclass(frozen=True)
 class SolverSettings:
@@ -13,6 +16,7 @@ class SolverSettings:
     max_iter: int  # in SMO steps; -1 for no limit
     shrinking: bool
     cache_bytes: float
+    largest_small_problem: int = LARGEST_SMALL_PROBLEM  # in rows; the engine tries these first
 
     def after(self, steps: int) -> "SolverSettings":
         """The settings for a solver that takes over from one that has taken this many steps."""

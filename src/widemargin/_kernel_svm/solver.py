@@ -19,8 +19,6 @@ from .problems import DualProblem
 from .solution import Solution, SolverSettings
 
 _FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
-# On fewer rows, a float32 stage saves less than the Python around it costs.
-MOST_ROWS_WITHOUT_FLOAT32 = 1024
 # An error this far below `tol` is not worth recomputing.
 _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
@@ -68,7 +66,7 @@ class _Solve:
         self.lengths, self.roundings = gram.lengths[problem.rows], gram.roundings[problem.rows]
         self.largest_target = float(np.abs(problem.target).max())
         # A small problem comes here after the engine or the linear solver, so it gets Newton steps from the start.
-        self.is_small = len(problem.rows) <= MOST_ROWS_WITHOUT_FLOAT32
+        self.is_small = len(problem.rows) <= settings.largest_small_problem
         self.stats = SolverStats(exhausted_rounds=EXHAUSTED_BEFORE_NEWTON if self.is_small else 0)
 
     def run(self) -> Solution:

@@ -64,6 +64,7 @@ class Sweep:
     ) -> None:
         self._Cs, self._gammas, self._folds, self._splits = Cs, gammas, folds, splits
         self.scorer, self._bar = scorer, bar
+        self._has_many_gammas = len(gammas) > 1
         shape = (len(Cs), max(1, len(gammas)), len(splits))
         self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
         self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
@@ -79,7 +80,9 @@ class Sweep:
 
     def part(self, gamma_index: int, splits: Indices) -> "Sweep":
         own = [self._splits[k] for k in splits]
-        return Sweep(self._Cs, self._gammas[gamma_index : gamma_index + 1], self._folds, own, self.scorer, None)
+        part = Sweep(self._Cs, self._gammas[gamma_index : gamma_index + 1], self._folds, own, self.scorer, None)
+        part._has_many_gammas = self._has_many_gammas  # so that its kernel values are the whole sweep's, bit for bit
+        return part
 
     def without_rows(self) -> "Sweep":
         del self._folds, self._splits
@@ -165,7 +168,7 @@ class Sweep:
         is_useful = first.is_costly or folds.problem_rows <= first.largest_stored_problem
         room = matrices_that_fit(len(folds.rows), first.settings.cache_bytes) if is_useful else 0
         # Distances that are cheap to compute again must not take the room of a second matrix, which the threads need.
-        keeps_products = len(kernels) > 1 and room >= (2 if first.is_costly else 3)
+        keeps_products = self._has_many_gammas and room >= (2 if first.is_costly else 3)
         store = SharedStore(arranged, folds.rows, keeps_products, first.threads)
         at_once = -(-_BATCHES_PER_THREAD * first.threads.size // batches)
         for part in spans(len(kernels), min(at_once, room - keeps_products) if room else at_once):
