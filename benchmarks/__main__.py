@@ -20,6 +20,7 @@ SUITES = (
     "perceptron",
     "tuning",
     "accuracy",
+    "exact_answers",
     "command",
     "low_rank",
     "cluster",

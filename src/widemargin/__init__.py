@@ -24,6 +24,7 @@ if _TYPE_CHECKING:
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
     from ._inspection.explanation import explain
+    from ._inspection.leave_one_out import leave_one_out
     from ._tuning.svc_cv import SVCCV
     from ._tuning.svr_cv import SVRCV
 
@@ -48,6 +49,7 @@ __all__ = [
     "explain",
     "kernels",
     "l1_min_c",
+    "leave_one_out",
     "load",
     "plot",
     "qp",
@@ -75,6 +77,7 @@ _HOMES = {
     "certify": "._inspection.certify",
     "diagnose": "._inspection.diagnose",
     "explain": "._inspection.explanation",
+    "leave_one_out": "._inspection.leave_one_out",
     "save": "._formats.wm.file",
     "load": "._formats.wm.file",
 }

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GroupKFold, LeaveOneOut
 from sklearn.utils import check_random_state
 
 from .._cluster.together import in_memory
@@ -137,8 +137,10 @@ class AutoSVM(Refitted):
 
     def _splits(
         self, X: Any, y: Array, labels: Indices | None, groups: Any, rows: Indices, seed: int
-    ) -> list[tuple[Indices, Indices]]:
+    ) -> Any:
         """The folds, as places in the searched `rows`."""
+        if type(self.cv) is LeaveOneOut:  # which the search answers without folds
+            return self.cv
         if self._has_splitter:
             places = np.full(len(y), -1)
             places[rows] = np.arange(len(rows))

@@ -15,6 +15,7 @@ import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, Samples, bounds_of
 from .._core.labels import row_weights
+from .._estimators.left_out import LeftOutPairs, LeftOutProblems, LeftOutSingle
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._estimators.validation import labelled
@@ -65,6 +66,8 @@ class Folds(ABC):
     rows: Indices  # all of them, in the order that suits a stored kernel matrix
     problem_rows: int  # of the largest problem that a model solves
     problem_count: int  # in one model
+    classes: Array
+    has_class_of_one_row = False
     # The shape of a row's decision values, and the predictions' type.
     answer_form: tuple[tuple[int, ...], Any] = ((), np.float64)
 
@@ -94,6 +97,10 @@ class Folds(ABC):
     ) -> tuple[Any, float]:
         """A fold's fitted estimator, and the factor from its problems' scores to its own."""
 
+    @abstractmethod
+    def left_out(self, model: Any) -> LeftOutProblems:
+        """The problems of a copy of `blank`, on all the rows."""
+
     @staticmethod
     @abstractmethod
     def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:
@@ -110,7 +117,8 @@ class ClassifierFolds(Folds):
         super().__init__(blank, X, y, weights)
         self._data = data = labelled(blank, y, len(y), weights)[0]
         self.rows, self.problem_count = np.argsort(data.labels, kind="stable"), data.pair_count
-        self._pairs = Pairs.of(data)
+        self._pairs, self.classes = Pairs.of(data), data.classes
+        self.has_class_of_one_row = bool(self._pairs.side_sizes.min() == 1)
         self.problem_rows = self._pairs.largest
         self.answer_form = (
             blank._shaped(np.zeros((data.pair_count, 1)), len(data.classes)).shape[1:],
@@ -152,6 +160,9 @@ class ClassifierFolds(Folds):
         model._adopt_pairs(context, self._X, data, Pairs.of(data), fit)
         return model, first_class_sign(len(data.classes))
 
+    def left_out(self, model: Any) -> LeftOutProblems:
+        return LeftOutPairs(model, self._data, self.y)
+
     @staticmethod
     def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:
         return ((y == predicted) * weights).sum(axis=1) / weights.sum()
@@ -182,6 +193,9 @@ class RegressorFolds(Folds):
         model = self._unfitted(parameters)
         model._adopt_fit(context, self._X, problem, context.certified_fit(problem, solution, no_names))
         return model, 1.0
+
+    def left_out(self, model: Any) -> LeftOutProblems:
+        return LeftOutSingle(model, self.y, self._weights)
 
     @staticmethod
     def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from .._core.arrays import Floats, Indices
 
+NO_WEIGHT = "The fold holds out no row that has any weight."
 # Nothing says that a user's scorer may be called from two threads.
 _scoring = threading.RLock()
 
@@ -48,7 +49,7 @@ class FoldScorer:
     def weights(self, test: Indices) -> Floats:
         weights = np.ones(len(test)) if self._weights is None else self._weights[test]
         if not weights.any():
-            raise ValueError("The fold holds out no row that has any weight.")
+            raise ValueError(NO_WEIGHT)
         return weights
 
     def on(self, test: Indices) -> Callable[[Any, Floats | None], float]:
@@ -58,7 +59,7 @@ class FoldScorer:
         def score(model: Any, scores: Floats | None) -> float:
             model._held_out = None if scores is None else (X, scores)
             with _scoring:
-                value = self._call(self._scorer, model, X, y, weights)
+                value = self.call(self._scorer, model, X, y, weights)
             value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
             if not isinstance(value, Real):
                 raise TypeError(f"scoring must return one number, got {value!r} ({type(value).__name__}) instead.")
@@ -66,7 +67,7 @@ class FoldScorer:
 
         return score
 
-    def _call(self, scorer: Any, model: Any, X: Any, y: Any, weights: Floats) -> Any:
+    def call(self, scorer: Any, model: Any, X: Any, y: Any, weights: Floats) -> Any:
         if self._weights is not None and not self.ignored_weights:
             try:
                 return scorer(model, X, y, sample_weight=weights)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import LeaveOneOut, check_cv
 
 from .._core.arrays import Array, Floats, Indices, count_rows
 from .._core.labels import row_weights
@@ -18,6 +18,7 @@ from .._estimators.validation import Rule, number, targets
 from ..kernels._choice import has_free_gamma
 from .folds import Folds, Split
 from .grids import c_grid, gamma_grid, grid_rule
+from .leave_one_out import LeaveOneOutSweep, row_scorer
 from .refitted import Refitted
 from .results import best_candidate, search_warnings, tabulate
 from .scoring import FoldScorer
@@ -127,17 +128,20 @@ class KernelSearch(Refitted, KernelModel):
             else self.scoring
         )
         scorer = FoldScorer(scoring, X, y, None if sample_weight is None else weights)
-        splits = splits_of(self, X if hasattr(X, "shape") else rows, target, groups)
-        self.n_splits_ = len(splits)
-
         kernel, arranged = fit_kernel(blank, rows, weights)
         searched = open_kernel(blank, getattr(rows, "shape", (0,))[-1])
         has_gamma = has_free_gamma(searched)
         kernel = searched if has_gamma else kernel
         self.gammas_ = gamma_grid(self.gammas, kernel, arranged, weights) if has_gamma else np.empty(0)
         self.Cs_ = c_grid(self.Cs, self._c_range(target, weights), None if has_gamma else kernel, arranged, weights)
-        sweep = Sweep(self.Cs_, self.gammas_, folds, splits, scorer, bar)
-        if is_on_a_cluster():
+        of_rows = row_scorer(scoring, scorer, folds, self.Cs_) if type(self.cv) is LeaveOneOut else None
+        if of_rows is None:
+            splits = splits_of(self, X if hasattr(X, "shape") else rows, target, groups)
+            sweep = Sweep(self.Cs_, self.gammas_, folds, splits, scorer, bar)
+        else:
+            sweep = LeaveOneOutSweep(self.Cs_, self.gammas_, folds, scorer, of_rows, bar)
+        self.n_splits_ = sweep.scores.shape[2]
+        if of_rows is None and is_on_a_cluster():
             blank.n_jobs = 1  # a worker's own threads already run tasks side by side
             run_spread(sweep, kernel, arranged, self.max_time)
         else:

@@ -65,7 +65,10 @@ class Sweep:
         self._Cs, self._gammas, self._folds, self._splits = Cs, gammas, folds, splits
         self.scorer, self._bar = scorer, bar
         self._has_many_gammas = len(gammas) > 1
-        shape = (len(Cs), max(1, len(gammas)), len(splits))
+        self._allocate(len(splits))
+
+    def _allocate(self, fold_count: int) -> None:
+        shape = (len(self._Cs), max(1, len(self._gammas)), fold_count)
         self.scores, self.fit_times, self.score_times = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
         self.is_done, self.is_unsolved = np.zeros(shape, bool), np.zeros(shape, bool)
         self.failures: dict[tuple[int, int, int], str] = {}
@@ -213,6 +216,9 @@ class Sweep:
         shares = np.add.reduceat(steps, batch.bounds[:-1], axis=1)[:, None] / steps.sum()
         self.fit_times[cells] = (solved - started) * shares
         self.score_times[cells] = (time.perf_counter() - solved) / shares.size
+        self._report_progress()
+
+    def _report_progress(self) -> None:
         if self._bar is not None:
             done = int(self.is_done.sum())
             self._bar.update(done / self.is_done.size, f"{done} of {self.is_done.size} fits")
