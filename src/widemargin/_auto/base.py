@@ -135,9 +135,7 @@ class AutoSVM(Refitted):
     def _has_splitter(self) -> bool:
         return not (self.cv is None or isinstance(self.cv, Integral))
 
-    def _splits(
-        self, X: Any, y: Array, labels: Indices | None, groups: Any, rows: Indices, seed: int
-    ) -> Any:
+    def _splits(self, X: Any, y: Array, labels: Indices | None, groups: Any, rows: Indices, seed: int) -> Any:
         """The folds, as places in the searched `rows`."""
         if type(self.cv) is LeaveOneOut:  # which the search answers without folds
             return self.cv
