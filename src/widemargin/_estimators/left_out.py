@@ -72,7 +72,8 @@ class LeftOutProblems(ABC):
         for part in spans(context.row_count, MOST_VALUES_AT_ONCE // batch.count):
             rows, scores = np.arange(part.start, part.stop), np.empty((batch.count, part.stop - part.start))
             if not is_everywhere:
-                scores.flat = others.scores(rows, np.zeros(batch.count, np.intp), np.full(batch.count, len(rows)))
+                spanned = (np.zeros(batch.count, np.intp), np.full(batch.count, len(rows)))
+                scores = others.scores(rows, *spanned).reshape(scores.shape)
             is_here = (batch.rows >= part.start) & (batch.rows < part.stop)
             scores[problems[is_here], batch.rows[is_here] - part.start] = left_out[is_here]
             parts.append(self._answers(rows, scores))
@@ -86,8 +87,8 @@ class LeftOutPairs(LeftOutProblems):
         sizes = np.bincount(data.labels[data.rows])
         if sizes.min() < 2:
             raise ValueError(
-                f"The class {data.classes.item(sizes.argmin())!r} has only one row, so the model without that row would "
-                "lack the class. Drop the row, or merge its class with another."
+                f"The class {data.classes.item(sizes.argmin())!r} has only one row, so the model without that row "
+                "would lack the class. Drop the row, or merge its class with another."
             )
         self._data, self._y, self._pairs = data, y, Pairs.of(data)
         self.size, self.largest = len(self._pairs.rows), self._pairs.largest
