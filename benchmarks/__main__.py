@@ -21,6 +21,7 @@ SUITES = (
     "tuning",
     "accuracy",
     "exact_answers",
+    "shapley",
     "command",
     "low_rank",
     "cluster",
@@ -32,7 +33,7 @@ def describe_machine() -> str:
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     processor = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())
     versions = []
-    for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "catboost", "numba", "numpy"):
+    for package in ("widemargin", "scikit-learn", "scikit-learn-intelex", "catboost", "shap", "numba", "numpy"):
         try:
             versions.append(f"{package} {version(package)}")
         except PackageNotFoundError:

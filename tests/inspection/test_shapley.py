@@ -20,6 +20,9 @@ from widemargin import SVC, SVR, explain
 from widemargin._cli.app import main
 from widemargin._core.threads import ThreadGroup
 from widemargin._inspection.families import unwrap
+from widemargin._inspection.shapley import block
+from widemargin._inspection.shapley.values import shapley_values
+from widemargin._prepare.explanations import explain_rows
 from widemargin.kernels import RBF, Chi2, Laplacian, Linear, Matern
 
 
@@ -139,10 +142,26 @@ def test_many_blocks_and_any_threads_on_a_model_that_predicts_in_float32():
     np.testing.assert_allclose(one.feature_contributions, last.feature_contributions, rtol=0, atol=1e-12)
 
 
-def test_many_columns_add_up():
+@pytest.mark.parametrize(
+    "kernel", [RBF(0.002), RBF(0.05), RBF(1), Laplacian(0.2), Linear().on([0, 1]) * Chi2(0.1)], ids=str
+)
+def test_on_many_columns_fewer_nodes_agree_with_the_exact_rule(kernel, monkeypatch):
     X, y = data(rows=30, columns=400)
-    for one in explain(SVC(gamma=0.05).fit(X, y), X[:2], background=X[2:5]):
+    model, X = SVC(kernel=kernel).fit(X, y), X[np.argsort(-X[:, 0])]
+    found = explain(model, X[:2], background=X[2:5])
+    monkeypatch.setattr(block, "passes_for", lambda columns, _: math.ceil(columns / 12))
+    for one, exact in zip(found, explain(model, X[:2], background=X[2:5]), strict=True):
         assert one.base_score + one.feature_contributions.sum() == pytest.approx(one.score, abs=1e-11)
+        np.testing.assert_allclose(one.feature_contributions, exact.feature_contributions, rtol=0, atol=1e-13)
+
+
+def test_what_would_take_too_long_or_too_much_memory_is_refused():
+    X, y = data(columns=40)
+    with pytest.raises(ValueError, match="1,600 terms; the limit is 1,000"):
+        explain(SVC(kernel=Linear() * Linear()).fit(X, y), X, background=X)
+    wide = sp.eye_array(60, 3_000_000, format="csr")
+    with pytest.raises(ValueError, match="X has 3,000,000"):
+        explain(SVC().fit(wide, y), wide, background=wide)
 
 
 @pytest.mark.parametrize("kernel", [RBF(0.3), Chi2(0.2) + Linear(), Linear() * Laplacian(0.1), Linear()], ids=str)
@@ -190,9 +209,9 @@ def test_a_cancelled_task_stops():
     model, cancelled = SVC().fit(X, y), Event()
     cancelled.set()
     model._threads = lambda: ThreadGroup(1, cancelled)
-    with pytest.raises(CancelledError) as stop:
-        explain(model, X, background=X)
-    assert stop.traceback
+    _, values = shapley_values(model, 0, X, np.arange(3), X, np.arange(5))
+    with pytest.raises(CancelledError):
+        next(values)
 
 
 def table(rows=120):
@@ -203,7 +222,9 @@ def table(rows=120):
             "constant": 1.0,
             "colour": random.choice(["red", "green", "blue"], rows),
             "age": np.where(random.random(rows) < 0.2, np.nan, random.random(rows)),
-            "note": [" ".join(random.choice(["good", "bad", "old", "new", "big", "dry", "wet"], 6)) for _ in range(rows)],
+            "note": [
+                " ".join(random.choice(["good", "bad", "old", "new", "big", "dry", "wet"], 6)) for _ in range(rows)
+            ],
         }
     )
     return frame, 1000 + 3 * frame["size"] + 40 * (frame.colour == "red") + 9 * frame.note.str.count("good")
@@ -212,7 +233,9 @@ def table(rows=120):
 @pytest.mark.parametrize("is_regression", [True, False])
 def test_a_self_tuning_model_is_explained_by_input_column(is_regression):
     frame, y = table()
-    model = wm.AutoSVR(random_state=0).fit(frame, y) if is_regression else wm.AutoSVC(random_state=0).fit(frame, y > 1170)
+    model = (
+        wm.AutoSVR(random_state=0).fit(frame, y) if is_regression else wm.AutoSVC(random_state=0).fit(frame, y > 1170)
+    )
     assert model.best_estimator_.n_features_in_ > frame.shape[1]
     one = check(model, frame[:2], frame[5:11])[0]
     assert list(one.feature_names) == list(frame) and one.feature_contributions[1] == 0
@@ -225,20 +248,34 @@ def trained(*arguments):
     return wm.load("model.wm")
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_the_commands_model_is_explained_by_input_column_in_the_targets_units(kernel, tmp_path, monkeypatch):
+@pytest.mark.parametrize("flags", [(), ("--kernel", "linear"), ("--model", "auto")], ids=str)
+def test_the_commands_model_is_explained_by_input_column_in_the_targets_units(flags, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame, y = table()
     frame.assign(price=y).to_csv("table.csv", index=False)
-    model = trained("table.csv", "--target", "price", "--kernel", kernel)
+    model = trained("table.csv", "--target", "price", *flags)
     one = check(model, frame[:2], frame[5:11], score=model.predict)[0]
     assert list(one.feature_names) == list(frame) and one.feature_contributions[1] == 0
     assert one.prediction == pytest.approx(one.score) and set(one.rows) <= set(model.rows)
     labelled = explain(model, pd.read_csv("table.csv")[:1], background=frame[5:11])[0]
     np.testing.assert_allclose(labelled.feature_contributions, one.feature_contributions, atol=1e-9)
     assert explain(model, frame[:1])[0].to_frame().contribution.sum() == pytest.approx(one.score)
-    with pytest.raises(TypeError, match="takes a data frame"):
+    (printed,) = explain_rows(model, frame[:1], 3, frame[5:11])
+    parts = {column["name"]: column["contribution"] for column in printed["columns"]}
+    assert [parts.get(name, 0) for name in frame] == pytest.approx(one.feature_contributions)
+    assert printed["base_score"] == pytest.approx(one.base_score)
+    with pytest.raises(ValueError, match=r"background must be.*takes a data frame"):
         explain(model, frame, background=frame.to_numpy())
+
+
+def test_the_commands_columns_count_toward_the_predicted_class(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame, y = table()
+    frame.assign(band=pd.qcut(y, 3, ["low", "mid", "top"])).to_csv("table.csv", index=False)
+    model = trained("table.csv", "--target", "band")
+    for printed in explain_rows(model, frame[:9], 3, frame[9:30]):
+        total = printed["base_score"] + sum(column["contribution"] for column in printed["columns"])
+        assert printed["for"] == printed["prediction"] and 0 < total == pytest.approx(printed["score"])
 
 
 def test_the_commands_model_of_a_libsvm_file(tmp_path, monkeypatch):
@@ -247,8 +284,10 @@ def test_the_commands_model_of_a_libsvm_file(tmp_path, monkeypatch):
     dump_svmlight_file(X, y, "rows.libsvm", zero_based=False)
     model, X = trained("rows.libsvm"), np.pad(X, ((0, 0), (1, 0)))
     score = plain_score(model.estimator)
-    one = check(model, X[:2], X[5:9], lambda rows: score(model.transform(sp.csr_array(rows))), sp.csr_array)[0]
-    assert one.feature_names[5] == "feature 5" and one.feature_contributions[0] == 0
+    one = explain(model, sp.csr_array(X[:1]), background=sp.csr_array(X[5:9]))[0]
+    expected = by_subsets(lambda rows: score(model.transform(sp.csr_array(rows))), X[:1], X[5:9])[0]
+    np.testing.assert_allclose(one.feature_contributions, expected[1:], rtol=0, atol=1e-9)
+    assert list(one.feature_names) == [f"feature {number}" for number in range(1, 6)]
 
 
 def test_a_pipeline_is_explained_by_its_last_steps_features():

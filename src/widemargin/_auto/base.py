@@ -203,7 +203,10 @@ class AutoSVM(Refitted):
         def names(_: Any) -> Array:
             return np.array(self._preparation.feature_names, object)
 
-        return [SimpleNamespace(transform=self._inputs, get_feature_names_out=names)]
+        def columns() -> tuple[list[str], Indices]:
+            return column_names(self), feature_owners(self._preparation, self)
+
+        return [SimpleNamespace(transform=self._inputs, get_feature_names_out=names, _input_columns=columns)]
 
     @property
     def kernel_(self) -> Any:

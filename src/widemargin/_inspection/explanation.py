@@ -1,18 +1,22 @@
-"""Split a prediction's score into the contributions of the training rows."""
+"""Split a prediction's score into the contributions of the training rows, and of the columns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Indices, Matrix, Samples, count_rows, spans, take_rows, to_dense
+from .._core.arrays import Array, Floats, Indices, Matrix, Samples, count_rows, is_dask, spans, take_rows, to_dense
 from .._core.labels import class_pairs
 from .._core.text import printable, table
+from .._core.threads import one_blas_thread
 from .._estimators.base import Estimator
 from .._estimators.svc import KernelClassifier
 from .families import LOW_RANK_SVMS, family, feature_names, has_l1_penalty, task_of, unwrap
+from .shapley.columns import Columns, columns_of
+from .shapley.terms import require_exact_form
+from .shapley.values import ShapleyValues, shapley_values
 
 _PRINTED_FEATURES = 10
 _PRINTED_EXPLANATIONS = 5
@@ -40,7 +44,10 @@ class Explanation:
     classes : tuple or None
         The class that a positive score favours, and the one that a negative score does (None for the rest).
     feature_contributions, feature_names : arrays or None
-        For a linear model, each feature's weight times its value. With the intercept they add up to the score.
+        With a background, each column's Shapley value. With ``base_score`` they add up to the score.
+        Otherwise, for a linear model, each feature's weight times its value, which add up to it with the intercept.
+    base_score : float or None
+        The mean score of the background rows.
     """
 
     score: float
@@ -58,24 +65,28 @@ class Explanation:
     _row: Matrix = field(default=None)
     _has_rows: bool = True
     _task: str = "classification"
+    base_score: float | None = None
+    _shapley: ShapleyValues | None = None
+    _cells: Any = None  # the row as the user gave it, in a table of one line
 
     @property
     def feature_contributions(self) -> Floats | None:
+        if self._shapley is not None:
+            return self._shapley.spread(self._cells.shape[1])
         return None if self._weights is None else self._weights * to_dense(self._row).ravel()
 
     def to_frame(self) -> Any:
         """A line for each row, then the remainder and the intercept. ``contribution`` adds up to the score.
 
-        Under the L1 penalty, a line for each feature that counts, then the intercept.
+        With a background, or under the L1 penalty, a line for each feature that counts, then the base score or the
+        intercept.
         """
         import pandas
 
-        if not self._has_rows:
-            names, parts = self._features()
-            kinds = ["feature"] * len(names) + ["intercept"]
-            return pandas.DataFrame(
-                {"part": kinds, "feature": [*names, None], "contribution": [*parts, self.intercept]}
-            )
+        if self.base_score is not None or not self._has_rows:
+            (names, parts), (start_name, start) = self._features(), self._start
+            kinds = ["feature"] * len(names) + [start_name]
+            return pandas.DataFrame({"part": kinds, "feature": [*names, None], "contribution": [*parts, start]})
         columns = {
             "part": ["row"] * len(self.rows) + ["remainder", "intercept"],
             "row": pandas.array([*self.rows.tolist(), None, None], "Int64"),
@@ -108,24 +119,50 @@ class Explanation:
 
     @property
     def _outcome(self) -> str:
-        if self._task == "one-class":
+        if self._task == "one-class" and not isinstance(self.prediction, str):
             return "inlier (+1)" if self.prediction > 0 else "outlier (-1)"
         return _shown(self.prediction)
 
-    def _features(self) -> tuple[Array, Floats]:
-        """The names and the parts of the features that count, the largest in size first."""
+    @property
+    def _start(self) -> tuple[str, float]:
+        """The name and the value of what the features' parts are added to."""
+        return ("intercept", self.intercept) if self.base_score is None else ("base score", self.base_score)
+
+    @property
+    def _column_cells(self) -> Array | None:
+        return None if self._cells is None else to_dense(self._cells)[0]
+
+    def _all_features(self) -> tuple[Array, Floats]:
         parts = self.feature_contributions
         if parts is None or self.feature_names is None:
-            raise ValueError("features=True needs a linear model: a kernel's score has no part for each feature.")
+            raise ValueError("A part for each feature needs a linear model, or explain(model, X, background=rows).")
+        return self.feature_names, parts
+
+    def _features(self) -> tuple[Array, Floats]:
+        """The names and the parts of the features that count, the largest in size first."""
+        names, parts = self._all_features()
         order = largest_first(parts)
-        return self.feature_names[order], parts[order]
+        return names[order], parts[order]
+
+    def _rescaled(self, scale: float, centre: float) -> "Explanation":
+        """The explanation of ``centre + scale * score``."""
+        return replace(
+            self,
+            score=centre + scale * self.score,
+            intercept=centre + scale * self.intercept,
+            base_score=None if self.base_score is None else centre + scale * self.base_score,
+            contributions=scale * self.contributions,
+            remainder=scale * self.remainder,
+            _row=None if self._row is None else scale * self._row,
+            _shapley=self._shapley and self._shapley.scaled(scale),
+        )
 
     def _feature_table(self) -> str:
         (names, parts), shown = self._features(), slice(_PRINTED_FEATURES)
         lines = [("feature", "contribution"), *zip(names[shown], parts[shown].tolist(), strict=True)]
         if len(parts) > _PRINTED_FEATURES:
             lines.append(("all other features", float(parts[_PRINTED_FEATURES:].sum())))
-        return table([*lines, ("intercept", self.intercept)])
+        return table([*lines, self._start])
 
 
 def largest_first(values: Array) -> Indices:
@@ -161,20 +198,26 @@ class Explanations(tuple[Explanation, ...]):
 _VALUES_PER_BLOCK = 2**21
 
 
-def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = None) -> Explanations:
-    """Split each row's score into the contributions of the training rows.
+def explain(
+    model: Any, X: Any, top: int | None = 10, *, decision: int | None = None, background: Any = None
+) -> Explanations:
+    """Split each row's score into the contributions of the training rows and, given a background, of the columns.
 
     With the L1 penalty the weights are no sum of rows, so such a model is explained by its features alone.
 
     Parameters
     ----------
-    model : fitted widemargin model, or a Pipeline or search that ends in one
+    model : fitted widemargin model, or a Pipeline or search that ends in one, or a model that the command saved
     X : the rows to explain, as for ``predict``
     top : int or None, default=10
         How many training rows to name; None for all that have a coefficient.
     decision : int, default=None
         With more than two classes, the decision to explain, as a place in ``intercept_``. By default it is
         the predicted class's: against the rest or, for a model of pairs, against its closest rival.
+    background : rows like those of X, default=None
+        Typical rows, such as 100 of the training rows. With them, ``feature_contributions`` holds each column's
+        exact interventional Shapley value, and ``base_score`` their mean score. The kernel must be Linear, RBF,
+        Laplacian or Chi2, or made of those by sums and products. The time grows with the number of these rows.
 
     Returns
     -------
@@ -182,7 +225,17 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
         One for each row, with ``score``, ``intercept``, ``rows``, ``contributions`` and ``remainder``. The
         sequence and each explanation print as a table and have ``to_frame()``.
     """
-    outer, (model, X) = model, unwrap(model, X)
+    if hasattr(model, "_explain"):  # the command's model, which has its own columns, units and row numbers
+        return model._explain(X, top, decision, background)
+    return explain_estimator(model, X, top, decision, background)
+
+
+def explain_estimator(
+    outer: Any, given: Any, top: int | None, decision: int | None, background: Any, source: Columns | None = None
+) -> Explanations:
+    """`source` holds the columns that those of the `given` rows were made from, if they were."""
+    given = given.compute() if is_dask(given) else given
+    model, X = unwrap(outer, given)
     if not isinstance(model, Estimator):
         raise TypeError(f"explain needs a fitted widemargin model; got {type(model).__name__}.")
     model._require_fit()
@@ -191,9 +244,62 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
         raise ValueError(f"top must be a whole number, 0 or more, or None; got {top!r}.")
     if decision is not None and not (isinstance(decision, Integral) and 0 <= decision < len(intercepts)):
         raise ValueError(f"decision must be a whole number from 0 to {len(intercepts) - 1}; got {decision!r}.")
+    if background is not None:
+        require_exact_form(model._decision.expansion.kernel)
+        background = background_features(lambda rows: model._new_rows(unwrap(outer, rows)[1]), background)
     scores, predictions, X = model._from_scores(X, np.transpose), model.predict(X), model._new_rows(X)
     decisions = _default_decisions(model, scores, predictions) if decision is None else np.full(len(scores), decision)
+    if background is None:
+        return _by_training_row(outer, model, X, scores, predictions, decisions, top)
+    columns = columns_of(outer, given, X)
+    columns = columns if source is None else columns.grouped_as(source)
+    with one_blas_thread():
+        found = _by_training_row(outer, model, X, scores, predictions, decisions, top, in_float64=True)
+        return _with_shapley_values(found, model, X, decisions, background, columns)
 
+
+def background_features(transform: Callable[[Any], Matrix], background: Any) -> Matrix:
+    """The checks of new rows call them X, so say which argument is at fault."""
+    try:
+        return transform(background)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"background must be one row or more with the columns of X, such as X[:100]. {error}"
+        ) from None
+
+
+def _with_shapley_values(
+    explanations: Explanations, model: Any, X: Matrix, decisions: Indices, background: Matrix, columns: Columns
+) -> Explanations:
+    found = list(explanations)
+    for decision in np.unique(decisions).tolist():
+        samples = np.flatnonzero(decisions == decision)
+        base, values = shapley_values(model, decision, X, samples, background, columns.owners)
+        for sample, own in zip(samples.tolist(), values, strict=True):
+            found[sample] = replace(
+                found[sample],
+                feature_names=columns.names,
+                base_score=base + found[sample].intercept,
+                _shapley=own,
+                _cells=columns.cells[[sample]],
+                _weights=None,
+                _row=None,
+            )
+    return Explanations(found)
+
+
+def _by_training_row(
+    outer: Any,
+    model: Any,
+    X: Samples,
+    scores: Floats,
+    predictions: Array,
+    decisions: Indices,
+    top: int | None,
+    in_float64: bool = False,
+) -> Explanations:
+    """A large model may score in float32. With `in_float64`, a kernel model's score is the sum of its votes instead."""
+    intercepts = np.ravel(model.intercept_)
     decision_function, names, found, predicted = model._decision, None, {}, predictions.tolist()
     has_rows, task = not has_l1_penalty(model), task_of(model)
     if decision_function.is_linear:
@@ -204,10 +310,13 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
         has_vote = (coef != 0) & has_rows
         places, coef, intercept = places[has_vote], coef[has_vote], float(intercepts[column])
         classes, samples = _sides(model, column), np.flatnonzero(decisions == column)
+        weights = decision_function.weights_of(column) if decision_function.is_linear else None
         for part in spans(len(samples), _VALUES_PER_BLOCK // max(1, len(places))):
             votes = _contributions(model, take_rows(X, samples[part]), places, coef)
             for sample, line in zip(samples[part].tolist(), votes, strict=True):
                 best, score = np.argsort(-np.abs(line), kind="stable")[:top], float(scores[sample, column])
+                if in_float64 and not decision_function.is_linear:
+                    score = intercept + float(line.sum())
                 found[sample] = Explanation(
                     score=score,
                     intercept=intercept,
@@ -219,7 +328,7 @@ def explain(model: Any, X: Any, top: int | None = 10, *, decision: int | None = 
                     decision=column,
                     classes=classes,
                     feature_names=names,
-                    _weights=decision_function.weights_of(column) if decision_function.is_linear else None,
+                    _weights=weights,
                     _row=X[[sample]] if decision_function.is_linear else None,
                     _has_rows=has_rows,
                     _task=task,

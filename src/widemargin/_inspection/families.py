@@ -69,6 +69,10 @@ def innermost(model: Any) -> Any:
     return _walk(model)[1]
 
 
+def steps_of(model: Any) -> list[Any]:
+    return _walk(model)[0]
+
+
 def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
     X = X.compute() if is_dask(X) else X
     transformers, model = _walk(model)

@@ -1,28 +1,78 @@
 """A prepared model's explanations, in the user's own labels, units, columns and row numbers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
-from .._inspection.explanation import Explanation, explain, largest_first
+from .._inspection.explanation import Explanation, Explanations, background_features, explain_estimator, largest_first
 from .._inspection.families import has_l1_penalty, innermost
+from .._inspection.shapley.columns import Columns
 from .model import PreparedModel
+from .preparation import MatrixPreparation, select_columns
 
 RowExplanation = dict[str, Any]
 
 _WORDS_PER_COLUMN = 8
 
 
-def explain_rows(model: PreparedModel, frame: Any, top: int) -> list[RowExplanation]:
+def explain_table(
+    model: PreparedModel, frame: Any, top: int | None, decision: int | None, background: Any
+) -> Explanations:
+    """Explanations whose `rows` are lines of the training file, and whose scores are in the target's units."""
+    explanations, target = _in_estimators_units(model, frame, top, decision, background), model.target
+    predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
+    names = explanations[0].feature_names
+    if names is not None and background is None:
+        names = np.array(model.feature_names, object)
+    return Explanations(
+        replace(
+            each._rescaled(target.scale, target.centre),
+            rows=model.rows[each.rows],
+            prediction=prediction,
+            feature_names=names,
+        )
+        for each, prediction in zip(explanations, predictions, strict=True)
+    )
+
+
+def _in_estimators_units(
+    model: PreparedModel, frame: Any, top: int | None, decision: int | None, background: Any
+) -> Explanations:
+    def features_of(table: Any) -> Any:
+        if not (isinstance(table, pd.DataFrame) or sp.issparse(table)):
+            kind = "a data frame" if model.schema else "a sparse matrix"
+            raise TypeError(f"This model takes {kind}; got {type(table).__name__}.")
+        return model.transform(table)
+
+    features, source = features_of(frame), None
+    if background is not None:
+        background, source = background_features(features_of, background), _input_columns(model, frame)
+    return explain_estimator(model.estimator, features, top, decision, background, source)
+
+
+def _input_columns(model: PreparedModel, frame: Any) -> Columns:
+    """The training table's columns, the ignored among them, or the features that a LIBSVM file used."""
+    if isinstance(model.preparation, MatrixPreparation):
+        kept = model.preparation.kept
+        return Columns.of_table(model.feature_names, np.arange(len(kept)), select_columns(sp.csr_matrix(frame), kept))
+    names = pd.Index(list(model.roles or model.schema))
+    return Columns.of_table(names, names.get_indexer(model.feature_columns), frame.reindex(columns=names))
+
+
+def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = None) -> list[RowExplanation]:
     """For each row: ``score = intercept + the training rows' contributions + remainder``.
 
     For a linear model, also ``score = intercept + the columns' contributions``. A regression's score is its prediction.
+    Given a `background` table, the columns have Shapley values, and ``score = base_score + their contributions``.
     """
     estimator, target = innermost(model.estimator), model.target
-    explanations = explain(model.estimator, model.transform(frame), top)
+    explanations = _in_estimators_units(model, frame, top, None, background)
     predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
     has_rows, explained = not has_l1_penalty(estimator), []
-    columns = _Columns(model) if estimator._decision.is_linear else None
+    columns = _Columns(model) if estimator._decision.is_linear and background is None else None
     for each, prediction in zip(explanations, predictions, strict=True):
         favoured, rival = (label_of(model, side) for side in each.classes or (None, None))
         # A user expects the contributions for the predicted class to be the positive ones.
@@ -45,6 +95,12 @@ def explain_rows(model: PreparedModel, frame: Any, top: int) -> list[RowExplanat
                 "columns": columns and columns.parts(each, scale),
             }
         )
+        if each.base_score is not None:
+            explained[-1]["base_score"] = scale * each.base_score + target.centre
+            explained[-1]["columns"] = [
+                {"name": name, "contribution": scale * float(part)}
+                for name, part in zip(*each._features(), strict=True)
+            ]
     return explained
 
 

@@ -132,6 +132,12 @@ class PreparedModel:
         """Labels as the training file wrote them, numbers in the target's units, or "inlier" and "outlier"."""
         return self.target.decode(np.asarray(self.estimator.predict(self.transform(frame))))
 
+    def _explain(self, frame: Any, top: int | None, decision: int | None, background: Any) -> Any:
+        """What `widemargin.explain` returns for this model."""
+        from .explanations import explain_table
+
+        return explain_table(self, frame, top, decision, background)
+
     def fingerprint_of(self, frame: Any, y: Array | None) -> str:
         rows = np.arange(0, frame.shape[0], -(-frame.shape[0] // _MOST_FINGERPRINTED))
         frame, y = take_rows(frame, rows), None if y is None else y[rows]

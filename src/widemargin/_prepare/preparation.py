@@ -115,7 +115,7 @@ class MatrixPreparation:
         kept = np.unique(matrix.indices[matrix.data != 0]).astype(np.intp)
         if not len(kept):
             raise ValueError("Every feature is zero in every row, so there is nothing to learn from.")
-        used = _select(matrix, kept)
+        used = select_columns(matrix, kept)
         if used.nnz < _LEAST_DENSITY * used.shape[0] * used.shape[1]:
             return cls(kept, None, np.maximum(MaxAbsScaler().fit(used).scale_, 1.0))
         numbers = Numbers.fit_all([""] * len(kept), used.toarray())
@@ -140,14 +140,14 @@ class MatrixPreparation:
     def transform(self, matrix: Any) -> Samples:
         if not sp.issparse(matrix):
             raise ValueError("The model was trained on a LIBSVM file, and this is a table with named columns.")
-        used = _select(sp.csr_matrix(matrix), self.kept)
+        used = select_columns(sp.csr_matrix(matrix), self.kept)
         if self.centres is not None:
             return into_unit_range((used.toarray() - self.centres) / self.scales, self.ranges)
         used.data /= self.scales[used.indices]
         return into_unit_range(used, self.ranges)
 
     def digest(self, matrix: Any) -> bytes:
-        used = _select(sp.csr_matrix(matrix), self.kept)
+        used = select_columns(sp.csr_matrix(matrix), self.kept)
         return hashlib.sha256(b"".join(map(float_bytes, (used.data, used.indices, used.indptr)))).digest()
 
     def to_state(self) -> dict[str, Any]:
@@ -159,7 +159,7 @@ def _fields_of(instance: Any) -> dict[str, Any]:
     return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
-def _select(matrix: Any, kept: Indices) -> Any:
+def select_columns(matrix: Any, kept: Indices) -> Any:
     """The kept columns, whatever the matrix's own width, and in memory that does not depend on it."""
     places = np.minimum(np.searchsorted(kept, matrix.indices), len(kept) - 1)
     is_kept = (kept[places] == matrix.indices) & (matrix.data != 0)

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from ..._core.arrays import Floats, Indices, Matrix, spans, to_dense
 from ..._core.threads import ThreadGroup
-from .quadrature import LANES, product_values, rules_for
+from .quadrature import LANES, passes_for, product_values
 from .terms import FeatureTerm
 
 # A tile of vectors has about this many factors, and a width that is no power of two, at which lines would collide in
@@ -57,7 +57,9 @@ class Block:
         self._decaying = set[int]().union(*(readers(gammas) for _, gammas in term.decays))
         self._linears = [(summing(counts), sorted(readers(counts))) for counts in term.linears]
         differences = (np.count_nonzero(row != self._lines[explained:], axis=1) for row in self._lines[:explained])
-        self._rules = rules_for(int(max(map(np.max, differences))))
+        self._most_differing = int(max(map(np.max, differences)))
+        starts = np.arange(len(values) + 1) * len(firsts)
+        self._summing_rows = sp.csr_array((np.ones(self._lines.size), self._lines.ravel(), starts))
 
     def values(self, vectors: Matrix, places: Indices, coef: Floats, threads: ThreadGroup) -> Floats:
         """values[row, place in `columns`] of the vectors at `places`, summed over the background rows."""
@@ -69,9 +71,9 @@ class Block:
         width = int(np.clip(_FACTORS_PER_TILE // height // LANES * LANES, LANES, _WIDEST_TILE))
 
         def tile_values(tile: slice, threads: ThreadGroup) -> Floats:
-            # The vectors that fill the last lanes are zeros, with no coefficient.
+            # The last lanes repeat a vector, with no coefficient.
             padding = (0, -len(coef[tile]) % LANES)
-            by_feature = np.pad(to_dense(vectors[places[tile]])[:, features].T, ((0, 0), padding))
+            by_feature = np.pad(to_dense(vectors[places[tile]])[:, features].T, ((0, 0), padding), "edge")
             return self._tile_values(by_feature[self._cell_features], np.pad(coef[tile], padding), threads)
 
         tiles, total = spans(len(places), width), np.zeros((self._explained, len(self.columns)))
@@ -96,11 +98,20 @@ class Block:
             for distance, summing in self._decays:
                 factors += summing @ distance(self._cell_values, vectors)
         np.exp(factors, out=factors)
+        passes = passes_for(self._most_differing, lambda: self._total_change(factors))
         values = np.zeros((self._explained, len(self.columns)))
         for columns in self._products(factors, vectors):
             rows, background = np.split(self._lines.take(columns, axis=1), [self._explained])
-            values[:, columns] += product_values(factors, coef, rows, background, self._rules, threads)
+            values[:, columns] += product_values(factors, coef, rows, background, passes, threads)
         return values
+
+    def _total_change(self, factors: Floats) -> float:
+        """A bound on the sum of |u - v| over the columns, for any two rows and any vector.
+
+        In [0, 1], |u - v| is at most (1 - u) + (1 - v). A linear factor, in units of its largest size, adds at most 2.
+        """
+        rows, background = np.split(self._summing_rows @ (1 - factors), [self._explained])
+        return float((rows.max(axis=0) + background.max(axis=0)).max()) + 2 * len(self._linears)
 
     def _products(self, factors: Floats, vectors: Floats) -> Iterator[list[int]]:
         """Put each product in `factors` in turn, and yield its columns.

@@ -8,6 +8,9 @@ import scipy.sparse as sp
 from ..._core.arrays import Array, Indices, Matrix
 from ..families import feature_names, steps_of
 
+# Each column has a name and a place in several arrays, however sparse the rows are.
+_MOST_COLUMNS = 2**21
+
 
 class Columns(NamedTuple):
     names: Array
@@ -18,17 +21,27 @@ class Columns(NamedTuple):
     def of_table(cls, names: Any, owners: Indices, table: Any) -> "Columns":
         if sp.issparse(table):
             return cls(np.array(names, object), owners, sp.csr_array(table))
-        cells = table.to_numpy(object) if hasattr(table, "iloc") else table
-        return cls(np.array(names, object), owners, cells if isinstance(cells, np.ndarray) else np.array(cells, object))
+        if hasattr(table, "iloc"):
+            table = table.to_numpy(np.float64 if (table.dtypes == np.float64).all() else object)
+        return cls(np.array(names, object), owners, np.asarray(table, getattr(table, "dtype", object)))
+
+    def grouped_as(self, source: "Columns") -> "Columns":
+        """The columns of `source`, whose features are these columns."""
+        return source._replace(owners=source.owners[self.owners])
 
 
 def columns_of(model: Any, X: Any, features: Matrix) -> Columns:
     """`features` is X as the innermost model takes it."""
     steps, width = steps_of(model), features.shape[1]
-    if steps and hasattr(steps[-1], "input_columns"):
+    if (widest := max(width, X.shape[1] if sp.issparse(X) else 0)) > _MOST_COLUMNS:
+        raise ValueError(
+            f"background= gives a value to each column, for up to {_MOST_COLUMNS:,} columns; X has {widest:,}. "
+            "Drop the unused columns before fitting, or leave background out."
+        )
+    if steps and hasattr(steps[-1], "_input_columns"):
         for step in steps[:-1]:
             X = step.transform(X)
-        names, owners = steps[-1].input_columns()
+        names, owners = steps[-1]._input_columns()
         return Columns.of_table(names, owners, X)
     names, numbered = feature_names(model), [f"x{place}" for place in range(width)]
     # Steps that keep the names, as scalers do, leave each feature a column that the user knows in other units.

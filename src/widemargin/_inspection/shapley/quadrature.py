@@ -8,9 +8,15 @@ background row's. Column j's Shapley value is
 since the integral of t^s (1 - t)^(m - 1 - s) is Shapley's weight for a subset of s among m columns. A column in which
 the two rows agree is a constant factor. If m columns differ, the integrand is a polynomial of degree m - 1, which
 ceil(m / 2) Gauss-Legendre nodes integrate exactly. Products from both ends leave out column j with no division.
+
+On wide rows, far fewer nodes are as exact as float64 can tell. Let no factor exceed 1 in size, and let the changes
+|u[k] - v[k]| add up to at most S. Then the integrand's derivative of order 2n is at most S^(2n) in size, and so Gauss's
+remainder for n nodes is at most S^(2n) n!^4 / ((2n + 1) (2n)!^3). S grows with gamma, and not with the width as such.
 """
 
-from functools import cache
+import math
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +24,7 @@ from scipy.special import roots_legendre
 
 from ..._compiled.jit import compiled
 from ..._compiled.vectors import FLOAT64, Code, Memory, Register, Value, alignment_gap, vectorised
-from ..._core.arrays import Floats, Indices, bounds_of, spans
+from ..._core.arrays import EPSILON, Floats, Indices, bounds_of, spans
 from ..._core.threads import ThreadGroup
 
 # The most lanes that a processor has. The vectors come in a multiple of it.
@@ -30,7 +36,7 @@ _FACTORS_PER_CALL = 2**27
 
 
 class Rules(NamedTuple):
-    """nodes[starts[m]:stops[m]], with their weights, are exact for m columns. They come in a multiple of `_NODES`."""
+    """nodes[starts[m]:stops[m]], with their weights, serve m columns, and the last serve any more."""
 
     nodes: Floats
     weights: Floats
@@ -44,8 +50,20 @@ def _rule(size: int) -> Floats:
     return np.array([(1 + nodes) / 2, weights / 2])
 
 
-def rules_for(most_columns: int) -> Rules:
-    passes = np.maximum(1, -(-np.arange(most_columns + 1) // (2 * _NODES)))
+def passes_for(columns: int, total_change: Callable[[], float]) -> int:
+    """How many times `_NODES` nodes are exact for so many columns, or leave a remainder below one rounding."""
+    exact = max(1, math.ceil(columns / (2 * _NODES)))
+    log_change = math.log(max(total_change(), 1.0)) if exact > 1 else 0.0
+
+    def log_remainder(n: int) -> float:
+        return 2 * n * log_change + 4 * math.lgamma(n + 1) - math.log(2 * n + 1) - 3 * math.lgamma(2 * n + 1)
+
+    return next((passes for passes in range(1, exact) if log_remainder(passes * _NODES) < math.log(EPSILON)), exact)
+
+
+@lru_cache(maxsize=32)
+def _rules(most_passes: int) -> Rules:
+    passes = np.maximum(1, -(-np.arange(2 * _NODES * most_passes + 1) // (2 * _NODES)))
     # Large rules are rounded up to four binary digits, so that there are few to compute.
     steps = 2 ** np.maximum(0, np.frexp(passes)[1] - 4)
     sizes, chosen = np.unique(_NODES * steps * -(-passes // steps), return_inverse=True)
@@ -54,17 +72,16 @@ def rules_for(most_columns: int) -> Rules:
 
 
 def product_values(
-    factors: Floats, coef: Floats, rows: Indices, background: Indices, rules: Rules, threads: ThreadGroup
+    factors: Floats, coef: Floats, rows: Indices, background: Indices, passes: int, threads: ThreadGroup
 ) -> Floats:
     """values[row, column], summed over the vectors and the background rows.
 
     Row i's factors in column k, one for each vector, are factors[rows[i, k]]. Equal cells must share that line.
     """
-    count = rows.shape[1]
+    count, rules = rows.shape[1], _rules(passes)
     sums, order = np.zeros((*rows.shape, LANES)), np.empty((3, count), np.intp)
     scratch = np.empty((count * _NODES + 1) * LANES)
-    most = min(count, len(rules.starts) - 1)
-    cost = len(coef) * (count + most * int(rules.stops[most] - rules.starts[most]))
+    cost = len(coef) * count * passes * _NODES
     for pairs in spans(len(rows) * len(background), _FACTORS_PER_CALL // cost):
         threads.check()
         _add_pairs(factors, coef, rows, background, rules, pairs.start, pairs.stop, order, scratch, sums)
@@ -139,7 +156,8 @@ def _add_pairs(
                 differing += 1
             else:
                 order[1, count - 1 - (column - differing)] = rows[row, column]
-        start, stop = rules.starts[differing], rules.stops[differing]
+        rule = min(differing, len(rules.starts) - 1)
+        start, stop = rules.starts[rule], rules.stops[rule]
         _add_pair(
             factors, coef, order, differing, rules.nodes[start:stop], rules.weights[start:stop], aligned, sums[row]
         )

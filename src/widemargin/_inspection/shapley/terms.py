@@ -1,11 +1,12 @@
 """A kernel as a sum of terms, each of which takes the features one at a time."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.arrays import Floats, Mask
+from ..._core.arrays import Floats, Indices, Mask
 from ...kernels import RBF, Chi2, Laplacian, Linear
 from ...kernels._choice import FittedKernel, describe, is_builtin
 from ...kernels._normal_form import elementary_parts, normal_form
@@ -18,6 +19,9 @@ _DISTANCES: dict[type, Distance] = {
     Laplacian: lambda x, z: np.abs(x - z),
     Chi2: lambda x, z: np.square(x - z) / np.maximum(x + z, np.finfo(np.float64).tiny),
 }
+
+# Each product costs as much as a whole RBF kernel.
+_MOST_PRODUCTS = 1000
 
 
 class FeatureTerm(NamedTuple):
@@ -47,6 +51,16 @@ def require_exact_form(kernel: FittedKernel) -> None:
             )
 
 
+def require_few_products(term: FeatureTerm, used: Indices, owners: Indices) -> None:
+    """Multiplied out, a term has a product for each choice of one column from each linear kernel."""
+    count = math.prod(len(np.unique(owners[used[counts[used] != 0]])) for counts in term.linears)
+    if count > _MOST_PRODUCTS:
+        raise ValueError(
+            f"background= multiplies out each Linear kernel in a product, which here gives {count:,} terms; the limit "
+            f"is {_MOST_PRODUCTS:,}. Put Linear on fewer columns, with Linear().on(columns), or leave background out."
+        )
+
+
 def feature_terms(kernel: FittedKernel, width: int) -> list[FeatureTerm]:
     terms = []
     for weight, factors in normal_form(kernel):
@@ -54,7 +68,7 @@ def feature_terms(kernel: FittedKernel, width: int) -> list[FeatureTerm]:
         for part, columns in factors:
             # `on` may name a feature twice, which then counts twice.
             places = np.arange(width) if columns is None else columns
-            scales = np.bincount(places, np.broadcast_to(getattr(part, "gamma", 1.0), len(places)), width)
+            scales: Any = np.bincount(places, np.broadcast_to(getattr(part, "gamma", 1.0), len(places)), width)
             if type(part) is Linear:
                 term.linears.append(scales)
             else:

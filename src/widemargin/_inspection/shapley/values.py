@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..._core.arrays import Floats, Indices, Matrix, join_rows, spans, to_dense
 from ..._gram.layout import as_sparse
 from .block import Block
-from .terms import FeatureTerm, feature_terms
+from .terms import FeatureTerm, feature_terms, require_few_products
 
 _CELLS_PER_BLOCK, _VALUES_PER_BLOCK = 2**16, 2**21
 # Each pair of rows passes over all the features that its block uses, so a block of wide sparse rows is shorter.
@@ -33,7 +33,7 @@ class ShapleyValues:
     scale: float = 1.0
 
     def spread(self, count: int) -> Floats:
-        spread = np.bincount(self.owners, self.weights * (to_dense(self.row).ravel() - self.centre), count)
+        spread: Any = np.bincount(self.owners, self.weights * (to_dense(self.row).ravel() - self.centre), count)
         spread[self.columns] += self.values
         return self.scale * spread
 
@@ -44,12 +44,12 @@ class ShapleyValues:
 def shapley_values(
     model: Any, decision: int, X: Matrix, samples: Indices, background: Matrix, owners: Indices
 ) -> tuple[float, Iterator[ShapleyValues]]:
-    """The background's mean score less the intercept, and the values of the rows of X at `samples`."""
+    """The background's mean score without the intercept, and the values of the rows of X at `samples`."""
     function, count = model._decision, background.shape[0]
     centre, expansion = np.asarray(background.sum(axis=0)).ravel() / count, function.expansion
     places, coef = function.terms(decision)
     places, coef, vectors = places[coef != 0], coef[coef != 0], expansion.vectors
-    weights, terms, base = np.zeros(len(centre)), [], 0.0
+    weights, terms, base, in_background = np.zeros(len(centre)), [], 0.0, _used(background)
     if function.is_linear:
         weights = function.weights_of(decision)
         base = float((weights * centre).sum())
@@ -57,11 +57,13 @@ def shapley_values(
         parts = spans(count, _VALUES_PER_BLOCK // len(places))
         base = math.fsum((expansion.values(background[part], places) * coef).sum() for part in parts) / count
         vectors = as_sparse(vectors) if sp.issparse(vectors) else vectors
+        used = np.union1d(_used(X), in_background)
         for term in feature_terms(expansion.kernel, len(centre)):
             if term.is_linear:
                 by_vector = sp.csr_array((coef, (np.zeros_like(places), places)), (1, vectors.shape[0]))
                 weights += term.weight * term.linears[0] * to_dense(by_vector @ vectors).ravel()
             else:
+                require_few_products(term, used, owners)
                 terms.append(term)
 
     def like_vectors(rows: Matrix) -> Matrix:
@@ -84,7 +86,7 @@ def shapley_values(
             for sample, line in zip(samples[part].tolist(), values, strict=True):
                 yield ShapleyValues(owners, weights, X[[sample]], centre, columns, line)
 
-    length, in_background = _block_length(X, background, sp.issparse(vectors)), _used(background)
+    length = _block_length(X, background, sp.issparse(vectors))
     return base, each_row()
 
 
