@@ -52,7 +52,7 @@ class LeftOutProblems(ABC):
     def _answers(self, rows: Indices, scores: Floats) -> tuple[Floats, Array, Floats]:
         """From scores[problem, row]."""
 
-    def answers(self, context: FitContext, advance: Callable[[int], None]) -> LeftOutAnswers | None:
+    def answers(self, context: FitContext, advance: Callable[[float], None]) -> LeftOutAnswers | None:
         """None if the monitor stops the work. `advance` hears of each part of `size` that is done."""
         tol = context.settings.tol
         settings = replace(context.settings, tol=min(tol, _TOL * self._spread), max_iter=-1)

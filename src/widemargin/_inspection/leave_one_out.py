@@ -149,10 +149,10 @@ def _with_stored_matrix(context: FitContext, problems: LeftOutProblems) -> FitCo
 
 class _Progress:
     def __init__(self, total: int, is_shown: bool) -> None:
-        self._total, self._done, self._lock = total, 0, threading.Lock()
+        self._total, self._done, self._lock = total, 0.0, threading.Lock()
         self._bar = ProgressBar("Leave-one-out") if is_shown else None
 
-    def advance(self, count: int) -> None:
+    def advance(self, count: float) -> None:
         if self._bar is not None:
             with self._lock:
                 self._done += count
@@ -160,4 +160,4 @@ class _Progress:
 
     def close(self, outcome: str) -> None:
         if self._bar is not None:
-            self._bar.close(outcome, self._done / self._total)
+            self._bar.close(outcome, round(self._done / self._total, 9))

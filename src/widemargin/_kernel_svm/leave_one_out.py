@@ -36,9 +36,9 @@ Without = Callable[[int], DualProblem]
 
 
 class LeftOutScorer:
-    """`advance` hears of each number of rows that is done. The scores mean nothing if the monitor stops the work."""
+    """`advance` hears how many rows' worth of work was done. The scores mean nothing if the monitor stops the work."""
 
-    def __init__(self, context: FitContext, advance: Callable[[int], None]) -> None:
+    def __init__(self, context: FitContext, advance: Callable[[float], None]) -> None:
         self._context, self._advance = context, advance
         self.kkt_gaps: list[float] = []  # of the solutions that stopped short of their tolerance
 
@@ -60,13 +60,16 @@ class LeftOutScorer:
         scores, coef = np.full(len(problem.rows), np.nan), problem.row_coefficients(solution.beta)
         self._note_gap(problem, solution)
         is_convex = not (is_indefinite(context.kernel) or solution.met_negative_curvature.any())
+        worth = 1.0  # of one row that takes work, among all the rows
         if type(problem) is DualProblem and is_convex and not context.monitor.reason_to_stop():
-            scores = _Paths(context, problem, solution).scores(self._advance)
+            paths = _Paths(context, problem, solution)
+            worth = len(scores) / np.count_nonzero(paths.is_removed)
+            scores = paths.scores(lambda count: self._advance(count * worth))
 
         def refit(place: int, threads: ThreadGroup) -> None:
             if not context.monitor.reason_to_stop():
                 scores[place] = self._refitted(replace(context, threads=threads), problem, coef, without, place)
-                self._advance(1)
+                self._advance(worth)
 
         if places := np.flatnonzero(np.isnan(scores)).tolist():
             context.map(refit, places, [len(scores)] * len(places))
@@ -103,16 +106,14 @@ class _Paths:
         self._scores = (solution.scores + (solution.offsets(problem)[0] - self._centre)) / self._unit
         self._slack = _SLACK * min(1.0, float(np.min(rows.upper - rows.lower)))
         self._gap = max(0.0, problem.kkt_gap(solution.beta, solution.scores)) / self._unit
+        self._room = np.minimum(np.minimum(rows.upper - self._coef, self._coef - rows.lower), np.abs(self._coef))
+        # A row without a coefficient matters only if no free row fixes the intercept.
+        self.is_removed = (self._coef != 0) | (not (self._room > 10 * self._slack).any())
 
     def scores(self, advance: Callable[[int], None]) -> Floats:
-        """NaN for the rows that must be refitted."""
-        rows, coef, nearness = self._limits, self._coef, 10 * self._slack
-        room = np.minimum(np.minimum(rows.upper - coef, coef - rows.lower), np.abs(coef))
-        # A row without a coefficient matters only if no free row fixes the intercept.
-        is_removed = (coef != 0) | (not (room > nearness).any())
+        """NaN for the rows that must be refitted. `advance` hears of each number of paths that was followed."""
+        coef, is_removed, free = self._coef, self.is_removed, np.flatnonzero(self._room > 0)
         scores = np.where(is_removed, np.nan, self._scores)
-        advance(int(np.count_nonzero(~is_removed)))
-        free = np.flatnonzero(room > 0)
         spare = _MOST_VALUES // len(coef) - 4 * len(free) - 3 * _COLUMNS_AT_ONCE
         if spare >= 0 and np.abs(coef).max() <= _LARGEST_COEF and self._gap <= _PATH_TOL:
             self._follow(free if len(free) else self._row_to_free(), np.flatnonzero(is_removed), spare, scores, advance)
