@@ -11,8 +11,9 @@ from ..._auto.warps import Warps
 from ..._estimators.svc import SVC
 from ..._estimators.svr import SVR
 from ..._prepare.preparation import preparation_from_state
-from .fields import COLUMNS, OUT_OF_FOLD, SchemaPart, Sizes, floats, group, instance, optional, require
+from .fields import COLUMNS, SchemaPart, Sizes, floats, group, instance, optional, require
 from .prepared import built_from, read_preparation, require_matching
+from .searches import OUT_OF_FOLD
 
 _WARPS = group(knots=floats("warps", "knots"), values=floats("warps", "knots"))
 

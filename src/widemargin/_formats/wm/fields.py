@@ -160,14 +160,7 @@ def labels(by_pairs: bool) -> Field:
     return check
 
 
-def _out_of_fold(value: Any, sizes: Sizes) -> Any:
-    """Not `floats`, since a row that was never held out has NaN or is masked."""
-    require(isinstance(value, np.ndarray) and value.ndim in (1, 2), "is not an array with an entry for each row")
-    check_shape(value.shape[:1], ("rows",), sizes)
-    return value
-
-
+NUMBER = instance(float, int)
 COLUMNS = SchemaPart(
     {"n_features_in_": count("features", 1, MOST_FEATURES), "feature_names_in_": optional(texts("features"))}
 )
-OUT_OF_FOLD = SchemaPart({"cv_scores_": optional(_out_of_fold), "cv_predictions_": optional(_out_of_fold)})

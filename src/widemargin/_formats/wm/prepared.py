@@ -14,7 +14,7 @@ from ..._perceptron.problem import RunningSums
 from ..._prepare.model import PreparedModel
 from ..._prepare.preparation import Preparation
 from .archive import needs_newer_release
-from .fields import Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
+from .fields import NUMBER, Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
 
 
 def _table(**fields: Field) -> Field:
@@ -41,8 +41,8 @@ def _named(check: Field) -> Field:
     return lambda value, sizes: read_fields(dict.fromkeys(instance(dict)(value, sizes), check), value, sizes)
 
 
-_TEXT, _NUMBER, _FLAG = instance(str), instance(float, int), instance(bool)
-_SCALING = {"fill": _NUMBER, "centre": _NUMBER, "scale": _NUMBER, "marks_gaps": _FLAG}
+_TEXT, _FLAG = instance(str), instance(bool)
+_SCALING = {"fill": NUMBER, "centre": NUMBER, "scale": NUMBER, "marks_gaps": _FLAG}
 _ENCODERS: dict[str, dict[str, Field]] = {
     "number": _SCALING,
     "category": {"levels": _list_of(_TEXT)},
@@ -86,8 +86,8 @@ _STATE = _table(
         kind=one_of("classification", "regression", "one-class"),
         labels=_list_of(_TEXT),
         is_exact=_FLAG,
-        centre=_NUMBER,
-        scale=_NUMBER,
+        centre=NUMBER,
+        scale=NUMBER,
     ),
     roles=_named(_TEXT),
     rows=integers("lines"),
@@ -99,8 +99,8 @@ _STATE = _table(
     advice=_list_of(_TEXT),
     tuning=optional(
         _table(
-            best_params_=_named(_NUMBER),
-            best_score_=_NUMBER,
+            best_params_=_named(NUMBER),
+            best_score_=NUMBER,
             cv_results_=_named(instance(np.ndarray)),
             scoring=_TEXT,
             folds=count(),
