@@ -22,6 +22,7 @@ SUITES = (
     "accuracy",
     "exact_answers",
     "shapley",
+    "intervals",
     "command",
     "low_rank",
     "cluster",
@@ -47,7 +48,7 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
     parser.add_argument("--cases", nargs="+", choices=CASES, help="for the kernel suite; default: all but the long")
     parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=ENTRANTS, help="for the kernel suite")
-    parser.add_argument("--only", metavar="TEXT", help="for small, tuning and accuracy: the cases that have this text")
+    parser.add_argument("--only", metavar="TEXT", help="small, tuning, accuracy, intervals: cases with this text")
     parser.add_argument(
         "--splits", type=int, default=3, metavar="N", help="for the accuracy suite: splits of each table"
     )

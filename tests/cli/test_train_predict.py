@@ -210,6 +210,17 @@ def test_tuning_sees_no_held_out_row_and_sets_the_final_model(run, shop, flags, 
     assert load("m.wm").tuning.best_params_ == best
 
 
+@pytest.mark.parametrize("flags", ["--tune -C 2", "--tune --model linear", "--model auto"])
+def test_a_tuned_regression_keeps_intervals_in_the_targets_units(run, flags):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": rng.uniform(0, 10, 2400)})
+    frame["price"] = 5e4 + 900 * frame["size"] + rng.normal(0, 300, 2400)
+    frame[:400].to_csv("prices.csv", index=False)
+    run(f"train prices.csv --target price -o m.wm {flags}")
+    low, high = load("m.wm").predict_interval(frame[400:], 0.8).T
+    assert frame["price"][400:].between(low, high).mean() == pytest.approx(0.8, abs=0.06)
+
+
 def test_a_test_file_replaces_the_held_out_rows(run, shop):
     shop[:40].rename(columns=str.upper).to_csv("test.csv", index=False)
     facts = run("train shop.csv --target code -o m.wm --test test.csv --json")

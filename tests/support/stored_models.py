@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 import widemargin as wm
 from widemargin._formats.wm.archive import FORMAT_VERSION
+from widemargin._models.intervals import Residuals
 from widemargin._prepare.model import PreparedModel, Tuning
 from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
 from widemargin._prepare.target import Target
@@ -41,7 +42,7 @@ TABLE = pd.DataFrame(
 INPUTS = {"dense": X, "sparse": SPARSE, "frame": FRAME, "gram": X @ X.T, "table": TABLE}
 
 
-def prepared(estimator, rows=TABLE, is_regression=False, tuning=None):
+def prepared(estimator, rows=TABLE, is_regression=False, **record):
     roles = {} if sp.issparse(rows) else {"size": "number", "soil": "category", "planted": "date", "note": "text"}
     preparation = ColumnPreparation.fit(rows, roles) if roles else MatrixPreparation.fit(rows)
     if is_for_counts(getattr(estimator, "kernel", None)):
@@ -49,7 +50,7 @@ def prepared(estimator, rows=TABLE, is_regression=False, tuning=None):
     y = 100 + 5 * VALUES if is_regression else NAMES.astype(object)
     target = Target("y", "regression").scaled_to(y) if is_regression else Target.of_classes("y", pd.Series(y))
     estimator.fit(preparation.transform(rows), target.encode(y))
-    return PreparedModel(preparation, estimator, target, roles, ROWS + 2, source="trees.csv", tuning=tuning)
+    return PreparedModel(preparation, estimator, target, roles, ROWS + 2, source="trees.csv", **record)
 
 
 def streamed(perceptron):
@@ -57,6 +58,7 @@ def streamed(perceptron):
 
 
 _TUNING = Tuning({"C": 1.0}, 0.75, {"param_C": np.ones(1), "mean_test_score": np.array([0.75])}, "accuracy", 5, 36)
+_RESIDUALS = Residuals.of(VALUES, 1.0 + THREE)
 
 _SUM = 0.6 * RBF([0.5, 0.0, 2.0]) + (Laplacian([1.0, 0.25]) * Matern(2.5)).on(["$", "length"]) * 0.4
 
@@ -87,11 +89,13 @@ CASES = {
     "kernel-perceptron-precomputed": ("gram", lambda: wm.KernelPerceptron(kernel="precomputed").fit(X @ X.T, TWO)),
     "svc-cv": ("frame", lambda: wm.SVCCV(Cs=[1, np.inf], gammas=2, cv=2, scoring="f1_macro").fit(FRAME, NAMES)),
     "svr-cv": ("dense", lambda: wm.SVRCV(Cs=2, kernel="linear", cv=[(ROWS[:24], ROWS[24:])]).fit(X, VALUES)),
+    "svr-cv-intervals": ("dense", lambda: wm.SVRCV(Cs=2, gammas=2).fit(X, VALUES, 1 + THREE)),
     "auto-svc": ("table", lambda: wm.AutoSVC(probability=True, random_state=0).fit(TABLE, NAMES)),
     "auto-svr": ("sparse", lambda: wm.AutoSVR(cv=3, random_state=0).fit(SPARSE, 100 + 5 * VALUES)),
     "prepared-auto": ("table", lambda: prepared(wm.AutoSVC(random_state=0))),
     "prepared": ("table", lambda: prepared(wm.SVC(), tuning=_TUNING)),
     "prepared-regression": ("table", lambda: prepared(wm.LinearSVR(), is_regression=True)),
+    "prepared-intervals": ("table", lambda: prepared(wm.SVR(), is_regression=True, _residuals=_RESIDUALS)),
     "prepared-chi2": ("table", lambda: prepared(wm.SVC(kernel="chi2"))),
     "prepared-tanimoto": ("sparse", lambda: prepared(wm.SVC(kernel="tanimoto"), SPARSE)),
     "prepared-matrix": ("sparse", lambda: prepared(wm.KernelPerceptron(), SPARSE)),
@@ -107,6 +111,8 @@ def outputs(model, rows):
     """What a model does, as JSON. It trains the model further, if that can be done."""
     predictions = model.predict(rows)
     found = {"predict": predictions if predictions.dtype.kind == "f" else [str(label) for label in predictions]}
+    if getattr(model, "_residuals", None) is not None:
+        found["predict_interval"] = model.predict_interval(rows[:6], 0.8)
     if isinstance(model, PreparedModel):
         model, rows = model.estimator, model.transform(rows)
     for method in ("decision_function", "predict_proba"):

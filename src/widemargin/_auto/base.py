@@ -22,6 +22,7 @@ from .._core.progress import ProgressBar
 from .._core.threads import cached_property
 from .._estimators.kernel_model import require_one_process
 from .._estimators.validation import Rule, targets
+from .._models.intervals import Residuals
 from .._prepare.preparation import Preparation
 from .._prepare.splitting import folds, sample
 from .._tuning.refitted import Refitted
@@ -121,6 +122,8 @@ class AutoSVM(Refitted):
             self._refit(search, features, y, sample_weight, seed)
             self.best_score_ = search.best_score_
             self.cv_scores_, self.cv_predictions_ = _for_all_rows(search, searched, count)
+            if not is_classifier(self):
+                self._residuals: Residuals | None = search._residuals
             self.__dict__.pop("feature_importances_", None)
         self._warn([*cautions, *later])
         return self

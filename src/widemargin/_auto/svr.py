@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from .._core.arrays import Array, Floats, Indices
 from .._gram.layout import variance
+from .._tuning.refitted import RefittedRegressorMixin
 from .._tuning.svr_cv import SVRCV
 from .base import AutoSVM
 from .kernel_learning import LearntKernel, regression_targets
@@ -22,10 +23,11 @@ _UNLEARNT_ERROR, _LEAST_ERROR = 0.2, 1e-3
 _LAST_TOL_FACTOR = 0.05
 
 
-class AutoSVR(RegressorMixin, AutoSVM):
+class AutoSVR(RegressorMixin, RefittedRegressorMixin, AutoSVM):
     """One `SVR` for a table as it is. It prepares the columns, learns a kernel, and cross-validates C and epsilon.
 
     The target may be in any units: C, epsilon and the solver's tolerance follow its spread.
+    `predict_interval` says how far off a prediction may be.
 
     Parameters
     ----------

@@ -14,7 +14,7 @@ from .._core.arrays import Array, Indices, Samples, is_remote, take_rows
 from .._core.threads import cached_property
 from .._estimators.perceptron_base import BasePerceptron
 from ..kernels._choice import is_for_counts
-from .model import PreparedModel, Tuning
+from .model import PreparedModel
 from .preparation import ColumnPreparation, MatrixPreparation
 from .scoring import assess
 from .searching import searchable, tune
@@ -81,7 +81,7 @@ def train(
         announce(f"Scoring {len(held):,} rows")
         assessment = assess(model, held.frame, held.y)
     if kept is not examples:
-        model, X = _fit(plan, examples, model.tuning, announce)
+        model, X = _fit(plan, examples, model, announce)
     announce("Looking for advice")
     return replace(
         model,
@@ -110,11 +110,11 @@ def _about_score(plan: TrainingPlan, examples: Examples, held: Examples | None, 
 def _fit(
     plan: TrainingPlan,
     examples: Examples,
-    tuning: Tuning | None,
+    earlier: PreparedModel | None,
     announce: Callable[[str], object],
     whole_rows: int = 0,
 ) -> tuple[PreparedModel, Samples]:
-    """Everything here is learnt from `examples` alone. Also returns the features of those that are in memory."""
+    """All but an `earlier` model's tuning is learnt from `examples`. Also returns the features of those in memory."""
     announce(f"Preparing {len(examples):,} rows")
     frame = examples.in_memory.frame
     preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)
@@ -123,13 +123,15 @@ def _fit(
     target = plan.target if examples.y is None else plan.target.scaled_to(examples.y)
     X, y, estimator = preparation.transform(frame), _encoded(target, examples.in_memory), clone(plan.estimator)
     warn_if_long(estimator, X, y, whole_rows, plan.seed)
+    tuning, residuals = (None, None) if earlier is None else (earlier.tuning, earlier._residuals)
     if plan.tune_rows and tuning is None:
         announce(f"Tuning on {min(len(examples), plan.tune_rows):,} rows")
-        tuning = tune(estimator, X, np.asarray(y), plan.fixed, plan.tune_rows, plan.seed)
+        tuning, encoded = tune(estimator, X, np.asarray(y), plan.fixed, plan.tune_rows, plan.seed)
+        residuals = encoded and encoded.times(target.scale)
     if tuning is not None:
         estimator.set_params(**tuning.best_params_)
     announce(f"Fitting {len(examples):,} rows")
-    model = PreparedModel(preparation, estimator, target, plan.roles, tuning=tuning)
+    model = PreparedModel(preparation, estimator, target, plan.roles, tuning=tuning, _residuals=residuals)
     with warnings.catch_warnings():
         if isinstance(estimator, BasePerceptron):  # tables are seldom separable, and the summary says how it ended
             warnings.simplefilter("ignore", ConvergenceWarning)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, Samples, is_remote, take_rows
+from .._models.intervals import Residuals
 from .preparation import Preparation, float_bytes, preparation_from_state
 from .target import Target
 
@@ -88,6 +89,8 @@ class PreparedModel:
     assessed_on: str = ""
     advice: list[str] = field(default_factory=list)
     tuning: Tuning | None = None
+    # Those of a tuned regression, in the target's units. An estimator that tunes itself holds its own.
+    _residuals: Residuals | None = None
 
     @property
     def task(self) -> str:
@@ -138,6 +141,22 @@ class PreparedModel:
 
         return explain_table(self, frame, top, decision, background)
 
+    def predict_interval(self, frame: Any, coverage: float = 0.9) -> Floats:
+        """Each row's low and high end in the target's units, as in `SVRCV`. For a tuned or auto regression."""
+        return self._interval_residuals().intervals(self.predict(frame), coverage)
+
+    def _interval_residuals(self) -> Residuals:
+        if self.task != "regression":
+            raise ValueError(f"Intervals are for a regression, and this is a {self.task} model.")
+        if self._residuals is not None:
+            return self._residuals
+        if (encoded := getattr(self.estimator, "_residuals", None)) is None:
+            raise ValueError(
+                "This model has no out-of-fold residuals, which intervals need. "
+                "Train it again, with --tune or --model auto."
+            )
+        return encoded.times(self.target.scale)
+
     def fingerprint_of(self, frame: Any, y: Array | None) -> str:
         rows = np.arange(0, frame.shape[0], -(-frame.shape[0] // _MOST_FINGERPRINTED))
         frame, y = take_rows(frame, rows), None if y is None else y[rows]
@@ -156,17 +175,21 @@ class PreparedModel:
 
     def to_state(self) -> dict[str, Any]:
         """A tree of JSON values, arrays and the estimator."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+        return {each.name.lstrip("_"): getattr(self, each.name) for each in fields(self)} | {
             "preparation": self.preparation.to_state(),
             "target": asdict(self.target),
             "tuning": self.tuning and asdict(self.tuning),
+            "residuals": self._residuals and asdict(self._residuals),
         }
 
     @classmethod
     def from_state(cls, tree: Mapping[str, Any]) -> Self:
+        tree = dict(tree)
+        residuals = tree.pop("residuals", None)
         rebuilt: dict[str, Any] = {
             "preparation": preparation_from_state(tree["preparation"]),
             "target": Target(**tree["target"]),
             "tuning": tree["tuning"] and Tuning(**tree["tuning"]),
+            "_residuals": residuals and Residuals(**residuals),
         }
         return cls(**{**tree, **rebuilt})

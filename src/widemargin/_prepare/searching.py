@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 
 from .._core.arrays import Array, Samples, squared_lengths
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
+from .._models.intervals import Residuals
 from .._tuning.svc_cv import SVCCV
 from .._tuning.svr_cv import SVRCV
 from ..kernels._choice import has_free_gamma
@@ -37,7 +38,10 @@ def searchable(estimator: Any, fixed: Collection[str]) -> list[str]:
     return free
 
 
-def tune(estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows: int, seed: int) -> Tuning:
+def tune(
+    estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows: int, seed: int
+) -> tuple[Tuning, Residuals | None]:
+    """What the search found and, for a regression, the out-of-fold residuals at its choice."""
     names, has_classes = searchable(estimator, fixed), is_classifier(estimator)
     rows = sample(len(y), y if has_classes else None, most_rows, seed)
     X, y = X[rows], y[rows]
@@ -60,7 +64,13 @@ def tune(estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows
     kept = ["mean_test_score", "std_test_score", *(f"param_{name}" for name in tried)]
     best = {name: float(search.best_params_[name]) for name in tried}
     results = {key: np.array(found[key], float) for key in kept}
-    return Tuning(best, float(search.best_score_), results, scoring, len(splits), len(y))
+    tuning = Tuning(best, float(search.best_score_), results, scoring, len(splits), len(y))
+    if has_classes:
+        return tuning, None
+    if isinstance(search, SVRCV):
+        return tuning, search._residuals
+    predictions = cross_val_predict(trial.set_params(**best), X, y, cv=splits)
+    return tuning, Residuals.of(y - predictions, np.ones(len(y)))
 
 
 def feasible_nus(y: Array, wanted: Any) -> Array:

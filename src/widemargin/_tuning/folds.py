@@ -72,11 +72,11 @@ class Folds(ABC):
     answer_form: tuple[tuple[int, ...], Any] = ((), np.float64)
 
     def __init__(self, blank: Any, X: Samples, y: Array, weights: Floats) -> None:
-        self.blank, self._X, self.y, self._weights = blank, X, y, weights
+        self.blank, self._X, self.y, self.weights = blank, X, y, weights
 
     def training_weights(self, split: Split) -> Floats:
         """Raises a ValueError if no model can be fitted to this fold."""
-        return row_weights(self._weights * np.bincount(split.train, minlength=len(self.y)), len(self.y))
+        return row_weights(self.weights * np.bincount(split.train, minlength=len(self.y)), len(self.y))
 
     @abstractmethod
     def batch(self, weights: Floats) -> FoldBatch:
@@ -195,7 +195,7 @@ class RegressorFolds(Folds):
         return model, 1.0
 
     def left_out(self, model: Any) -> LeftOutProblems:
-        return LeftOutSingle(model, self.y, self._weights)
+        return LeftOutSingle(model, self.y, self.weights)
 
     @staticmethod
     def default_scores(y: Array, predicted: Array, weights: Floats) -> Floats:

@@ -13,6 +13,7 @@ from .._core.arrays import Array, Floats
 from .._estimators.base import Estimator
 from .._estimators.svc import SVC
 from .._estimators.validation import CALLABLE, NONE, Rule
+from .._models.intervals import Residuals
 
 
 class Refitted(Estimator):
@@ -95,3 +96,39 @@ class RefittedClassifierMixin:
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return self._best.predict_log_proba(self._inputs(X))
+
+
+class RefittedRegressorMixin:
+    _residuals: Residuals | None = None  # a model from release 0.1.0 has none
+    _require_fit: Any
+    predict: Any
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """An interval around each prediction, as wide as the out-of-fold residuals suggest.
+
+        The coverage is approximate, and holds on average over rows like the training rows. All the intervals have
+        one width, so they cover less where the noise is greater.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            The share of new rows whose target is to lie in its interval: above 0 and below 1.
+
+        Returns
+        -------
+        intervals : array of shape (n_samples, 2)
+            Each row's low and high end, in the target's units.
+
+        Raises
+        ------
+        ValueError
+            If fewer than ``coverage / (1 - coverage)`` rows were held out in the fit.
+        """
+        self._require_fit()
+        if self._residuals is None:
+            raise ValueError(
+                f"This {type(self).__name__} was stored by an earlier release, without the out-of-fold residuals "
+                "that predict_interval needs. Fit it again."
+            )
+        return self._residuals.intervals(self.predict(X), coverage)

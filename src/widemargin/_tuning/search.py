@@ -15,6 +15,7 @@ from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
 from .._estimators.kernel_model import KernelModel, fit_kernel, kernel_rows, open_kernel, require_one_process
 from .._estimators.validation import Rule, number, targets
+from .._models.intervals import Residuals
 from ..kernels._choice import has_free_gamma
 from .folds import Folds, Split
 from .grids import c_grid, gamma_grid, grid_rule
@@ -102,6 +103,8 @@ class KernelSearch(Refitted, KernelModel):
         self.best_score_ = float(results["mean_test_score"][self.best_index_])
         self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
         self.cv_scores_, self.cv_predictions_ = sweep.held_out_answers(self.best_index_)
+        if not is_classifier(self):
+            self._residuals: Residuals | None = sweep.residuals(self.cv_scores_)
         cautions = list(search_warnings(results, sweep, self.max_time))
         if not (len(self.gammas_) or (isinstance(self.gammas, Integral) and self.gammas == _DEFAULT_GAMMAS)):
             message = (

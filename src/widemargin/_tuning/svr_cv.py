@@ -9,13 +9,15 @@ from .._core.arrays import Array, Floats
 from .._estimators.svr import SVR
 from .._gram.layout import variance
 from .folds import FoldSVR, RegressorFolds
+from .refitted import RefittedRegressorMixin
 from .search import KernelSearch
 
 
-class SVRCV(RegressorMixin, KernelSearch):
+class SVRCV(RegressorMixin, RefittedRegressorMixin, KernelSearch):
     """An `SVR` that chooses C and gamma by cross-validation, and refits with the best.
 
-    Given a grid, its scores and its choice are those of ``GridSearchCV(SVR())``.
+    Given a grid, its scores and its choice are those of ``GridSearchCV(SVR())``. `predict_interval` says how far off
+    a prediction may be.
 
     Parameters
     ----------

@@ -20,6 +20,7 @@ from .._gram.stored import SharedStore, StoredGram, matrices_that_fit
 from .._kernel_svm.fit import FitContext
 from .._kernel_svm.held_out import MOST_VALUES_AT_ONCE, HeldOutScorer
 from .._kernel_svm.solution import BatchSolution
+from .._models.intervals import Residuals
 from ..kernels._choice import FittedKernel, with_gamma
 from .folds import FoldBatch, Folds, Split
 from .scoring import FoldScorer
@@ -80,6 +81,10 @@ class Sweep:
         """The gammas from the middle outward, so that a search that runs out of time has tried the likeliest."""
         ranked = np.argsort(self._gammas).tolist() or [0]
         return [ranked[k] for k in sorted(range(len(ranked)), key=lambda k: abs(k - len(ranked) // 2))]
+
+    def residuals(self, predictions: Floats) -> Residuals:
+        """Those of a regression's `held_out_answers`."""
+        return Residuals.of(self._folds.y - predictions, self._folds.weights)
 
     def part(self, gamma_index: int, splits: Indices) -> "Sweep":
         own = [self._splits[k] for k in splits]

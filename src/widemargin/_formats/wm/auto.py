@@ -13,7 +13,7 @@ from ..._estimators.svr import SVR
 from ..._prepare.preparation import preparation_from_state
 from .fields import COLUMNS, SchemaPart, Sizes, floats, group, instance, optional, require
 from .prepared import built_from, read_preparation, require_matching
-from .searches import OUT_OF_FOLD
+from .searches import OUT_OF_FOLD, RESIDUALS
 
 _WARPS = group(knots=floats("warps", "knots"), values=floats("warps", "knots"))
 
@@ -39,4 +39,4 @@ def _parts(refitted: type) -> tuple[SchemaPart, ...]:
     return COLUMNS, OUT_OF_FOLD, SchemaPart(attributes, extras, _take, _restore)
 
 
-AUTO_KINDS = {"AutoSVC": (AutoSVC, _parts(SVC)), "AutoSVR": (AutoSVR, _parts(SVR))}
+AUTO_KINDS = {"AutoSVC": (AutoSVC, _parts(SVC)), "AutoSVR": (AutoSVR, (*_parts(SVR), RESIDUALS))}

@@ -15,6 +15,7 @@ from ..._prepare.model import PreparedModel
 from ..._prepare.preparation import Preparation
 from .archive import needs_newer_release
 from .fields import NUMBER, Field, Sizes, count, floats, instance, integers, one_of, optional, read_fields, require
+from .searches import read_residuals
 
 
 def _table(**fields: Field) -> Field:
@@ -107,6 +108,7 @@ _STATE = _table(
             rows=count(),
         )
     ),
+    residuals=optional(read_residuals),
 )
 
 
@@ -151,6 +153,7 @@ def rebuild_prepared(extras: Any) -> PreparedModel:
     require(
         hasattr(estimator, "classes_") == (model.task == "classification"), "target and estimator differ in their task"
     )
+    require(model._residuals is None or model.task == "regression", "residuals belong to no regression")
     named = max(np.max(getattr(innermost(estimator), name, []), initial=-1) for name in ("support_", "landmarks_"))
     require(not len(model.rows) or named < len(model.rows), "rows are fewer than those that the estimator names")
     return model

@@ -25,7 +25,7 @@ from ...kernels._choice import is_user_function
 from .archive import needs_newer_release
 from .fields import COLUMNS, SchemaPart, Sizes, floats, read_fields
 from .perceptrons import KERNEL_STREAM, LINEAR_STREAM, ROWS_SEEN, TRACE, training_record
-from .searches import OUT_OF_FOLD, search_of
+from .searches import OUT_OF_FOLD, RESIDUALS, search_of
 from .svms import (
     AGAINST_REST,
     CERTIFICATE,
@@ -63,7 +63,7 @@ KINDS: dict[str, tuple[type, tuple[SchemaPart, ...]]] = {
         (AGAINST_REST, COLUMNS, training_record("counts"), *_KERNEL_PERCEPTRON, TRACE),
     ),
     "SVCCV": (SVCCV, (search_of(SVC), OUT_OF_FOLD)),
-    "SVRCV": (SVRCV, (search_of(SVR), OUT_OF_FOLD)),
+    "SVRCV": (SVRCV, (search_of(SVR), OUT_OF_FOLD, RESIDUALS)),
 }
 
 

@@ -1,10 +1,12 @@
 """The schema's parts for a search: its grid, its results, the model that it refitted, and its out-of-fold answers."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from .fields import NUMBER, SchemaPart, Sizes, check_shape, count, instance, optional, require
+from ..._models.intervals import Residuals
+from .fields import NUMBER, SchemaPart, Sizes, check_shape, count, floats, group, instance, optional, require
 
 
 def _grid(value: Any, sizes: Sizes) -> Any:
@@ -49,3 +51,22 @@ def _out_of_fold(value: Any, sizes: Sizes) -> Any:
 
 
 OUT_OF_FOLD = SchemaPart({"cv_scores_": optional(_out_of_fold), "cv_predictions_": optional(_out_of_fold)})
+
+
+def read_residuals(value: Any, sizes: Sizes) -> dict[str, Any]:
+    found = group(sizes=floats("residuals"), weights=floats("residuals"))(value, sizes)
+    require((np.diff(found["sizes"], prepend=0) >= 0).all(), "sizes are negative or out of order")
+    require((found["weights"] > 0).all(), "weights are not all positive")
+    return found
+
+
+def _restore_residuals(model: Any, extras: dict[str, Any], sizes: Sizes) -> None:
+    model._residuals = extras["residuals"] and Residuals(**extras["residuals"])
+
+
+RESIDUALS = SchemaPart(
+    {},
+    {"residuals": optional(read_residuals)},
+    lambda model: {"residuals": model._residuals and asdict(model._residuals)},
+    _restore_residuals,
+)
