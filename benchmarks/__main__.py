@@ -19,6 +19,7 @@ SUITES = (
     "answers",
     "perceptron",
     "tuning",
+    "warm_start",
     "accuracy",
     "exact_answers",
     "shapley",
@@ -46,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="the folder of data sets")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
-    parser.add_argument("--cases", nargs="+", choices=CASES, help="for the kernel suite; default: all but the long")
+    parser.add_argument("--cases", nargs="+", choices=CASES, help="for the kernel and warm_start suites")
     parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=ENTRANTS, help="for the kernel suite")
     parser.add_argument("--only", metavar="TEXT", help="small, tuning, accuracy, intervals: cases with this text")
     parser.add_argument(

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.arrays import MEGABYTE, Floats, Indices, Samples, count_rows, take_rows, to_dense
+from .._core.arrays import MEGABYTE, Floats, Samples, count_rows, take_rows, to_dense
+from .._core.matching import RowMatch, match_rows
 from .._core.monitor import Monitor
 from .._gram.build import build_gram
 from .._kernel_svm.fit import BatchFit, FitContext
@@ -25,6 +26,7 @@ class KernelSVM(KernelModel, CertifiedEstimator):
     shrinking: bool
     cache_size: float
     warm_start: bool
+    shape_fit_: tuple[int, ...]
 
     def _context(
         self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, may_centre: bool = True
@@ -44,11 +46,14 @@ class KernelSVM(KernelModel, CertifiedEstimator):
             getattr(self, "solver", "auto"),
         )
 
-    def _previous_terms(self) -> DualCoefficients | None:
+    def _previous_terms(self, X: Samples, weights: Floats) -> tuple[DualCoefficients, RowMatch] | None:
+        """For a warm start, the last fit's coefficients, and where its support vectors lie in X."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
         expansion = self._decision.expansion
-        return DualCoefficients(expansion.support, expansion.coef, expansion.bounds)
+        vectors = [] if is_precomputed(self.kernel) else expansion.vectors
+        match = match_rows(vectors, expansion.support, self.shape_fit_[0], X, weights)
+        return DualCoefficients(expansion.support, expansion.coef, expansion.bounds), match
 
     @staticmethod
     def _decision_function(context: FitContext, X: Samples, terms: DualCoefficients) -> DecisionFunction:
@@ -80,10 +85,12 @@ def single_terms(problem: DualProblem, coef: Floats) -> DualCoefficients:
 
 
 class SingleSVM(KernelSVM):
-    def _guess(self, rows: Indices, row_count: int) -> Floats | None:
-        if (previous := self._previous_terms()) is None:
+    def _guess(self, X: Samples, targets: Floats, weights: Floats) -> Floats | None:
+        """For a warm start, the last fit's coefficients on the rows that have any weight."""
+        if (previous := self._previous_terms(X, weights)) is None:
             return None
-        return np.bincount(previous.support, previous.coef[0], row_count).astype(np.float64)[rows]
+        terms, match = previous
+        return match.coefficients(terms.coef[0], targets, weights)[weights > 0]
 
     def _adopt_fit(self, context: FitContext, X: Samples, problem: DualProblem, fit: BatchFit) -> None:
         self._adopt(context, X, single_terms(problem, fit.coef), fit)

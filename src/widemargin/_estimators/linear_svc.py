@@ -143,7 +143,7 @@ class LinearSVC(OneAgainstRest, LinearSVM):
         X, is_joint = numeric_rows(self, X, reset=True), self.multi_class == "crammer_singer"
         data, weights, factors = labelled(self, y, X.shape[0], sample_weight, against_rest=not is_joint)
         tasks = self._tasks(data.classes, factors)
-        previous = self._previous_planes(len(tasks), *X.shape)
+        previous = self._previous_planes(len(tasks), X, data.labels, weights)
         with self._monitoring(1 if is_joint else len(tasks)) as monitor:
             if is_joint:
                 context = self._context(monitor, "Crammer-Singer SVC with the L2 penalty")

@@ -6,7 +6,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .._core.arrays import Matrix, to_dense
+from .._core.arrays import Array, Floats, Matrix, to_dense
+from .._core.matching import match_rows
 from .._core.monitor import Monitor
 from .._linear_svm.fit import Hyperplanes, LinearFit, LinearFitContext
 from .._linear_svm.intercept import InterceptLoss
@@ -32,6 +33,7 @@ class LinearSVM(LinearModel, CertifiedEstimator):
     intercept_scaling: float
     penalize_intercept: bool
     warm_start: bool
+    shape_fit_: tuple[int, ...]
 
     def densify(self) -> Self:
         """Store ``coef_`` as an array, as `fit` does."""
@@ -79,14 +81,18 @@ class LinearSVM(LinearModel, CertifiedEstimator):
         goal = LinearGoal(float(self.tol), float(self.tol), int(self.max_iter))
         return LinearFitContext(goal, monitor, self._threads(), f"{formulation} and {intercept} intercept")
 
-    def _previous_planes(self, decisions: int, rows: int, columns: int) -> Hyperplanes | None:
-        """The last fit as a start, with its multipliers matched by row number, if it has this fit's shape."""
-        if not (self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (decisions, columns)):
+    def _previous_planes(self, decisions: int, X: Matrix, y: Array, weights: Floats) -> Hyperplanes | None:
+        """The last fit as a start, if it has this fit's shape, with its multipliers moved to the rows of X.
+
+        `y` holds targets, or the numbers of classes.
+        """
+        if not (self.warm_start and self.__sklearn_is_fitted__() and self._weights.shape == (decisions, X.shape[1])):
             return None
-        beta = np.zeros((decisions, rows))
-        if hasattr(self, "dual_coef_"):
-            known = self.support_ < rows
-            beta[:, self.support_[known]] = self.dual_coef_[:, known]
+        beta = np.zeros((decisions, len(y)))
+        if hasattr(self, "dual_coef_") and len(y):
+            match = match_rows(self.support_vectors_, self.support_, self.shape_fit_[0], X, weights)
+            for k, coef in enumerate(self.dual_coef_):
+                beta[k] = match.coefficients(coef, y if decisions == 1 else y == k, weights)
         return Hyperplanes(self._weights.copy(), np.zeros(decisions) + self.intercept_, beta)
 
     def _adopt(self, X: Matrix, fit: LinearFit) -> None:
@@ -97,8 +103,9 @@ class LinearSVM(LinearModel, CertifiedEstimator):
 
     def _fit_in_parts(self, context: LinearFitContext, tasks: Sequence[Task], found: PartitionedData) -> None:
         """The dual point stays with the rows."""
-        start = self._previous_planes(len(tasks), 0, found.shape[1])
-        self._adopt(np.empty((0, found.shape[1])), train_in_parts(context, tasks, found.parts, found.shape[1], start))
+        no_rows = np.empty((0, found.shape[1]))
+        start = self._previous_planes(len(tasks), no_rows, np.empty(0), np.empty(0))
+        self._adopt(no_rows, train_in_parts(context, tasks, found.parts, found.shape[1], start))
         self.shape_fit_ = found.shape
 
     def _warn_of(self, intercept_loss: InterceptLoss | None) -> None:

@@ -107,7 +107,7 @@ class LinearSVR(ScoresCollections, RegressorMixin, LinearSVM):
                 else:
                     X = numeric_rows(self, X, reset=True)
                     y, weights = targets(self, y, X.shape[0], np.float64), row_weights(sample_weight, X.shape[0])
-                    fit = train_decisions(context, [task], X, y, weights, self._previous_planes(1, *X.shape))
+                    fit = train_decisions(context, [task], X, y, weights, self._previous_planes(1, X, y, weights))
                     self._adopt(X, fit)
                     intercept_loss = fit.intercept_loss
             self.coef_ = self.coef_[0]

@@ -108,7 +108,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
                 context = self._context(*fit_kernel(self, X, weights), monitor, may_centre=False)
                 context = context.with_stored_matrix(rows, len(rows))
                 problem = one_class(rows, float(self.nu), weights[rows])
-                [solution] = context.solve(problem, self._guess(rows, len(weights)), no_names)
+                [solution] = context.solve(problem, self._guess(X, np.zeros(len(weights)), weights), no_names)
                 self.offset_ = np.array([self._boundary(context, X, problem, solution)])
                 self._adopt_fit(context, X, problem, context.certified_fit(problem, solution, no_names, -self.offset_))
         self._warn_if_unfinished()

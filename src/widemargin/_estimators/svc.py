@@ -16,7 +16,7 @@ from .._core.labels import ClassLabels
 from .._core.monitor import Listener
 from .._kernel_svm.calibration import calibrate
 from .._kernel_svm.fit import BatchFit, FitContext
-from .._kernel_svm.one_vs_one import PairNames, Pairs, assemble, guess_from
+from .._kernel_svm.one_vs_one import PairNames, Pairs, assemble, guess_from, renumbered
 from .._kernel_svm.problems import DualProblem, c_classification, largest_nu, nu_classification
 from .._models.pairs import first_class_sign
 from .._models.probabilities import probabilities
@@ -57,14 +57,11 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
             X = kernel_rows(self, self.kernel, X, reset=True)
             data, sample_weights, self.class_weight_ = labelled(self, y, count_rows(X), sample_weight)
             self._require_feasible(data)
-            previous = self._previous_terms()
-            if previous is not None and not np.array_equal(self.classes_, data.classes):
-                previous = None
             with self._monitoring(data.pair_count) as monitor:
                 pairs = Pairs.of(data)
                 context = self._context(*fit_kernel(self, X, sample_weights), monitor)
                 context = context.with_stored_matrix(data.rows, pairs.largest, reuses=self._wants_probabilities())
-                batch, guess = self._formulate(pairs), None if previous is None else guess_from(previous, data, pairs)
+                batch, guess = self._formulate(pairs), self._guess(X, data, pairs)
                 fit = context.fit(batch, guess, PairNames(data.classes), None if context.stored else pairs.blocks)
                 statuses = self._adopt_pairs(context, X, data, pairs, fit)
         self._warn_if_unfinished()
@@ -76,6 +73,13 @@ class KernelClassifier(ScoresCollections, ClassifierMixin, KernelSVM):
                 stacklevel=2,
             )
         return self
+
+    def _guess(self, X: Samples, data: ClassLabels, pairs: Pairs) -> Floats | None:
+        """For a warm start, the last fit's coefficients on the pairs' rows."""
+        if (previous := self._previous_terms(X, data.weights)) is None:
+            return None
+        terms = renumbered(*previous, self.classes_, data)
+        return guess_from(terms, data, pairs) if terms.coef.any() else None
 
     def _adopt_pairs(
         self, context: FitContext, X: Samples, data: ClassLabels, pairs: Pairs, fit: BatchFit
@@ -187,7 +191,7 @@ class SVC(KernelClassifier):
     n_jobs : int, default=None
         Threads; None or -1 for all usable cores. The result does not depend on it.
     warm_start : bool, default=False
-        Whether `fit` starts from the last fit's multipliers, matched by row number.
+        Whether `fit` starts from the last fit's multipliers. They follow rows that were added, dropped or reordered.
     max_time : float, default=None
         Seconds after which the solver stops, certifies what it has, and warns.
     callback : callable, default=None

@@ -41,7 +41,7 @@ class KernelRegressor(ScoresCollections, RegressorMixin, SingleSVM):
                 rows = np.flatnonzero(weights)
                 context = self._context(*fit_kernel(self, X, weights), monitor).with_stored_matrix(rows, len(rows))
                 problem = self._formulate(rows, y[rows], weights[rows])
-                self._adopt_fit(context, X, problem, context.fit(problem, self._guess(rows, len(y)), no_names))
+                self._adopt_fit(context, X, problem, context.fit(problem, self._guess(X, y, weights), no_names))
         self._warn_if_unfinished()
         return self
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, bounds_of, joined_ranges
 from .._core.labels import ClassLabels, class_pair_arrays
+from .._core.matching import RowMatch
 from .._models.pairs import DualCoefficients, first_class_sign
 
 # Classes are gathered into blocks of about this many rows. The pairs between two blocks share one kernel matrix.
@@ -98,6 +99,22 @@ def assemble(data: ClassLabels, pairs: Pairs, coef: Floats) -> DualCoefficients:
     dual_coef = np.zeros((count - 1, len(support)))
     dual_coef[lines, places[used]] = first_class_sign(count) * coef[is_used]
     return DualCoefficients(support, dual_coef, data.labels[support].searchsorted(np.arange(count + 1)))
+
+
+def renumbered(model: DualCoefficients, match: RowMatch, classes: Array, data: ClassLabels) -> DualCoefficients:
+    """A model of `classes` in terms of other rows and their classes, less the vectors and pairs that are gone."""
+    count, places = len(data.classes), {name: place for place, name in enumerate(data.classes.tolist())}
+    labels = np.array([places.get(name, -1) for name in classes.tolist()])
+    kept, sign = np.flatnonzero(labels >= 0), first_class_sign(len(classes)) * first_class_sign(count)
+    by_row = np.zeros((count - 1, len(data.labels) + 1))  # the last column takes the missing vectors
+    for old, new in zip(kept.tolist(), labels[kept].tolist(), strict=True):
+        vectors, others = np.arange(model.bounds[old], model.bounds[old + 1]), kept[kept != old]
+        coef = sign * model.coef[np.ix_(others - (others > old), vectors)]
+        is_eligible = (data.labels == new) & (data.weights > 0)
+        rows = match.assign(vectors, np.abs(coef).sum(axis=0), is_eligible, data.weights)
+        np.add.at(by_row, np.ix_(labels[others] - (labels[others] > new), rows), coef)
+    support = data.rows[by_row[:, data.rows].any(axis=0)]
+    return DualCoefficients(support, by_row[:, support], data.labels[support].searchsorted(np.arange(count + 1)))
 
 
 def guess_from(model: DualCoefficients, data: ClassLabels, pairs: Pairs) -> Floats:
