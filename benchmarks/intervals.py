@@ -20,6 +20,8 @@ from .measure import heading, row
 COVERAGE, SEEDS = 0.9, 10
 # The most rows to train on; None is all of the split's.
 SIZES = (100, 300, None)
+# On more rows than this, SVRCV searches a small grid, since the suite fits it sixty times.
+MOST_ROWS_FOR_DEFAULT_GRID, SMALL_GRID = 300, {"Cs": [0.5, 2], "gammas": 3}
 
 
 def auto(X: pd.DataFrame, y: np.ndarray, Z: pd.DataFrame) -> np.ndarray:
@@ -30,7 +32,8 @@ def search(X: pd.DataFrame, y: np.ndarray, Z: pd.DataFrame) -> np.ndarray:
     categories = (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_include="category"))
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
     features = make_column_transformer(categories, remainder=numbers, sparse_threshold=0).fit(X)
-    return widemargin.SVRCV().fit(features.transform(X), y).predict_interval(features.transform(Z), COVERAGE)
+    model = widemargin.SVRCV(**(SMALL_GRID if len(y) > MOST_ROWS_FOR_DEFAULT_GRID else {}))
+    return model.fit(features.transform(X), y).predict_interval(features.transform(Z), COVERAGE)
 
 
 def covered(entrant: Any, splits: list[Any], rows: int | None) -> float:
