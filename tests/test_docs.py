@@ -29,7 +29,11 @@ PAGES = [
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples/data", "examples/data")
-    exec(compile("\n".join(PYTHON_BLOCK.findall(page.read_text("utf-8"))), str(page), "exec"), {})
+    names = {}
+    for block in PYTHON_BLOCK.findall(page.read_text("utf-8")):
+        if "import shap" in block.splitlines():
+            pytest.importorskip("shap")
+        exec(compile(block, str(page), "exec"), names)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/command.md", "docs/report.md", "docs/libsvm.md"])

@@ -162,11 +162,20 @@ def test_what_would_take_too_long_or_too_much_memory_is_refused():
     wide = sp.eye_array(60, 3_000_000, format="csr")
     with pytest.raises(ValueError, match="X has 3,000,000"):
         explain(SVC().fit(wide, y), wide, background=wide)
+    dense = np.random.default_rng(0).random((2, 140_000))
+    with pytest.raises(ValueError, match="these have 140,000"):
+        explain(SVC().fit(dense, [0, 1]), dense, background=dense)
+
+
+def test_a_large_models_vectors_are_taken_in_parts(monkeypatch):
+    monkeypatch.setattr("widemargin._models.decision_function._PLAIN_BYTES", 500)
+    X, y = data(classes=3)
+    check(SVC().fit(X, y), X[:2], X[2:5])
 
 
 @pytest.mark.parametrize("kernel", [RBF(0.3), Chi2(0.2) + Linear(), Linear() * Laplacian(0.1), Linear()], ids=str)
 def test_wide_sparse_rows(kernel):
-    random, width = np.random.default_rng(0), 3000
+    random, width = np.random.default_rng(0), 1000
     used, X = random.choice(width, 30, replace=False), np.zeros((60, width))
     X[:, used] = random.random((60, 30)) * (random.random((60, 30)) < 0.5)
     X[:42, used[6:]] = 0

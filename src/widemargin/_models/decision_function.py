@@ -11,7 +11,19 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
 
-from .._core.arrays import EPSILON, Floats, Indices, Matrix, Samples, count_rows, slice_rows, spans, take_rows, to_dense
+from .._core.arrays import (
+    EPSILON,
+    Floats,
+    Indices,
+    Matrix,
+    Samples,
+    bytes_of,
+    count_rows,
+    slice_rows,
+    spans,
+    take_rows,
+    to_dense,
+)
 from .._core.labels import class_pairs
 from .._core.threads import ThreadGroup, cached_property
 from .._gram.blockwise import add_block, blas_limit, blocks, values_per_block
@@ -30,6 +42,7 @@ _PROBE_ROWS, _PROBE_ERROR = 256, 0.04
 _MOST_EXPANSION_ROUNDING = 0.01
 # Estimates leave too many signs undecided if their median error bound exceeds this share of the margin, which is 1.
 _MOST_ESTIMATE_ERROR = 0.3
+_PLAIN_BYTES = 2**25
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,10 @@ class Expansion:
         """The kernel values of X against some of the vectors, by the kernel's plain definition."""
         if isinstance(self.kernel, Precomputed):
             return X[:, self.support[chosen]]
+        # The plain form copies its vectors a few times, so a large model's go in parts.
+        parts = spans(len(chosen), _PLAIN_BYTES * len(self.support) // max(1, bytes_of(self.vectors)))
+        if len(parts) > 1:
+            return np.hstack([self.values(X, chosen[part]) for part in parts])
         return checked_values(self.kernel, X, take_rows(self.vectors, chosen))
 
     def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, threads: ThreadGroup) -> Floats:

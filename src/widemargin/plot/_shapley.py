@@ -16,6 +16,7 @@ from ._explanation import direction, side_colours, signed
 from ._style import BLUE, GREY, INK, VERMILION, axes, check_count, counted, literal
 
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [BLUE, "#B9A7C9", VERMILION])
+_LONGEST_CELL = 20
 _SWARM_BINS = 80
 _MOST_VECTOR_POINTS = 5000
 
@@ -63,9 +64,9 @@ def waterfall(explanation: Explanation, *, top: int = 10, ax: Axes | None = None
     for place, end, text in zip(places, ends, texts, strict=True):
         ax.annotate(text, (end, place), (6, 0), textcoords="offset points", size="small", va="center")
     span = np.ptp(levels) or abs(start) or 1.0
-    ax.set_yticks(places, [start_name, *labels, "score"])
+    ax.set_yticks(places, [start_name, *labels, "prediction" if explanation._task == "regression" else "score"])
     ax.locator_params(axis="x", nbins=4)
-    ax.set(xlim=(levels.min() - 0.06 * span, levels.max() + 0.28 * span), ylim=(places[-1] + 0.6, -0.6))
+    ax.set(xlim=(levels.min() - 0.06 * span, levels.max() + 0.4 * span), ylim=(places[-1] + 0.6, -0.6))
     ax.set(xlabel=direction(explanation, "{}"), title=f"Predicted: {literal(explanation._outcome)}")
     return ax
 
@@ -123,13 +124,16 @@ def summary(explanations: Iterable[Explanation], *, top: int = 10, ax: Axes | No
 
 
 def _level(value: float) -> str:
-    return f"{value:.4g}".replace("-", "\N{MINUS SIGN}") if abs(value) < 1e4 else f"{value:.7g}"
+    return (f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.5g}").replace("-", "\N{MINUS SIGN}")
 
 
 def _cell(value: Any) -> str:
     if value is None or str(value) in ("nan", "NaT", "<NA>"):
         return "(missing)"
-    return _level(float(value)) if isinstance(value, float | np.floating) else literal(value).strip()
+    if isinstance(value, float | np.floating):
+        return f"{value:.{6 if abs(float(value)) < 1e6 else 12}g}".replace("-", "\N{MINUS SIGN}")
+    text = str(value)
+    return literal(text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 1]}…").strip()
 
 
 def _ranks(cells: Array) -> Floats:

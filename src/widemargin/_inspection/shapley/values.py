@@ -16,6 +16,8 @@ from .terms import FeatureTerm, feature_terms, require_few_products
 _CELLS_PER_BLOCK, _VALUES_PER_BLOCK = 2**16, 2**21
 # Each pair of rows passes over all the features that its block uses, so a block of wide sparse rows is shorter.
 _MOST_ROWS, _MOST_SPARSE_ROWS = 128, 32
+# Even a block of one pair of rows takes over a kilobyte for each of their features.
+_LONGEST_ROW = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,7 @@ def shapley_values(
             for sample, line in zip(samples[part].tolist(), values, strict=True):
                 yield ShapleyValues(owners, weights, X[[sample]], centre, columns, line)
 
-    length = _block_length(X, background, sp.issparse(vectors))
+    length = _block_length(X, background, sp.issparse(vectors)) if terms else _MOST_ROWS
     return base, each_row()
 
 
@@ -102,10 +104,18 @@ def _used(rows: Matrix) -> Indices:
     return np.unique(rows.indices).astype(np.intp) if sp.issparse(rows) else np.flatnonzero(rows.any(axis=0))
 
 
+def _most_nonzeros(rows: Matrix) -> int:
+    return int(np.max(np.diff(rows.indptr) if sp.issparse(rows) else np.count_nonzero(rows, axis=1)))
+
+
 def _block_length(X: Matrix, background: Matrix, is_sparse: bool) -> int:
     length = min(_MOST_ROWS, _CELLS_PER_BLOCK // X.shape[1])
+    longest = max(1, _most_nonzeros(X), _most_nonzeros(background)) if is_sparse else X.shape[1]
+    if longest > _LONGEST_ROW:
+        raise ValueError(
+            f"With this kernel, background= takes rows of up to {_LONGEST_ROW:,} features, not counting the zeros of "
+            f"sparse data; these have {longest:,}. Fit on fewer features, or use a linear model."
+        )
     if not is_sparse:
         return length
-    counts = (np.diff(rows.indptr) if sp.issparse(rows) else np.count_nonzero(rows, axis=1) for rows in (X, background))
-    longest = int(max(1, *map(np.max, counts)))
     return max(length, min(_MOST_SPARSE_ROWS, math.isqrt(_CELLS_PER_BLOCK // (2 * longest))))
