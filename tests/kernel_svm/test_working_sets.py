@@ -1,5 +1,7 @@
 """How working sets are chosen under a narrow kernel, and solved under an ill-conditioned one."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from samples import mostly_zeros
@@ -9,7 +11,7 @@ from widemargin import SVC, SVR, NuSVC, NuSVR, certify
 from widemargin._core.threads import ThreadGroup
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
-from widemargin._kernel_svm import decomposition, subproblem
+from widemargin._kernel_svm import decomposition, solver, subproblem
 from widemargin._kernel_svm.projected_newton import projected_newton_step
 from widemargin.kernels import RBF
 
@@ -80,3 +82,30 @@ def test_ill_conditioned_fits_take_projected_newton_steps(model, monkeypatch):
         subproblem, "projected_newton_step", lambda *problem: steps.append(1) or projected_newton_step(*problem)
     )
     assert certify(model.fit(X, y), X, y).optimal and steps
+
+
+def test_corrected_float32_scores_leave_little_to_float64(monkeypatch):
+    (X, y), steps, solve = noisy_waves(), [], solver._Solve._solve_in_float64
+
+    def counted(self):
+        before, status = self.stats.steps, solve(self)
+        steps[-1] += self.stats.steps - before
+        return status
+
+    monkeypatch.setattr(solver._Solve, "_solve_in_float64", counted)
+    for most_error in (solver._MOST_ERROR, np.inf):
+        monkeypatch.setattr(solver, "_MOST_ERROR", most_error)
+        steps.append(0)
+        assert certify(SVC(C=30, gamma=400, tol=1e-4).fit(X, y), X, y).optimal
+    assert steps[0] < 0.3 * steps[1]
+
+
+def test_a_stiff_warm_start_turns_to_newton_steps_sooner(monkeypatch):
+    (X, y), steps = noisy_waves(1700), []
+    first = SVC(C=1e4, gamma=9, warm_start=True).fit(X[20:], y[20:])
+    for rounds in (decomposition.EXHAUSTED_BEFORE_WARM_NEWTON, decomposition.EXHAUSTED_BEFORE_NEWTON):
+        monkeypatch.setattr(decomposition, "EXHAUSTED_BEFORE_WARM_NEWTON", rounds)
+        model = deepcopy(first).fit(X[:-20], y[:-20])
+        assert certify(model, X[:-20], y[:-20]).optimal
+        steps.append(model.n_iter_.sum())
+    assert steps[0] < 0.8 * steps[1]

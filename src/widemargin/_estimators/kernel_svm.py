@@ -31,7 +31,8 @@ class KernelSVM(KernelModel, CertifiedEstimator):
     def _context(
         self, kernel: FittedKernel, arranged: Samples, monitor: Monitor, may_centre: bool = True
     ) -> FitContext:
-        settings = SolverSettings(float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * MEGABYTE)
+        options = (float(self.tol), int(self.max_iter), bool(self.shrinking), self.cache_size * MEGABYTE)
+        settings = SolverSettings(*options, is_warm=self._starts_warm())
         gram = build_gram(kernel, arranged, settings.cache_bytes, may_centre, self._threads())
         description = f"{self._formulation_name} with {describe(kernel)}"
         kind: type[FitContext] = LinearKernelContext if type(kernel) is Linear else FitContext
@@ -46,9 +47,12 @@ class KernelSVM(KernelModel, CertifiedEstimator):
             getattr(self, "solver", "auto"),
         )
 
+    def _starts_warm(self) -> bool:
+        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+
     def _previous_terms(self, X: Samples, weights: Floats) -> tuple[DualCoefficients, RowMatch] | None:
         """For a warm start, the last fit's coefficients, and where its support vectors lie in X."""
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
+        if not self._starts_warm():
             return None
         expansion = self._decision.expansion
         vectors = [] if is_precomputed(self.kernel) else expansion.vectors

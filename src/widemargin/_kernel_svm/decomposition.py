@@ -106,8 +106,11 @@ class ActiveSet:
         offsets = np.repeat(self.middles(), np.diff(self.group_bounds))
         return np.maximum(self.violations[0] - offsets, self.violations[1] + offsets)
 
+    def is_free(self) -> Mask:
+        return (self.beta > self.lower) & (self.beta < self.upper)
+
     def count_free(self) -> int:
-        return int(np.count_nonzero((self.beta > self.lower) & (self.beta < self.upper)))
+        return int(np.count_nonzero(self.is_free()))
 
     def closeness(self, variables: Indices, centre: np.intp) -> Floats | None:
         rows = self.view.rows
@@ -183,6 +186,8 @@ FIRST_SIZE = 256
 # A working set grows to this share of the variables, or to this size if that is more.
 FULL_SHARE, LEAST_FULL_SIZE = 0.15, 512
 KEPT_SHARE = 0.5
+# A stiff warm start keeps all the free variables, if that leaves room for this many violators.
+FEWEST_VIOLATORS = 48
 # If less than this share of a working set moves, the next is drawn from every 2nd, 4th ... variable only.
 FEW_MOVED = 0.35
 # Neighbourhoods begin once the free variables are this many times a working set.
@@ -194,8 +199,8 @@ FAR_SHARE = 0.2
 
 
 class WorkingSetSelector:
-    def __init__(self, active: ActiveSet, is_first_run: bool) -> None:
-        self._active = active
+    def __init__(self, active: ActiveSet, is_first_run: bool, is_warm: bool) -> None:
+        self._active, self._is_warm = active, is_warm
         self._kept: Indices = np.empty(0, np.intp)
         self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_WORKING_SET)
         self._size, self._stride = FIRST_SIZE if is_first_run else self._full_size, 1
@@ -225,11 +230,13 @@ class WorkingSetSelector:
         closeness = active.closeness(candidates, violations_at_middle.argmax())
         return None if closeness is None else candidates[closeness > np.partition(closeness, -count)[-count]]
 
-    def record_round(self, moved_share: float, free: Indices) -> None:
+    def record_round(self, moved_share: float, free: Indices, is_stiff: bool) -> None:
         """Take note of a round: the share of its variables that moved, and those that ended free."""
-        if not self.is_local:
+        if not (self.is_local or self._is_warm):  # a warm start's violators are few, and lie apart
             self._widen_stride(moved_share)
         self._carry_over(free)
+        if self._is_warm and is_stiff and self._active.count_free() <= self._size - FEWEST_VIOLATORS:
+            self._kept = np.flatnonzero(self._active.is_free())
 
     def _widen_stride(self, moved_share: float) -> None:
         """While many rows violate their conditions, the worst are alike, and moving a few of them settles the rest."""
@@ -266,7 +273,8 @@ SHRINK_BELOW = 0.8
 # All variables come back once at this gap, so that a wrongly shrunk one is found before the slow end.
 CHECKPOINT = 0.1
 # SMO must exhaust its budget in this many rounds before Newton steps, which cost more, are tried.
-EXHAUSTED_BEFORE_NEWTON = 6
+# They pay sooner in a warm start, whose free variables are nearly the final ones.
+EXHAUSTED_BEFORE_NEWTON, EXHAUSTED_BEFORE_WARM_NEWTON = 6, 2
 FEWEST_FREE_FOR_PROJECTION = 128
 
 
@@ -298,13 +306,17 @@ class _StallDetector:
 class Decomposition:
     def __init__(self, active: ActiveSet, settings: SolverSettings, reporter: Reporter, stats: SolverStats) -> None:
         self._active, self._settings, self._reporter, self._stats = active, settings, reporter, stats
-        self._selector = WorkingSetSelector(active, not stats.rounds)
+        self._selector = WorkingSetSelector(active, not stats.rounds, settings.is_warm)
+        self._newton_from = EXHAUSTED_BEFORE_WARM_NEWTON if settings.is_warm else EXHAUSTED_BEFORE_NEWTON
         self._whole_kernel: Array | None = None
         self._reduction = SMALL_REDUCTION if len(active.beta) <= FEW_VARIABLES else REDUCTION
         self._next_shrink, self._newton = 0, NewtonSteps(FEWEST_FREE_FOR_PROJECTION)
 
-    def run(self, goal: Callable[[], float]) -> Status:
-        """Take rounds until the gap meets `goal()`. On return all variables are active and up to date."""
+    def run(self, goal: Callable[[], float], at_checkpoint: Callable[[], None] = lambda: None) -> Status:
+        """Take rounds until the gap meets `goal()`. On return all variables are active and up to date.
+
+        The same holds during `at_checkpoint()`, which may correct their scores.
+        """
         active, stats = self._active, self._stats
         gap, checkpoint, detector = active.measure(), CHECKPOINT, _StallDetector(len(active.beta))
         while True:
@@ -312,7 +324,10 @@ class Decomposition:
             if gap <= max(final_goal, checkpoint):
                 if active.is_whole and gap <= final_goal:
                     return Status.OPTIMAL
-                gap, checkpoint = self._restore(), 0.0
+                if (gap := self._restore()) > final_goal and checkpoint:
+                    at_checkpoint()
+                    gap = active.measure()
+                checkpoint = 0.0
                 continue
             status = self._reason_to_stop()
             if status is None:
@@ -333,7 +348,7 @@ class Decomposition:
         self._active.view.threads.check()
         if self._steps_left() <= 0:
             return Status.MAX_ITER
-        if self._stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON and self._active.view.gram.dtype == np.float32:
+        if self._stats.exhausted_rounds >= self._newton_from and self._active.view.gram.dtype == np.float32:
             return Status.STALLED  # Newton steps need float64
         return self._reporter.monitor.reason_to_stop()
 
@@ -386,18 +401,19 @@ class Decomposition:
         stats.rounds += 1
         was_partial = not covers_all and selector.may_have_skipped_worst
         if not covers_all:
-            selector.record_round(len(moved) / len(chosen), chosen[(new > lower) & (new < upper)])
+            free = chosen[(new > lower) & (new < upper)]
+            selector.record_round(len(moved) / len(chosen), free, stats.exhausted_rounds > 0)
         return was_partial or bool((new != old).any())
 
     def _solve(self, block: Subproblem, goal: float) -> None:
         stats = self._stats
         # Once Newton steps are in use, SMO only finds their starting point, and so gets fewer steps.
-        budget = block.smo_budget() // (4 if stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON else 1)
+        budget = block.smo_budget() // (4 if stats.exhausted_rounds >= self._newton_from else 1)
         steps, is_indefinite = block.smo(goal, min(budget, self._steps_left()))
         stats.steps += steps
         stats.met_negative_curvature |= is_indefinite
         stats.exhausted_rounds = stats.exhausted_rounds + 1 if steps == budget else max(0, stats.exhausted_rounds - 1)
-        is_stiff = steps == budget and stats.exhausted_rounds >= EXHAUSTED_BEFORE_NEWTON
+        is_stiff = steps == budget and stats.exhausted_rounds >= self._newton_from
         if is_stiff and block.kernel.dtype == np.float64:
             stats.steps += self._newton.take(block, goal, self._steps_left())
 

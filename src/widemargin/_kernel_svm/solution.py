@@ -17,6 +17,7 @@ class SolverSettings:
     shrinking: bool
     cache_bytes: float
     largest_small_problem: int = LARGEST_SMALL_PROBLEM  # in rows; the engine tries these first
+    is_warm: bool = False  # whether the guess is the last fit's solution, and so likely to be close
 
     def after(self, steps: int) -> "SolverSettings":
         """The settings for a solver that takes over from one that has taken this many steps."""

@@ -5,6 +5,8 @@ Then comes the *finish*: every score whose error bound could
 reach the margin is recomputed in float64, and the solver goes on in float64 if the gap is still too wide.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.arrays import EPSILON, Floats, Indices
@@ -13,10 +15,11 @@ from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.base import Float32Gram, Gram
 from .certificate import rounding_noise, summing_noise
-from .decomposition import EXHAUSTED_BEFORE_NEWTON, ActiveSet, Decomposition, SolverStats
+from .decomposition import EXHAUSTED_BEFORE_NEWTON, SHRINK_MARGIN, ActiveSet, Decomposition, SolverStats
 from .engine import widest_passing_gap
 from .problems import DualProblem
 from .solution import Solution, SolverSettings
+from .subproblem import LARGEST_WORKING_SET
 
 _FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
 # An error this far below `tol` is not worth recomputing.
@@ -24,6 +27,8 @@ _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
 _CHEAP_WORK = 5e7
 _MOST_FINISHES = 8
+# Float32 scores are corrected if the errors of about this many of them span more than this many times tol.
+_SAMPLED_ERRORS, _MOST_ERROR = 64, 2
 # Once rounding may move the gap by this much, a problem with C=inf is given up.
 _LARGEST_USEFUL_ROUNDING = 0.1
 # The share of tol that may go to rounding in RBF values whose distances are expanded into dot products.
@@ -40,6 +45,8 @@ def solve(
     threads: ThreadGroup,
     guess: Floats | None = None,
 ) -> Solution:
+    if guess is None or not guess.any():  # as for a new class
+        settings = replace(settings, is_warm=False)
     return _Solve(problem, gram, settings, reporter, threads, guess).run()
 
 
@@ -151,7 +158,7 @@ class _Solve:
 
     def _solve_in_float32(self, in_float32: Float32Gram) -> Status:
         rows, tol, first = self.problem.rows, self.settings.tol, float(np.abs(self.beta).sum())
-        scores = np.zeros((2, len(rows)))
+        scores, corrections = np.zeros((2, len(rows))), np.zeros(len(rows))
         active = ActiveSet(self.problem, self.beta, scores, in_float32, self.settings.cache_bytes, self.threads)
         moved, coef = active.changes(self.problem.position, np.zeros_like(self.beta), self.beta)
         if len(moved):
@@ -162,12 +169,30 @@ class _Solve:
             # Aim a little inside tol, so that the finish often has nothing left to do.
             return max(0.9 * tol, self._value_rounding(is_float32=True))
 
-        status = Decomposition(active, self.settings, self.reporter, self.stats).run(goal)
+        def correct() -> None:
+            if not self.stats.exhausted_rounds and goal() < tol:  # or else float64 takes over anyway
+                corrections[:] = self._corrections(active)
+                scores[0] += corrections
+
+        status = Decomposition(active, self.settings, self.reporter, self.stats).run(goal, correct)
         self.scores = scores[0].copy()
-        self.errors = in_float32.error_bounds(
+        self.errors = np.abs(corrections) + in_float32.error_bounds(
             rows, scores[1], first + float(np.abs(self.beta).sum()) + self.stats.total_movement
         )
         return status
+
+    def _corrections(self, active: ActiveSet) -> Floats:
+        """The float64 less the float32 scores near the margin, if a sample of those shows errors beyond tol; else 0.
+
+        The moves that remain are small, and so are their errors. So float32 can then reach tol by itself.
+        """
+        is_near = active.violations_at_middle() >= -SHRINK_MARGIN
+        places, corrections = np.unique(active.position[is_near]), np.zeros(len(self.scores))
+        if len(places) > LARGEST_WORKING_SET:  # fewer rows are soon solved in float64
+            sample = places[:: len(places) // _SAMPLED_ERRORS]
+            if np.ptp(self._float64_scores(sample) - active.scores[0, sample]) > _MOST_ERROR * self.settings.tol:
+                corrections[places] = self._float64_scores(places) - active.scores[0, places]
+        return corrections
 
     def _solve_in_float64(self) -> Status:
         self.stats.total_movement, self.stats.dual = 0.0, self._dual(self.scores)
@@ -200,10 +225,13 @@ class _Solve:
         return has_recomputed
 
     def _recompute(self, places: Indices) -> None:
+        self.scores[places], self.errors[places] = self._float64_scores(places), 0.0
+
+    def _float64_scores(self, places: Indices) -> Floats:
         rows, coef = self.problem.rows, self.problem.row_coefficients(self.beta)
         support, fresh = coef.nonzero()[0], np.zeros((1, len(places)))
         if self._sum_rounding() > _MOST_SUM_ROUNDING * self.settings.tol:
             fresh[0] = self.gram.compensated_scores(rows[places], rows[support], coef[support], self.threads)
         else:
             self.gram.add(rows[places], rows[support], coef[None, support], fresh, self.threads)
-        self.scores[places], self.errors[places] = fresh[0], 0.0
+        return fresh[0]
