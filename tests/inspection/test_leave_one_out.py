@@ -175,6 +175,13 @@ def test_mislabelled_rows_lead_the_suspects(classes, capsys):
     assert "100%" in capsys.readouterr().err
 
 
+def test_a_nu_that_a_refit_would_refuse_is_refused():
+    X, y, weights = noisy()[0][:10], np.arange(10) < 3, np.r_[1, 2, np.ones(8)]
+    wm.leave_one_out(wm.NuSVC(nu=0.44).fit(X, y, weights), X, y, weights)
+    with pytest.raises(ValueError, match=r"Without row 1, .* at most nu=0\.4444"):
+        wm.leave_one_out(wm.NuSVC(nu=0.45).fit(X, y, weights), X, y, weights)
+
+
 def test_bad_input_is_named():
     X, y = noisy()
     model = wm.SVC().fit(X, y)

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from sklearn import metrics
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.model_selection import LeaveOneOut
 
 import widemargin as wm
@@ -16,6 +16,12 @@ THREE = np.arange(30) % 3
 X, TWO = RNG.normal(size=(30, 2)) + THREE[:, None], np.minimum(THREE, 1)
 VALUES, WEIGHTS = X[:, 0] + RNG.normal(size=30), np.r_[0, RNG.uniform(0.5, 2, 29)]
 GRID = {"Cs": [8, 0.01, 1], "gammas": [0.1, 1], "tol": 1e-7}
+# The first count is 0, and the closer fits predict below 0, where the Poisson deviance raises an error.
+COUNTS = np.r_[0, np.maximum(0, np.rint(2 * X[1:, 0]))]
+
+
+def largest_shortfall(y, predicted):
+    return -np.maximum(y - predicted, 0).max()
 
 
 @pytest.mark.parametrize(
@@ -29,6 +35,9 @@ GRID = {"Cs": [8, 0.01, 1], "gammas": [0.1, 1], "tol": 1e-7}
         (wm.SVRCV(scoring="neg_root_mean_squared_error"), VALUES, None, False),
         (wm.SVRCV(scoring="neg_mean_absolute_error"), VALUES, None, False),
         (wm.SVRCV(scoring=metrics.make_scorer(metrics.max_error, greater_is_better=False)), VALUES, None, False),
+        (wm.SVRCV(scoring=metrics.make_scorer(largest_shortfall)), VALUES, None, False),
+        (wm.SVRCV(scoring="neg_mean_poisson_deviance"), COUNTS, None, False),
+        (wm.SVRCV(scoring="neg_mean_poisson_deviance"), COUNTS + 0.01, None, False),
         (wm.SVCCV(class_weight="balanced"), TWO, None, True),
         (wm.SVCCV(), np.r_[7, THREE[1:]], None, True),
         (wm.SVCCV(scoring=lambda model, X, y: -len(model.support_)), TWO, None, True),
@@ -56,6 +65,25 @@ def test_a_scorer_that_one_row_leaves_undefined_scores_the_pooled_answers():
     left_out = wm.leave_one_out(search, X, VALUES, WEIGHTS).predictions
     np.testing.assert_allclose(search.cv_predictions_, left_out, atol=1e-5)
     assert search.best_score_ == pytest.approx(metrics.r2_score(VALUES, left_out, sample_weight=WEIGHTS), abs=1e-5)
+
+
+def test_rounding_in_a_weighted_mean_does_not_make_one_row_seem_scorable():
+    weights = np.full(30, 0.7)
+    for shift in np.arange(12) / 7:
+        search = wm.SVRCV(Cs=[1], gammas=[1], cv=LeaveOneOut(), scoring="explained_variance")
+        search.fit(X, y := VALUES + shift, weights)
+        assert search.best_score_ == pytest.approx(metrics.explained_variance_score(y, search.cv_predictions_))
+
+
+def test_a_candidate_that_the_pooled_scorer_refuses_loses():
+    def bounded_r2(y, predicted):
+        if len(y) < 2 or predicted.std() > 0.5:
+            raise ValueError("too wide")
+        return metrics.r2_score(y, predicted)
+
+    with pytest.warns(FitFailedWarning, match="too wide"):
+        search = wm.SVRCV(cv=LeaveOneOut(), scoring=metrics.make_scorer(bounded_r2), **GRID).fit(X, VALUES)
+    assert search.C_ == 0.01
 
 
 def test_the_self_tuning_model_takes_it_too():

@@ -81,6 +81,17 @@ class LeftOutProblems(ABC):
         return LeftOutAnswers(scores, predictions, errors, all(gap <= tol for gap in scorer.kkt_gaps))
 
 
+def _require_feasible_without_any_row(model: Any, data: ClassLabels) -> None:
+    """The limit on nu is lowest without the heaviest row of some class."""
+    for label in range(len(data.classes)):
+        row, weights = int(np.argmax(data.weights * (data.labels == label))), data.weights.copy()
+        weights[row] = 0.0
+        try:
+            model._require_feasible(replace(data, weights=weights))
+        except ValueError as error:
+            raise ValueError(f"Without row {row}, the {error}") from None
+
+
 class LeftOutPairs(LeftOutProblems):
     def __init__(self, model: Any, data: ClassLabels, y: Array) -> None:
         super().__init__(model)
@@ -90,6 +101,7 @@ class LeftOutPairs(LeftOutProblems):
                 f"The class {data.classes.item(sizes.argmin())!r} has only one row, so the model without that row "
                 "would lack the class. Drop the row, or merge its class with another."
             )
+        _require_feasible_without_any_row(model, data)
         self._data, self._y, self._pairs = data, y, Pairs.of(data)
         self.size, self.largest = len(self._pairs.rows), self._pairs.largest
 

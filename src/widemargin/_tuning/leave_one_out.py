@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,49 +67,63 @@ class RowScorer:
         self._known: dict[tuple[Any, ...], float] = {}
         self.is_pooled = self._formula is None and not self._tells_right_from_wrong(folds.answer_form[0])
 
-    def _score(self, scores: Floats, predictions: Array, rows: Indices) -> float:
+    def _score(self, scores: Floats, predictions: Array, rows: Indices, weights: Floats) -> float:
         model: Any = (_KnownTargets if self._classes is None else _KnownClasses)(scores, predictions)
         model.classes_ = self._classes
         try:
-            return float(self._scorer.call(self._scoring, model, rows, self._y[rows], self._weights[rows]))
+            return float(self._scorer.call(self._scoring, model, rows, self._y[rows], weights))
         finally:
             self._reads_scores |= getattr(model, "were_scores_read", False)
 
     def _tells_right_from_wrong(self, score_shape: tuple[int, ...]) -> bool:
-        """Whether some single row's score depends on its answer, and none is undefined."""
-        used = np.flatnonzero(self._weights)
+        """Whether some single row's score depends on its answer, and no class's score is undefined."""
+        used, y = np.flatnonzero(self._weights), self._y
         if self._classes is None:
-            rows, answers = used[:1], [self._y, self._y + 1 + np.abs(self._y)]
-        else:
-            rows = used[np.unique(self._y[used], return_index=True)[1]]
-            answers = [self._y, self._classes[self._classes.searchsorted(self._y) - 1]]
-        scores = [np.broadcast_to(sign, (len(self._y), *score_shape)) for sign in (1.0, -1.0)]
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                right, wrong = (
-                    np.array([self._score(*answer, row) for row in rows[:, None]])
-                    for answer in zip(scores, answers, strict=True)
-                )
-        except ValueError:
-            return False
+            # A loss may be one-sided, forgive small errors, or refuse some predictions.
+            answers = (y + step * (1 + np.abs(y)) for step in (0, 1, -1, 1e6, -1e6))
+            found = np.array([self._trial_score(answer, answer, used[0]) for answer in answers])
+            return len(np.unique(found[~np.isnan(found)])) > 1
+        rows = used[np.unique(y[used], return_index=True)[1]]
+        right, wrong = (
+            np.array([self._trial_score(np.broadcast_to(sign, (len(y), *score_shape)), answer, row) for row in rows])
+            for sign, answer in ((1.0, y), (-1.0, self._classes[self._classes.searchsorted(y) - 1]))
+        )
         return bool((right != wrong).any()) and not np.isnan([right, wrong]).any()
 
-    def __call__(self, answers: LeftOutAnswers) -> Floats:
-        """NaN for a row without weight, unless the score is pooled."""
+    def _trial_score(self, scores: Floats, predictions: Array, row: int) -> float:
+        """NaN if the scorer refuses. At any other weight than 1, rounding may give one row a variance."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self._score(scores, predictions, np.array([row]), np.ones(1))
+        except ValueError:
+            return np.nan
+
+    def __call__(self, answers: LeftOutAnswers) -> tuple[Floats, dict[int, str]]:
+        """Each row's score, and the causes of NaN: a refusal by the scorer or, unless it is pooled, no weight."""
         rows, found = np.flatnonzero(self._weights), np.full(len(self._y), np.nan)
         if self.is_pooled:
-            found[:] = self._score(answers.scores, answers.predictions, rows)
-        elif self._formula is not None:
+            try:
+                found[:] = self._score(answers.scores, answers.predictions, rows, self._weights[rows])
+            except ValueError as error:
+                return found, {0: str(error)}
+            return found, {}
+        failures = dict.fromkeys(np.flatnonzero(self._weights == 0).tolist(), NO_WEIGHT)
+        if self._formula is not None:
             found[rows] = self._formula(self._y[rows], answers.predictions[rows])
-        else:
-            found[rows] = [self._of_row(answers, row) for row in rows.tolist()]
-        return found
+            return found, failures
+        for row in rows.tolist():
+            try:
+                found[row] = self._of_row(answers, row)
+            except ValueError as error:
+                failures[row] = str(error)
+        return found, failures
 
     def _of_row(self, answers: LeftOutAnswers, row: int) -> float:
+        score = partial(self._score, answers.scores, answers.predictions, np.array([row]), self._weights[[row]])
         if self._classes is None or self._reads_scores:
-            return self._score(answers.scores, answers.predictions, np.array([row]))
+            return score()
         if (key := (self._y[row], answers.predictions[row], self._weights[row])) not in self._known:
-            self._known[key] = self._score(answers.scores, answers.predictions, np.array([row]))
+            self._known[key] = score()
         return self._known[key]
 
 
@@ -150,18 +165,19 @@ class LeaveOneOutSweep(Sweep):
                     self._along_C(context, gamma_index)
 
     def _along_C(self, context: FitContext, gamma_index: int) -> None:
-        problems, best = self._folds.left_out(copy(self._folds.blank)), (-np.inf, 0)
+        problems, best = self._folds.left_out(copy(self._folds.blank)), (0, -np.inf, 0)
         for c_index in np.argsort(self._Cs).tolist():
             problems.model.C, cell, started = float(self._Cs[c_index]), (c_index, gamma_index), time.perf_counter()
             if (answers := problems.answers(context, lambda _: None)) is None:
                 return
-            solved, scores = time.perf_counter(), self._of_rows(answers)
+            solved, (scores, failures) = time.perf_counter(), self._of_rows(answers)
             self.scores[cell], self.is_done[cell], self.is_unsolved[cell] = scores, True, not answers.is_solved
             self.fit_times[cell] = (solved - started) / len(scores)
             self.score_times[cell] = (time.perf_counter() - solved) / len(scores)
-            if (weightless := np.isnan(scores)).any():
-                self.failures[(*cell, int(weightless.argmax()))] = NO_WEIGHT
-            # Of equal scores the search takes the first in the grid.
-            if not weightless.all() and (rank := (scores[~weightless].mean(), -c_index)) > best:
+            if failures:
+                self.failures[(*cell, min(failures))] = failures[min(failures)]
+            # A candidate loses if it lacks a score that another has. Of equal scores, the first in the grid wins.
+            scored = scores[~np.isnan(scores)]
+            if len(scored) and (rank := (len(scored), scored.mean(), -c_index)) > best:
                 best, self._best[gamma_index] = rank, answers
             self._report_progress()
