@@ -18,7 +18,7 @@ from ..kernels._rbf import gaussian
 _WIDEST_FLOAT32_WEIGHT = 1e6
 
 
-class Factor(NamedTuple):
+class CompiledFactor(NamedTuple):
     """An elementary kernel, and the columns that it reads: all of them, if None."""
 
     kernel: Any
@@ -40,7 +40,7 @@ class Program:
 
     def __init__(self, kernel: FittedKernel, width: int, may_expand: bool) -> None:
         self.kernel, self._width, self._may_expand = kernel, width, may_expand
-        self.factors: list[Factor] = []
+        self.factors: list[CompiledFactor] = []
         # The operation, the target tile, the operand, and the parameters or weights.
         self.steps: list[tuple[int, int, int, tuple[float, ...]]] = []
         if (weight := self._add(kernel, None, 0)) != 1.0:
@@ -88,7 +88,9 @@ class Program:
             columns, scale = kept if columns is None else columns[kept], scale[kept]
         operation = FROM_DISTANCE if form.measure.is_distance else FROM_PRODUCT
         self.steps.append((operation, tile, len(self.factors), form.parameters))
-        self.factors.append(Factor(kernel, form, columns, self._width if columns is None else len(columns), scale))
+        self.factors.append(
+            CompiledFactor(kernel, form, columns, self._width if columns is None else len(columns), scale)
+        )
 
     def _tables(self) -> Steps:
         table = np.zeros((len(self.steps), 7), np.intp)

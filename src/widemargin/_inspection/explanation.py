@@ -14,7 +14,7 @@ from .._core.threads import one_blas_thread
 from .._estimators.base import Estimator
 from .._estimators.svc import KernelClassifier
 from .families import LOW_RANK_SVMS, family, feature_names, has_l1_penalty, task_of, unwrap
-from .shapley.columns import Columns, columns_of
+from .shapley.columns import ExplainedColumns, columns_of
 from .shapley.terms import require_exact_form
 from .shapley.values import ShapleyValues, shapley_values
 
@@ -231,7 +231,12 @@ def explain(
 
 
 def explain_estimator(
-    outer: Any, given: Any, top: int | None, decision: int | None, background: Any, source: Columns | None = None
+    outer: Any,
+    given: Any,
+    top: int | None,
+    decision: int | None,
+    background: Any,
+    source: ExplainedColumns | None = None,
 ) -> Explanations:
     """`source` holds the columns that those of the `given` rows were made from, if they were."""
     given = given.compute() if is_dask(given) else given
@@ -269,7 +274,7 @@ def background_features(transform: Callable[[Any], Matrix], background: Any) -> 
 
 
 def _with_shapley_values(
-    explanations: Explanations, model: Any, X: Matrix, decisions: Indices, background: Matrix, columns: Columns
+    explanations: Explanations, model: Any, X: Matrix, decisions: Indices, background: Matrix, columns: ExplainedColumns
 ) -> Explanations:
     found = list(explanations)
     for decision in np.unique(decisions).tolist():

@@ -14,7 +14,7 @@ from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
 from .._gram.base import NOT_FINITE, Gram
 from ..qp._clarabel import run_clarabel
-from ..qp._program import Program
+from ..qp._program import QuadraticProgram
 from .certificate import has_negative_curvature
 from .problems import DualProblem
 from .solution import Solution, SolverSettings
@@ -90,7 +90,9 @@ def _interior_point(
     far = np.maximum(limits[is_limit], 1.0)
     box = sp.diags_array(1 / far) @ sp.vstack([sp.eye_array(size), -sp.eye_array(size)], format="csr")[is_limit]
     slope, zeros = hessian @ start - problem.target, np.zeros(len(sums))
-    program = Program(sp.csc_array(unit * curvature), slope, box, limits[is_limit] / far, sp.csc_array(sums), zeros)
+    program = QuadraticProgram(
+        sp.csc_array(unit * curvature), slope, box, limits[is_limit] / far, sp.csc_array(sums), zeros
+    )
     outcome = run_clarabel(program, should_stop)
     if outcome.status != "ended":
         return None, outcome.steps

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from .._inspection.explanation import Explanation, Explanations, background_features, explain_estimator, largest_first
 from .._inspection.families import has_l1_penalty, innermost
-from .._inspection.shapley.columns import Columns
+from .._inspection.shapley.columns import ExplainedColumns
 from .model import PreparedModel
 from .preparation import MatrixPreparation, select_columns
 
@@ -53,13 +53,15 @@ def _in_estimators_units(
     return explain_estimator(model.estimator, features, top, decision, background, source)
 
 
-def _input_columns(model: PreparedModel, frame: Any) -> Columns:
+def _input_columns(model: PreparedModel, frame: Any) -> ExplainedColumns:
     """The training table's columns, the ignored among them, or the features that a LIBSVM file used."""
     if isinstance(model.preparation, MatrixPreparation):
         kept = model.preparation.kept
-        return Columns.of_table(model.feature_names, np.arange(len(kept)), select_columns(sp.csr_matrix(frame), kept))
+        return ExplainedColumns.of_table(
+            model.feature_names, np.arange(len(kept)), select_columns(sp.csr_matrix(frame), kept)
+        )
     names = pd.Index(list(model.roles or model.schema))
-    return Columns.of_table(names, names.get_indexer(model.feature_columns), frame.reindex(columns=names))
+    return ExplainedColumns.of_table(names, names.get_indexer(model.feature_columns), frame.reindex(columns=names))
 
 
 def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = None) -> list[RowExplanation]:

@@ -10,10 +10,12 @@ from scipy.sparse.linalg import splu
 
 from .._core.arrays import Indices
 from .._core.threads import run_interruptibly
-from ._program import PrimalDualPoint, Program
+from ._program import PrimalDualPoint, QuadraticProgram
 
 
-def run_clarabel(program: Program, should_stop: Callable[[int], bool] = lambda steps: False) -> PrimalDualPoint:
+def run_clarabel(
+    program: QuadraticProgram, should_stop: Callable[[int], bool] = lambda steps: False
+) -> PrimalDualPoint:
     import clarabel
 
     settings = clarabel.DefaultSettings()
@@ -47,7 +49,7 @@ def run_clarabel(program: Program, should_stop: Callable[[int], bool] = lambda s
 _MOST_ACTIVE_SETS = 4
 
 
-def polish(program: Program, outcome: PrimalDualPoint) -> PrimalDualPoint:
+def polish(program: QuadraticProgram, outcome: PrimalDualPoint) -> PrimalDualPoint:
     """Make the multipliers of inactive constraints exactly zero, by guessing the active set and correcting the guess.
 
     The interior point is kept if its KKT error stays the smaller one.
@@ -68,7 +70,7 @@ def polish(program: Program, outcome: PrimalDualPoint) -> PrimalDualPoint:
     return best
 
 
-def _solve_on_active_set(program: Program, outcome: PrimalDualPoint, binding: Indices) -> PrimalDualPoint:
+def _solve_on_active_set(program: QuadraticProgram, outcome: PrimalDualPoint, binding: Indices) -> PrimalDualPoint:
     """Solve with the binding constraints as equalities, staying near `outcome` where that leaves a choice."""
     size, active_rows = len(program.q), sp.vstack([program.A, program.G[binding]])
     system = sp.block_array([[program.P, active_rows.T], [active_rows, None]], format="csc")
@@ -83,7 +85,7 @@ def _solve_on_active_set(program: Program, outcome: PrimalDualPoint, binding: In
     return replace(outcome, x=x, ineq=ineq, eq=eq, slack=program.h - program.G @ x)
 
 
-def _error(program: Program, point: PrimalDualPoint) -> float:
+def _error(program: QuadraticProgram, point: PrimalDualPoint) -> float:
     gradient = program.P @ point.x + program.q + program.G.T @ point.ineq + program.A.T @ point.eq
     unmet = np.minimum(point.ineq, program.h - program.G @ point.x)
     return float(np.abs(np.concatenate([gradient, unmet, program.A @ point.x - program.b])).max())

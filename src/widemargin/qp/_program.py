@@ -11,7 +11,7 @@ from .._core.arrays import Floats, Matrix
 
 
 @dataclass(frozen=True)
-class Program:
+class QuadraticProgram:
     P: Matrix
     q: Floats
     G: Matrix
@@ -23,7 +23,7 @@ class Program:
         return float(x @ (0.5 * (self.P @ x) + self.q))
 
 
-def read_program(P: Any, q: Any, G: Any, h: Any, A: Any, b: Any) -> Program:
+def read_program(P: Any, q: Any, G: Any, h: Any, A: Any, b: Any) -> QuadraticProgram:
     q = vector("q", q)
     if not len(q):
         raise ValueError("q is empty: the problem needs at least one variable.")
@@ -37,7 +37,7 @@ def read_program(P: Any, q: Any, G: Any, h: Any, A: Any, b: Any) -> Program:
             "The problem is not convex: P has a negative eigenvalue, so the KKT conditions would not prove a minimum. "
             "If that is only rounding, as in a product taken in float32, compute P in float64."
         )
-    return Program(P, q, *_constraints("G", G, "h", h, len(q)), *_constraints("A", A, "b", b, len(q)))
+    return QuadraticProgram(P, q, *_constraints("G", G, "h", h, len(q)), *_constraints("A", A, "b", b, len(q)))
 
 
 def vector(name: str, values: Any, length: int | None = None) -> Floats:
@@ -116,9 +116,9 @@ class Scaling:
     eq_rows: Floats
     objective: float
 
-    def apply(self, program: Program) -> Program:
+    def apply(self, program: QuadraticProgram) -> QuadraticProgram:
         columns = sp.diags_array(self.x)
-        return Program(
+        return QuadraticProgram(
             sp.csc_array(columns @ program.P @ columns / self.objective),
             program.q * self.x / self.objective,
             sp.csc_array(sp.diags_array(1 / self.ineq_rows) @ program.G @ columns),
@@ -137,11 +137,11 @@ class Scaling:
         )
 
 
-def no_scaling(program: Program) -> Scaling:
+def no_scaling(program: QuadraticProgram) -> Scaling:
     return Scaling(np.ones(len(program.q)), np.ones(len(program.h)), np.ones(len(program.b)), 1.0)
 
 
-def equilibrate(program: Program) -> Scaling:
+def equilibrate(program: QuadraticProgram) -> Scaling:
     """Bring the logarithms of the program's nonzero numbers near zero, by least squares.
 
     P's diagonal stands for all of P, whose other entries it bounds.

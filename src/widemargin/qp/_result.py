@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from .._core.arrays import Floats, Matrix
 from .._core.text import table
 from ._conditions import Conditions
-from ._program import Program, Scaling
+from ._program import QuadraticProgram, Scaling
 
 _MOST_PRINTED = 20
 
@@ -79,7 +79,7 @@ def _floor(sizes: Floats, units: Floats) -> Floats:
     return 1e-3 * units * (sizes / units).max()
 
 
-def gradient_sizes(program: Program, units: Scaling, x: Floats) -> Floats:
+def gradient_sizes(program: QuadraticProgram, units: Scaling, x: Floats) -> Floats:
     """The size of the terms in each entry of the objective's gradient."""
     terms = row_sizes(program.P, program.q, x, units)
     # Far along a flat direction of P the terms are huge and cancel, which must not hide a slope.
@@ -88,7 +88,7 @@ def gradient_sizes(program: Program, units: Scaling, x: Floats) -> Floats:
     return np.maximum(sizes, _floor(sizes, 1 / units.x)) if sizes.any() else units.objective / units.x
 
 
-def check_kkt(program: Program, units: Scaling, x: Floats, ineq: Floats, eq: Floats, tol: float) -> Result:
+def check_kkt(program: QuadraticProgram, units: Scaling, x: Floats, ineq: Floats, eq: Floats, tol: float) -> Result:
     """Each residual is compared with `tol` times the size of the terms that it is made of."""
     P, q, G, h, A, b = program.P, program.q, program.G, program.h, program.A, program.b
     excess, sizes, gradient_scale = G @ x - h, row_sizes(G, h, x, units), gradient_sizes(program, units, x)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from .._core.arrays import Floats, Matrix
 from ._clarabel import polish, run_clarabel
-from ._program import Program, Scaling, equilibrate, no_scaling, read_program, vector
+from ._program import QuadraticProgram, Scaling, equilibrate, no_scaling, read_program, vector
 from ._result import Result, check_kkt, gradient_sizes, row_sizes
 
 _TOL = 1e-6
@@ -54,7 +54,7 @@ def solve(P: Any, q: Any, G: Any = None, h: Any = None, A: Any = None, b: Any = 
     return results[0]
 
 
-def _is_feasible(program: Program) -> bool:
+def _is_feasible(program: QuadraticProgram) -> bool:
     nearest = replace(program, P=sp.eye_array(len(program.q), format="csc"), q=np.zeros(len(program.q)))
     return run_clarabel(nearest).status != "infeasible"
 
@@ -93,7 +93,7 @@ def check(
 
 
 def _fit_multipliers(
-    program: Program, units: Scaling, x: Floats, ineq: Floats | None, eq: Floats | None, tol: float
+    program: QuadraticProgram, units: Scaling, x: Floats, ineq: Floats | None, eq: Floats | None, tol: float
 ) -> tuple[Floats, Floats]:
     G, h, A = program.G, program.h, program.A
     binding = np.flatnonzero((G @ x - h >= -tol * row_sizes(G, h, x, units)) & (ineq is None))
@@ -108,7 +108,7 @@ def _fit_multipliers(
             _unit_rows(rows @ sp.diags_array(weights)) for rows in (G[binding], A[unknown])
         )
         identity = sp.eye_array(len(x), format="csc")
-        step = Program(identity, gradient, G_active, np.zeros(len(binding)), A_unknown, np.zeros(len(unknown)))
+        step = QuadraticProgram(identity, gradient, G_active, np.zeros(len(binding)), A_unknown, np.zeros(len(unknown)))
         outcome = polish(step, run_clarabel(step))
         ineq[binding], eq[unknown] = outcome.ineq / G_norms, outcome.eq / A_norms
     return ineq, eq

@@ -23,7 +23,7 @@ _TILES_AT_ONCE = 64
 _MOST_BYTES, _BYTES_PER_FACTOR = 2**27, 48
 
 
-class Block:
+class TermBlock:
     def __init__(self, term: FeatureTerm, values: Floats, explained: int, features: Indices, owners: Indices) -> None:
         """`values` holds some `features` of the explained rows, then of the background rows. The others are zero."""
         self._term, self._explained, self._features = term, explained, features

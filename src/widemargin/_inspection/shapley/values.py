@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..._core.arrays import Floats, Indices, Matrix, join_rows, spans, to_dense
 from ..._gram.layout import as_sparse
-from .block import Block
+from .block import TermBlock
 from .terms import FeatureTerm, feature_terms, require_few_products
 
 _CELLS_PER_BLOCK, _VALUES_PER_BLOCK = 2**16, 2**21
@@ -92,11 +92,11 @@ def shapley_values(
     return base, each_row()
 
 
-def _blocks(terms: list[FeatureTerm], rows: Matrix, explained: int, owners: Indices) -> Iterator[Block]:
+def _blocks(terms: list[FeatureTerm], rows: Matrix, explained: int, owners: Indices) -> Iterator[TermBlock]:
     used = _used(rows) if sp.issparse(rows) else np.arange(rows.shape[1])
     for term in terms:
         if len(features := used[term.reads[used]]):
-            yield Block(term, to_dense(rows[:, features]), explained, features, owners)
+            yield TermBlock(term, to_dense(rows[:, features]), explained, features, owners)
 
 
 def _used(rows: Matrix) -> Indices:
