@@ -20,6 +20,10 @@ GRID = {"Cs": [8, 0.01, 1], "gammas": [0.1, 1], "tol": 1e-7}
 COUNTS = np.r_[0, np.maximum(0, np.rint(2 * X[1:, 0]))]
 
 
+def of_scores(metric, **options):
+    return metrics.make_scorer(metric, response_method="decision_function", **options)
+
+
 def largest_shortfall(y, predicted):
     return -np.maximum(y - predicted, 0).max()
 
@@ -31,6 +35,8 @@ def largest_shortfall(y, predicted):
         (wm.SVCCV(class_weight={0: 3}), THREE, WEIGHTS, False),
         (wm.SVCCV(scoring="f1_macro"), THREE, None, False),
         (wm.SVCCV(scoring="recall"), TWO, WEIGHTS, False),
+        (wm.SVCCV(scoring=of_scores(lambda y, scores: np.abs(scores).min())), TWO, None, False),
+        (wm.SVCCV(scoring=of_scores(metrics.top_k_accuracy_score, k=1, labels=[0, 1, 2])), THREE, None, False),
         (wm.SVRCV(scoring="neg_mean_squared_error"), VALUES, WEIGHTS, False),
         (wm.SVRCV(scoring="neg_root_mean_squared_error"), VALUES, None, False),
         (wm.SVRCV(scoring="neg_mean_absolute_error"), VALUES, None, False),

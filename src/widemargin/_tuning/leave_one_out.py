@@ -84,9 +84,11 @@ class RowScorer:
             found = np.array([self._trial_score(answer, answer, used[0]) for answer in answers])
             return len(np.unique(found[~np.isnan(found)])) > 1
         rows = used[np.unique(y[used], return_index=True)[1]]
+        # The two trials' scores differ in sign, in size and in their order among the classes.
+        scores = np.ones((len(y), *score_shape)).cumsum(axis=-1) if score_shape else np.ones(len(y))
         right, wrong = (
-            np.array([self._trial_score(np.broadcast_to(sign, (len(y), *score_shape)), answer, row) for row in rows])
-            for sign, answer in ((1.0, y), (-1.0, self._classes[self._classes.searchsorted(y) - 1]))
+            np.array([self._trial_score(values, answer, row) for row in rows])
+            for values, answer in ((scores, y), (-2 * scores, self._classes[self._classes.searchsorted(y) - 1]))
         )
         return bool((right != wrong).any()) and not np.isnan([right, wrong]).any()
 
