@@ -29,6 +29,9 @@ PAGES = [
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples/data", "examples/data")
+    if 'load("penguins.wm")' in page.read_text("utf-8"):
+        with pytest.raises(SystemExit):
+            main(["train", "examples/data/penguins.csv", "--target", "species", "-o", "penguins.wm"])
     names = {}
     for block in PYTHON_BLOCK.findall(page.read_text("utf-8")):
         if "import shap" in block.splitlines():

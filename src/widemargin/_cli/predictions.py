@@ -32,7 +32,7 @@ class Predictions:
     def __init__(self, model: PreparedModel, keep: list[str] | None, scores: bool, probabilities: bool) -> None:
         if scores and model.task == "regression":
             raise ValueError("A regression has no --scores besides its predictions.")
-        if probabilities and not hasattr(model.estimator, "predict_proba"):
+        if probabilities and not hasattr(model, "predict_proba"):
             raise ValueError("--probabilities needs a classifier that was trained with --probability. Try --scores.")
         self._model, self._keep, self._predictor = model, keep, _Predictor(model, scores, probabilities)
         self.rows = 0
@@ -91,25 +91,20 @@ class _Predictor:
     def __call__(self, rows: Any) -> dict[str, Any]:
         if not rows.shape[0]:
             return {"prediction": np.empty(0, object)}
-        model, estimator = self._model, self._model.estimator
-        X = model.transform(rows)
-        answers = {"prediction": model.target.decode(estimator.predict(X))}
+        model, X = self._model, self._model._features_of(rows)
+        answers = {"prediction": model._predictions_of(X)}
         if self._scores:
-            if hasattr(estimator, "decision_function_shape"):
-                estimator.set_params(decision_function_shape="ovr")
-            scores = estimator.decision_function(X)
+            scores = model._scores_of(X)
             if model.task == "one-class":
                 answers["score"] = scores
             elif scores.ndim == 1:
-                last = model.target.labels[-1]
-                answers[f"score {last}"] = scores if estimator.classes_[1] == last else -scores
+                answers[f"score {model.classes_[-1]}"] = scores
             else:
                 answers |= self._by_class("score", scores)
-        return answers | (self._by_class("probability", estimator.predict_proba(X)) if self._probabilities else {})
+        return answers | (self._by_class("probability", model._probabilities_of(X)) if self._probabilities else {})
 
     def _by_class(self, word: str, values: Any) -> dict[str, Any]:
-        columns = dict(zip(self._model.estimator.classes_.tolist(), values.T, strict=True))
-        return {f"{word} {label}": columns[label] for label in self._model.target.labels}
+        return {f"{word} {label}": column for label, column in zip(self._model.classes_, values.T, strict=True)}
 
 
 def _filled(tables: Iterable[Table]) -> Iterator[Table]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from .notebook import html_block, html_paragraphs, html_table
+
 
 class Status(StrEnum):
     """How a fit ended, from best to worst. Each member equals its string, and prints as it.
@@ -107,18 +109,41 @@ class Certificate:
         return self._parts or (self,)
 
     def __str__(self) -> str:
-        scope = f", {len(self._parts)} binary problems" if self._parts else ""
-        caveat = ""
-        if self.approximation_error is not None:
-            missed = f"{self.approximation_error:.2%}"
-            caveat = f"\n  This covers the approximate problem, which misses about {missed} of the kernel."
-        return (
-            f"{self.status}: {self.problem}{scope}\n"
-            f"  primal         {self.primal:.10g}\n"
-            f"  dual           {self.dual:.10g}\n"
-            f"  gap            {self.gap:.3g}\n"
-            f"  KKT violation  {self.kkt_violation:.3g} (tol {self.tol:g}){caveat}"
-        )
+        figures = (f"{name:15}{text}" for name, text in self._figures().items())
+        return "\n  ".join([self._heading, *figures, *self._caveats()])
+
+    def _repr_html_(self) -> str:
+        figures = self._figures()
+        lines = [("", "status", *figures), ("in all" if self._parts else "", self.status, *figures.values())]
+        # The worst come first, since a long table is cut.
+        parts = sorted(self._parts, key=lambda part: -part.status.code)
+        lines += [(part._sides, part.status, *part._figures().values()) for part in parts]
+        shown = lines if parts else [line[1:] for line in lines]
+        return html_block(self._heading, html_table(shown), html_paragraphs(self._caveats()))
+
+    @property
+    def _heading(self) -> str:
+        return f"{self.status}: {self.problem}" + (f", {len(self._parts)} binary problems" if self._parts else "")
+
+    @property
+    def _sides(self) -> str:
+        names = ["the rest" if label is None else str(label) for label in self.classes or ()]
+        return " against ".join(names)
+
+    def _figures(self) -> dict[str, str]:
+        return {
+            "primal": f"{self.primal:.10g}",
+            "dual": f"{self.dual:.10g}",
+            "gap": f"{self.gap:.3g}",
+            "KKT violation": f"{self.kkt_violation:.3g} (tol {self.tol:g})",
+        }
+
+    def _caveats(self) -> list[str]:
+        if self.approximation_error is None:
+            return []
+        return [
+            f"This covers the approximate problem, which misses about {self.approximation_error:.2%} of the kernel."
+        ]
 
 
 Certificate._parts = _LazyTuple()

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._cluster.together import in_memory
 from .._core.certificate import Certificate, combine
 from .audit import AuditData, ProblemAudit
-from .families import KERNEL_SVMS, SVMS, family, lacks_dual_point, unwrap
+from .families import KERNEL_SVMS, SVMS, family, is_prepared, lacks_dual_point, unwrap
 from .kernel_audit import audit_kernel_svm
 from .linear_audit import audit_linear_svm
 
@@ -25,13 +25,15 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         From widemargin or from scikit-learn, or a Pipeline or search that ends in one. It is judged by its
         own parameters and ``tol``. scikit-learn's linear models keep no multipliers, so they need a squared loss.
     X, y, sample_weight
-        As they were given to ``fit``.
+        As they were given to ``fit``. For a model that the command saved, X is the training table, and may hold y.
 
     Returns
     -------
     certificate : Certificate
         Its status is "optimal", "stationary", "not_optimal" or "infeasible".
     """
+    if is_prepared(model):
+        return model._certify(X, y, sample_weight)
     X, y, sample_weight = in_memory(X, y, sample_weight)
     _, audits = audit(*unwrap(model, X), y, sample_weight)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -13,7 +13,7 @@ from .audit import ProblemAudit
 from .certify import audit
 from .diagnose_perceptron import diagnose_perceptron
 from .diagnosis import KINDS, Diagnosis
-from .families import feature_names, has_squared_loss, task_of, unwrap
+from .families import feature_names, has_squared_loss, is_prepared, task_of, unwrap
 
 
 def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
@@ -24,7 +24,7 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> An
     model : fitted SVM or perceptron, or a Pipeline or search that ends in one
         An SVM may be scikit-learn's.
     X, y, sample_weight
-        As they were given to ``fit``.
+        As they were given to ``fit``. For a model that the command saved, X is the training table, and may hold y.
 
     Returns
     -------
@@ -33,6 +33,8 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> An
         ``decision_value``; ``margin_width`` or ``epsilon``; ``kkt`` and ``advice``. For a perceptron: ``separable``,
         ``novikoff_bound``, ``n_updates`` and ``advice``. Either prints as a report and has ``to_frame()``.
     """
+    if is_prepared(model):
+        return model._diagnose(X, y, sample_weight)
     X, y, sample_weight = in_memory(X, y, sample_weight)
     names, (model, X) = feature_names(model), unwrap(model, X)
     if isinstance(model, BasePerceptron):

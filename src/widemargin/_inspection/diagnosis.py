@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array, Floats, Indices
+from .._core.notebook import html_block, html_paragraphs, html_table
 from .._core.text import printable, table
 from ..qp._conditions import Conditions
 
@@ -101,16 +102,25 @@ class Diagnosis:
         return pandas.DataFrame(columns, index=pandas.Index(self.rows, name="row"))
 
     def __repr__(self) -> str:
+        return "\n".join([self._heading, table(self._counts()), str(self.kkt), *_advice_lines(self.advice)])
+
+    def _repr_html_(self) -> str:
+        counts = html_table([("kind", "rows"), *self._counts()])
+        return html_block(self._heading, counts, self.kkt._repr_html_(), _advice_html(self.advice))
+
+    @property
+    def _heading(self) -> str:
+        return f"{len(self.rows)} rows; {self._summary()}"
+
+    def _counts(self) -> list[tuple[str, int]]:
         _, clear, on, past = _WORDS[self._task]
         meanings = [f"alpha = 0, {clear}", on, f"alpha at its limit, {past}"]
         if not self._has_limit:
             meanings[1:] = [f"{past}; a squared loss has no bound"]
-        counts = [
+        return [
             (f"{kind}: {meaning}", int(np.count_nonzero(self.kind == kind)))
             for kind, meaning in zip(KINDS, meanings, strict=False)
         ]
-        heading = f"{len(self.rows)} rows; {self._summary()}"
-        return "\n".join([heading, table(counts), str(self.kkt), *_advice_lines(self.advice)])
 
     def _summary(self) -> str:
         if self._task == "regression":
@@ -166,15 +176,28 @@ class PerceptronDiagnosis:
         return pandas.DataFrame({"alpha": self.alpha, "functional_margin": self.functional_margin}).rename_axis("row")
 
     def __repr__(self) -> str:
+        return "\n".join([self._heading, table(self._lines()), *_advice_lines(self.advice)])
+
+    def _repr_html_(self) -> str:
+        return html_block(self._heading, html_table(self._lines()), _advice_html(self.advice))
+
+    @property
+    def _heading(self) -> str:
+        wrong = int(np.count_nonzero(self.functional_margin <= 0))
+        return f"{len(self.alpha)} rows, of which {wrong} are on the wrong side of a decision"
+
+    def _lines(self) -> list[tuple[Any, ...]]:
         lines: list[tuple[Any, ...]] = [("decision", "separable", "margin", "radius", "updates", "Novikoff's bound")]
         for part in self.pairs:
             positive, negative = part.classes or ("", "")
             name = f"{printable(positive)} against {'the rest' if negative is None else printable(negative)}"
             verdict = {True: "yes", False: "no", None: "undecided"}[part.separable]
             lines.append((name, verdict, part.margin, part.radius, part.n_updates, part.novikoff_bound))
-        wrong = int(np.count_nonzero(self.functional_margin <= 0))
-        heading = f"{len(self.alpha)} rows, of which {wrong} are on the wrong side of a decision"
-        return "\n".join([heading, table(lines), *_advice_lines(self.advice)])
+        return lines
+
+
+def _advice_html(advice: tuple[str, ...]) -> str:
+    return html_block("Advice", html_paragraphs(advice)) if advice else ""
 
 
 def _advice_lines(advice: tuple[str, ...]) -> list[str]:

@@ -9,17 +9,20 @@ import numpy as np
 
 from .._core.arrays import Array, Floats, Indices, Matrix, Samples, count_rows, is_dask, spans, take_rows, to_dense
 from .._core.labels import class_pairs
-from .._core.text import printable, table
+from .._core.notebook import html_block, html_paragraphs, html_table
+from .._core.text import cell_text, table
 from .._core.threads import one_blas_thread
 from .._estimators.base import Estimator
 from .._estimators.svc import KernelClassifier
-from .families import LOW_RANK_SVMS, family, feature_names, has_l1_penalty, task_of, unwrap
+from .families import LOW_RANK_SVMS, family, feature_names, has_l1_penalty, is_prepared, task_of, unwrap
 from .shapley.columns import ExplainedColumns, columns_of
 from .shapley.terms import require_exact_form
 from .shapley.values import ShapleyValues, shapley_values
 
 _PRINTED_FEATURES = 10
 _PRINTED_EXPLANATIONS = 5
+_BY_FEATURE = "The same score, by feature"
+_NO_ROWS = "With the L1 penalty the weights are no sum of training rows, so the score is split by feature only"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,30 +101,48 @@ class Explanation:
         )
 
     def __repr__(self) -> str:
+        if not self._has_rows:
+            return "\n".join([self._heading, _NO_ROWS, table(self._feature_lines())])
+        by_feature = [] if self.feature_names is None else [_BY_FEATURE, table(self._feature_lines())]
+        return "\n".join([self._heading, table(self._row_lines()), *by_feature])
+
+    def _repr_html_(self) -> str:
+        return html_block(self._heading, self._html_tables())
+
+    def _html_tables(self) -> str:
+        if not self._has_rows:
+            return html_paragraphs([_NO_ROWS]) + html_table(self._feature_lines())
+        lines = self._row_lines()
+        by_row = html_table(lines[:-2], last=lines[-2:])
+        if self.feature_names is None:
+            return by_row
+        return by_row + html_paragraphs([_BY_FEATURE]) + html_table(self._feature_lines())
+
+    @property
+    def _heading(self) -> str:
         heading = f"Predicted {self._outcome}"
         if self._task != "regression":
             heading += f", with score {self.score:.6g}"
         if self.classes is not None:
             positive, negative = self.classes
-            heading += f" for {_shown(positive)} (+) against {'the rest' if negative is None else _shown(negative)} (-)"
-        if not self._has_rows:
-            note = "With the L1 penalty the weights are no sum of training rows, so the score is split by feature only"
-            return "\n".join([heading, note, self._feature_table()])
-        labels = [""] * len(self.rows) if self.labels is None else map(_shown, self.labels)
-        lines = [
+            rival = "the rest" if negative is None else cell_text(negative)
+            heading += f" for {cell_text(positive)} (+) against {rival} (-)"
+        return heading
+
+    def _row_lines(self) -> list[tuple[Any, ...]]:
+        labels = [""] * len(self.rows) if self.labels is None else self.labels
+        return [
             ("training row", "" if self.labels is None else "class", "contribution"),
             *zip(self.rows.tolist(), labels, self.contributions.tolist(), strict=True),
             ("all other rows", "", self.remainder),
             ("intercept", "", self.intercept),
         ]
-        by_feature = [] if self.feature_names is None else ["The same score, by feature", self._feature_table()]
-        return "\n".join([heading, table(lines), *by_feature])
 
     @property
     def _outcome(self) -> str:
         if self._task == "one-class" and not isinstance(self.prediction, str):
             return "inlier (+1)" if self.prediction > 0 else "outlier (-1)"
-        return _shown(self.prediction)
+        return cell_text(self.prediction)
 
     @property
     def _start(self) -> tuple[str, float]:
@@ -157,21 +178,17 @@ class Explanation:
             _shapley=self._shapley and self._shapley.scaled(scale),
         )
 
-    def _feature_table(self) -> str:
+    def _feature_lines(self) -> list[tuple[Any, ...]]:
         (names, parts), shown = self._features(), slice(_PRINTED_FEATURES)
         lines = [("feature", "contribution"), *zip(names[shown], parts[shown].tolist(), strict=True)]
         if len(parts) > _PRINTED_FEATURES:
             lines.append(("all other features", float(parts[_PRINTED_FEATURES:].sum())))
-        return table([*lines, self._start])
+        return [*lines, self._start]
 
 
 def largest_first(values: Array) -> Indices:
     """The indices of the nonzero values, by falling absolute value."""
     return np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
-
-
-def _shown(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else printable(value)
 
 
 class Explanations(tuple[Explanation, ...]):
@@ -193,6 +210,13 @@ class Explanations(tuple[Explanation, ...]):
         if len(self) > len(parts):
             parts.append(f"... and {len(self) - len(parts)} more samples")
         return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        shown = self[:_PRINTED_EXPLANATIONS]
+        parts = [html_block(f"Sample {place}: {one._heading}", one._html_tables()) for place, one in enumerate(shown)]
+        if len(self) > len(shown):
+            parts.append(html_paragraphs([f"... and {len(self) - len(shown)} more samples"]))
+        return "".join(parts)
 
 
 _VALUES_PER_BLOCK = 2**21
@@ -225,8 +249,8 @@ def explain(
         One for each row, with ``score``, ``intercept``, ``rows``, ``contributions`` and ``remainder``. The
         sequence and each explanation print as a table and have ``to_frame()``.
     """
-    if hasattr(model, "_explain"):  # the command's model, which has its own columns, units and row numbers
-        return model._explain(X, top, decision, background)
+    if is_prepared(model):
+        return model.explain(X, top, decision=decision, background=background)
     return explain_estimator(model, X, top, decision, background)
 
 

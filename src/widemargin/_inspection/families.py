@@ -46,6 +46,11 @@ def is_ours(model: Any) -> bool:
     return hasattr(model, "certificate_")
 
 
+def is_prepared(model: Any) -> bool:
+    """Whether it is the command's model, which has its own columns, labels and units, and so inspects itself."""
+    return hasattr(model, "labelled_schema")
+
+
 def lacks_dual_point(model: Any) -> bool:
     """Whether the multipliers stayed on a cluster: the dual objective is positive, yet the model holds none."""
     return is_ours(model) and hasattr(model, "support_") and not len(model.support_) and model.certificate_.dual > 0

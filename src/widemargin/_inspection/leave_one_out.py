@@ -14,6 +14,7 @@ from .._core.arrays import Array, Floats, Indices
 from .._core.certificate import Status, combine
 from .._core.labels import ClassLabels
 from .._core.monitor import Monitor
+from .._core.notebook import html_block, html_table
 from .._core.progress import ProgressBar
 from .._estimators.kernel_model import fit_kernel
 from .._estimators.kernel_svm import KernelSVM
@@ -24,7 +25,7 @@ from .._kernel_svm.fit import FitContext
 from .._models.pairs import DualCoefficients
 from .audit import AuditData
 from .certify import audit
-from .families import is_one_class, task_of, unwrap
+from .families import LINEAR_SVMS, family, is_one_class, is_prepared, task_of, unwrap
 
 _SHOWN_SUSPECTS = 10
 
@@ -48,10 +49,22 @@ class LeftOut:
     _task: str
 
     def __repr__(self) -> str:
+        worst = f"\nThe worst: rows {', '.join(map(str, self.suspects[:_SHOWN_SUSPECTS]))}"
+        return self._heading + worst * (len(self.suspects) > 0)
+
+    def _repr_html_(self) -> str:
+        worst = self.suspects[:_SHOWN_SUSPECTS]
+        columns = {"worst rows": worst, "prediction": self.predictions[worst]}
+        if self._task != "regression" and self.scores.ndim == 1:
+            columns["score"] = self.scores[worst]
+        lines = [list(columns), *zip(*(column.tolist() for column in columns.values()), strict=True)]
+        return html_block(self._heading, html_table(lines) if len(worst) else "")
+
+    @property
+    def _heading(self) -> str:
         count, wrong = len(self.predictions), len(self.suspects)
         fault = {"classification": "predicted wrongly", "regression": "outside the tube", "one-class": "outliers"}
-        text = f"Leave-one-out: {wrong:,} of {count:,} rows ({wrong / count:.2%}) are {fault[self._task]}"
-        return text + f"\nThe worst: rows {', '.join(map(str, self.suspects[:_SHOWN_SUSPECTS]))}" * (wrong > 0)
+        return f"Leave-one-out: {wrong:,} of {count:,} rows ({wrong / count:.2%}) are {fault[self._task]}"
 
 
 def leave_one_out(
@@ -63,7 +76,7 @@ def leave_one_out(
 
     Parameters
     ----------
-    model : fitted kernel SVM, or a Pipeline or search that ends in one
+    model : fitted kernel SVM, or a Pipeline or search that ends in one, or a model that the command saved
         `SVC` and `SVR` are quick. The other formulations are refitted for each row, from this model's solution.
     X, y, sample_weight
         As they were given to ``fit``. y is None for a one-class model.
@@ -84,12 +97,16 @@ def leave_one_out(
     >>> leave_one_out(SVC(kernel="linear").fit(X, y), X, y).suspects
     array([1])
     """
+    if is_prepared(model):
+        return model._leave_one_out(X, y, sample_weight, n_jobs=n_jobs, verbose=verbose)
     X, y, sample_weight = in_memory(X, y, sample_weight)
     model, X = unwrap(model, X)
     if not isinstance(model, KernelSVM):
+        name = family(model) or ""
+        hint = f" For a linear model, use {name.removeprefix('Linear')}(kernel='linear')." * (name in LINEAR_SVMS)
         raise TypeError(
             "leave_one_out needs a fitted widemargin SVC, SVR, NuSVC, NuSVR or OneClassSVM, or a search or Pipeline "
-            f"that ends in one; got {type(model).__name__}. For a linear model, use SVC(kernel='linear')."
+            f"that ends in one; got {type(model).__name__}.{hint}"
         )
     data = _training_data(model, X, y, sample_weight)
     model, expansion = copy(model), model._decision.expansion

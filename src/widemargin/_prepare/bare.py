@@ -53,8 +53,8 @@ class BareModel(PreparedModel):
             tuning=_tuning(model) if hasattr(model, "cv_results_") else None,
         )
 
-    def transform(self, frame: Any) -> Any:
-        X = super().transform(frame)
+    def _features_of(self, frame: Any) -> Any:
+        X = super()._features_of(frame)
         for name, has_gaps in zip(self.schema, np.isnan(X).any(axis=0), strict=True):
             if has_gaps:
                 raise ValueError(f"Column {name!r} has gaps, which a model fitted in Python cannot fill. Fill them.")
@@ -62,15 +62,15 @@ class BareModel(PreparedModel):
             return frame[list(self.schema)]
         return X
 
-    def _features(self, frame: Any) -> Any:
-        return super().transform(frame)
+    def _solver_features(self, frame: Any) -> Any:
+        return super()._features_of(frame)
 
     def locate(self, frame: Any, y: Array | None, lines: Any) -> Indices | None:
         """It has no fingerprint, so the table is compared with its support vectors."""
         expansion = innermost(self.estimator)._decision.expansion
         if sp.issparse(frame) or not 0 < len(self.rows) <= len(frame):
             return None
-        found = to_dense(self._features(frame.iloc[expansion.support]))
+        found = to_dense(self._solver_features(frame.iloc[expansion.support]))
         return self.rows - 1 if np.allclose(found, to_dense(expansion.vectors), rtol=1e-6, atol=0) else None
 
 
@@ -83,12 +83,12 @@ class _SelfPreparingModel(BareModel):
         own = getattr(self.estimator, "feature_names_in_", [f"x{place}" for place in range(len(names))])
         return {name: kinds.get(key, "text") for name, key in zip(names, own, strict=True)}
 
-    def transform(self, frame: Any) -> Any:
+    def _features_of(self, frame: Any) -> Any:
         columns = frame[list(self.schema)]
         return columns if hasattr(self.estimator, "feature_names_in_") else columns.to_numpy(object)
 
-    def _features(self, frame: Any) -> Any:
-        return unwrap(self.estimator, self.transform(frame))[1]
+    def _solver_features(self, frame: Any) -> Any:
+        return unwrap(self.estimator, self._features_of(frame))[1]
 
 
 def _tuning(search: Any) -> Tuning:

@@ -1,6 +1,7 @@
 """A prepared model's explanations, in the user's own labels, units, columns and row numbers."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 from .._inspection.explanation import Explanation, Explanations, background_features, explain_estimator, largest_first
 from .._inspection.families import has_l1_penalty, innermost
 from .._inspection.shapley.columns import ExplainedColumns
+from .frames import read_frame
 from .model import PreparedModel
 from .preparation import MatrixPreparation, select_columns
 
@@ -22,8 +24,10 @@ def explain_table(
     model: PreparedModel, frame: Any, top: int | None, decision: int | None, background: Any
 ) -> Explanations:
     """Explanations whose `rows` are lines of the training file, and whose scores are in the target's units."""
-    explanations, target = _in_estimators_units(model, frame, top, decision, background), model.target
-    predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
+    frame, target = read_frame(model, frame), model.target
+    if background is not None:
+        background = background_features(partial(read_frame, model), background)
+    explanations, predictions = _in_estimators_units(model, frame, top, decision, background)
     names = explanations[0].feature_names
     if names is not None and background is None:
         names = np.array(model.feature_names, object)
@@ -40,17 +44,13 @@ def explain_table(
 
 def _in_estimators_units(
     model: PreparedModel, frame: Any, top: int | None, decision: int | None, background: Any
-) -> Explanations:
-    def features_of(table: Any) -> Any:
-        if not (isinstance(table, pd.DataFrame) or sp.issparse(table)):
-            kind = "a data frame" if model.schema else "a sparse matrix"
-            raise TypeError(f"This model takes {kind}; got {type(table).__name__}.")
-        return model.transform(table)
-
-    features, source = features_of(frame), None
+) -> tuple[Explanations, list[Any]]:
+    """Of typed rows. Also returns the model's own predictions."""
+    features, source = model._features_of(frame), None
     if background is not None:
-        background, source = background_features(features_of, background), _input_columns(model, frame)
-    return explain_estimator(model.estimator, features, top, decision, background, source)
+        background, source = background_features(model._features_of, background), _input_columns(model, frame)
+    explanations = explain_estimator(model.estimator, features, top, decision, background, source)
+    return explanations, model._predictions_of(features).tolist()
 
 
 def _input_columns(model: PreparedModel, frame: Any) -> ExplainedColumns:
@@ -71,8 +71,7 @@ def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = N
     Given a `background` table, the columns have Shapley values, and ``score = base_score + their contributions``.
     """
     estimator, target = innermost(model.estimator), model.target
-    explanations = _in_estimators_units(model, frame, top, None, background)
-    predictions = target.decode(np.array([each.prediction for each in explanations])).tolist()
+    explanations, predictions = _in_estimators_units(model, frame, top, None, background)
     has_rows, explained = not has_l1_penalty(estimator), []
     columns = _Columns(model) if estimator._decision.is_linear and background is None else None
     for each, prediction in zip(explanations, predictions, strict=True):

@@ -135,7 +135,8 @@ def _fit(
     with warnings.catch_warnings():
         if isinstance(estimator, BasePerceptron):  # tables are seldom separable, and the summary says how it ended
             warnings.simplefilter("ignore", ConvergenceWarning)
-        estimator.fit(model.transform(examples.frame) if is_remote(examples.frame) else X, _encoded(target, examples))
+        features = model._features_of(examples.frame) if is_remote(examples.frame) else X
+        estimator.fit(features, _encoded(target, examples))
     return model, X
 
 

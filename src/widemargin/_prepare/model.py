@@ -2,17 +2,24 @@
 
 import hashlib
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+from sklearn.utils.metaestimators import available_if
 
 from .._core.arrays import Array, Floats, Indices, Samples, is_remote, take_rows
 from .._models.intervals import Residuals
+from .._tables.names import listed
+from .frames import read_frame, read_target
 from .preparation import Preparation, float_bytes, preparation_from_state
 from .target import Target
 
 _MOST_FINGERPRINTED = 100_000
+_ESTIMATOR_TYPES = {"classification": "classifier", "regression": "regressor", "one-class": "outlier_detector"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +53,13 @@ class Tuning:
         return np.unique(self.cv_results_.get("param_gamma", []))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PreparedModel:
     """A model that takes a table's rows as they are, and answers in the user's own labels or units.
 
-    Wherever a method takes `frame`, that is a DataFrame typed by `schema` or, for a model that was trained on a
-    LIBSVM file, a sparse matrix.
+    It is a fitted scikit-learn estimator that cannot be fitted again. Wherever a method takes `frame`, that is a
+    DataFrame with the training file's columns, in any order, whose cells are read as ``widemargin predict`` reads a
+    file's. For a model that was trained on a LIBSVM file, it is a sparse matrix.
 
     Attributes
     ----------
@@ -127,19 +135,126 @@ class PreparedModel:
         """None for a perceptron."""
         return getattr(self.estimator, "certificate_", None)
 
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns that `predict` needs."""
+        if not self.schema:
+            raise AttributeError("A model of a LIBSVM file has no named columns.")
+        return np.array(list(self.schema), object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
     def transform(self, frame: Any) -> Samples:
-        transform = self.preparation.transform
-        return frame.features(transform, len(self.feature_names)) if is_remote(frame) else transform(frame)
+        """The features that `estimator` sees."""
+        return self._features_of(read_frame(self, frame))
 
     def predict(self, frame: Any) -> Array:
         """Labels as the training file wrote them, numbers in the target's units, or "inlier" and "outlier"."""
-        return self.target.decode(np.asarray(self.estimator.predict(self.transform(frame))))
+        return self._predictions_of(self.transform(frame))
 
-    def _explain(self, frame: Any, top: int | None, decision: int | None, background: Any) -> Any:
-        """What `widemargin.explain` returns for this model."""
+    @available_if(lambda self: self.task != "regression")
+    def decision_function(self, frame: Any) -> Floats:
+        """A score for each of `classes_`. With two, one that is positive for the last; or negative for an outlier."""
+        return self._scores_of(self.transform(frame))
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, frame: Any) -> Floats:
+        """A probability for each of `classes_`. For a classifier that was trained with ``--probability``."""
+        return self._probabilities_of(self.transform(frame))
+
+    @available_if(lambda self: self.task != "one-class")
+    def score(self, frame: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy, or R^2, on the rows that have a target. `y` is by default the frame's own target column."""
+        predictions, y = self.predict(frame), read_target(self, frame, y)
+        if not (known := self.target.is_known(y)).any():
+            raise ValueError(f"No row has a value of {self.target.name!r}, so there is nothing to score against.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        metric = r2_score if self.task == "regression" else accuracy_score
+        return float(metric(y[known], predictions[known], sample_weight=weights))
+
+    def explain(self, frame: Any, top: int | None = 10, *, decision: int | None = None, background: Any = None) -> Any:
+        """As `widemargin.explain`, in the target's units. Training rows go by their lines in the training file."""
         from .explanations import explain_table
 
         return explain_table(self, frame, top, decision, background)
+
+    def fit(self, *_: Any, **__: Any) -> NoReturn:
+        """Always refused. scikit-learn's tools take only what has this method."""
+        raise TypeError(
+            "A model from `widemargin train` cannot be fitted again. Run the command again, or fit AutoSVC or AutoSVR "
+            "to the frame. To use it as it is inside another estimator, wrap it in sklearn.frozen.FrozenEstimator."
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        """So that cross-validation gets as far as `fit`, which says why it cannot go on."""
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        has_columns = bool(self.schema)
+        return Tags(
+            estimator_type=_ESTIMATOR_TYPES[self.task],
+            target_tags=TargetTags(required=self.task != "one-class"),
+            classifier_tags=ClassifierTags() if self.task == "classification" else None,
+            regressor_tags=RegressorTags() if self.task == "regression" else None,
+            input_tags=InputTags(
+                sparse=not has_columns, categorical=has_columns, string=has_columns, allow_nan=has_columns
+            ),
+        )
+
+    def __repr__(self) -> str:
+        target = "" if self.target.name is None else f" of {self.target.name!r}"
+        inputs = f"columns {listed(self.schema, 8)}" if self.schema else f"{len(self.feature_names):,} features"
+        return f"<{type(self).__name__}: {self.task}{target} by {self.estimator!r}, from {inputs}>"
+
+    def _features_of(self, typed: Any) -> Samples:
+        """The command starts here, since its reader has typed the rows under the flags that it was given."""
+        transform = self.preparation.transform
+        return typed.features(transform, len(self.feature_names)) if is_remote(typed) else transform(typed)
+
+    def _predictions_of(self, features: Samples) -> Array:
+        """The one place where a new row's label is chosen, for Python and for the command."""
+        return self.target.decode(np.asarray(self.estimator.predict(features)))
+
+    def _scores_of(self, features: Samples) -> Floats:
+        return self._in_class_order(np.asarray(self._scoring_estimator.decision_function(features)))
+
+    def _probabilities_of(self, features: Samples) -> Floats:
+        return self._in_class_order(np.asarray(self.estimator.predict_proba(features)))
+
+    @property
+    def _scoring_estimator(self) -> Any:
+        """The estimator, set to give a score for each class and not for each pair."""
+        if getattr(self.estimator, "decision_function_shape", "ovr") == "ovr":
+            return self.estimator
+        return copy(self.estimator).set_params(decision_function_shape="ovr")
+
+    def _in_class_order(self, values: Floats) -> Floats:
+        """From the order of the estimator's classes, which puts "10" before "9", to that of `classes_`."""
+        if self.task != "classification":
+            return values
+        own = self.target.decode(self.estimator.classes_).tolist()
+        places = [own.index(label) for label in self.target.labels]
+        return values[:, places] if values.ndim == 2 else values if places[-1] == 1 else -values
+
+    def _certify(self, *training_data: Any) -> Any:
+        from .inspecting import certify_table
+
+        return certify_table(self, *training_data)
+
+    def _diagnose(self, *training_data: Any) -> Any:
+        from .inspecting import diagnose_table
+
+        return diagnose_table(self, *training_data)
+
+    def _leave_one_out(self, *training_data: Any, **options: Any) -> Any:
+        from .inspecting import leave_one_out_of_table
+
+        return leave_one_out_of_table(self, *training_data, **options)
 
     def predict_interval(self, frame: Any, coverage: float = 0.9) -> Floats:
         """Each row's low and high end in the target's units, as in `SVRCV`. For a tuned or auto regression."""

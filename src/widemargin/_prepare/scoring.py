@@ -30,7 +30,7 @@ def assess(model: Any, frame: Any, y: Any = None) -> Assessment:
     """
     if not frame.shape[0]:
         raise ValueError("There are no rows to score.")
-    task, predictions = model.task, np.asarray(model.predict(frame))
+    task, predictions = model.task, model._predictions_of(model._features_of(frame))
     if task == "regression":
         details = _regression(np.asarray(y, float), predictions.astype(float))
     elif task == "one-class":

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .._core.notebook import html_table
 from .._core.text import table
 
 NAMES = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
@@ -37,8 +38,14 @@ class Conditions:
         return not self.failed
 
     def __str__(self) -> str:
+        return table(self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_table(self._lines())
+
+    def _lines(self) -> list[tuple[str, str, str]]:
         lines = [
             (name.replace("_", " "), f"{getattr(self, name):.2g}", "FAILS" if name in self.failed else "holds")
             for name in NAMES
         ]
-        return table([("KKT condition", "violation", ""), *lines])
+        return [("KKT condition", "violation", ""), *lines]
