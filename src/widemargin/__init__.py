@@ -20,6 +20,7 @@ if _TYPE_CHECKING:
     from ._estimators.perceptron import Perceptron
     from ._estimators.svc import SVC, NuSVC
     from ._estimators.svr import SVR, NuSVR
+    from ._formats.onnx.export import to_onnx
     from ._formats.wm.file import load, save
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
@@ -54,6 +55,7 @@ __all__ = [
     "plot",
     "qp",
     "save",
+    "to_onnx",
 ]
 
 # Names load on first use, because importing scikit-learn takes seconds.
@@ -78,6 +80,7 @@ _HOMES = {
     "diagnose": "._inspection.diagnose",
     "explain": "._inspection.explanation",
     "leave_one_out": "._inspection.leave_one_out",
+    "to_onnx": "._formats.onnx.export",
     "save": "._formats.wm.file",
     "load": "._formats.wm.file",
 }

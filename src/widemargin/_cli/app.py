@@ -15,6 +15,7 @@ from .._core.atomic import STANDARD_OUTPUT, is_out_of_room, naming
 from .._core.monitor import before_next_compilation
 from .evaluate import evaluate
 from .explain import explain
+from .export import export
 from .libsvm.commands import app as libsvm_app
 from .libsvm.commands import train_app
 from .output import emit, tell
@@ -33,6 +34,7 @@ app.command()(predict)
 app.command()(evaluate)
 app.command()(explain)
 app.command()(report)
+app.command()(export)
 app.add_typer(libsvm_app, name="libsvm")
 
 

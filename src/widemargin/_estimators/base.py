@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +32,11 @@ def _one_row_like(X: Any) -> Any:
     return pandas.DataFrame(0.0, [0], X.columns)
 
 
+def _skl2onnx_hook(name: str) -> Any:
+    """Only skl2onnx asks for these, so the exporter, which stands above the estimators, is loaded only then."""
+    return getattr(import_module("widemargin._formats.onnx.converter"), name)
+
+
 class Estimator(BaseEstimator):
     _own_rules: ClassVar[Mapping[str, Rule]] = {}
     n_jobs: int | None
@@ -47,6 +53,16 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def onnx_parser(self) -> Any:
+        """For skl2onnx, which finds by this method and the next two how to convert an estimator."""
+        return partial(_skl2onnx_hook("declare_outputs"), self)
+
+    def onnx_shape_calculator(self) -> Any:
+        return _skl2onnx_hook("keep_shapes")
+
+    def onnx_converter(self) -> Any:
+        return _skl2onnx_hook("convert")
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():

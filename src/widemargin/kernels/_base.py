@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._core.arrays import Floats, Indices, Matrix
 from ._form import CompiledForm
+from ._graph import Expression, RowPairs
 
 # The kernels that have a formula of their own, by the name that `kernel=` and a model file know them by.
 BUILTIN: dict[str, type["Elementary"]] = {}
@@ -147,6 +148,9 @@ class Elementary(Kernel):
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         """With `may_expand`, a distance may be taken from dot products."""
         raise TypeError(f"The kernel {type(self).__name__} has no compiled form.")
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        raise ValueError(f"The kernel {type(self).__name__} has no graph form, so it cannot be exported to ONNX.")
 
     @property
     def _is_indefinite(self) -> bool:

@@ -10,6 +10,7 @@ from .._core.arrays import Floats, Indices, Matrix, spans, to_dense
 from ._base import Elementary, check_gamma, gamma_for
 from ._distances import decay_range
 from ._form import CompiledForm, Measure, decay, register_measure
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.vectors import Value
@@ -47,6 +48,9 @@ class Chi2(Elementary, name="chi2"):
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         # No term is negative, so the sum cancels nothing.
         return CompiledForm(_CHI_SQUARED, decay, (self.gamma,))
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return pairs.distances(lambda x, z: (x - z) ** 2 / (x + z).at_least(_TINY), -self.gamma).exp()
 
     def _check_rows(self, X: Matrix, columns: Indices | None) -> None:
         X = X if columns is None else X[:, columns]

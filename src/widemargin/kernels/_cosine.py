@@ -7,6 +7,7 @@ import numpy as np
 from .._core.arrays import Floats, Matrix, to_dense, unit_rows
 from ._base import Elementary
 from ._form import PRODUCT, CompiledForm, unchanged
+from ._graph import Expression, RowPairs
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,3 +19,6 @@ class Cosine(Elementary, name="cosine"):
 
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         return CompiledForm(PRODUCT, unchanged, has_unit_rows=True, lengths=np.sqrt)
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return pairs.of_unit_rows().products()

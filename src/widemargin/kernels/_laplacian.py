@@ -10,6 +10,7 @@ from .._core.arrays import Floats, Matrix
 from ._base import Elementary, gamma_for, gamma_or_gammas
 from ._distances import decay_range, scaled_columns
 from ._form import CompiledForm, Measure, decay, float32_of_distance, register_measure, scaled_differences
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.vectors import Value
@@ -57,6 +58,9 @@ class Laplacian(Elementary, name="laplacian"):
         return CompiledForm(
             _ABSOLUTE_DISTANCE, decay, (self.gamma,), float32=float32_of_distance(self.gamma, is_euclidean=False)
         )
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return pairs.distances(lambda x, z: abs(x - z), np.negative(self.gamma)).exp()
 
     def _gamma_range(self, X: Matrix, weights: Floats) -> tuple[float, float]:
         return decay_range(_distances(X, X), weights)

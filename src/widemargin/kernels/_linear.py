@@ -7,6 +7,7 @@ import numpy as np
 from .._core.arrays import Floats, Matrix, to_dense
 from ._base import Elementary
 from ._form import PRODUCT, CompiledForm, unchanged
+from ._graph import Expression, RowPairs
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,3 +19,6 @@ class Linear(Elementary, name="linear"):
 
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         return CompiledForm(PRODUCT, unchanged, lengths=np.sqrt)
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return pairs.products()

@@ -10,6 +10,7 @@ from .._core.arrays import Floats, Matrix
 from ._base import Elementary, check_gamma, gamma_for
 from ._distances import MOST_CANCELLED, squared_decay_range, squared_distances
 from ._form import LOG2_E, SQUARED_DISTANCE, CompiledForm, float32_of_distance, formula
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -56,6 +57,12 @@ class Matern(Elementary, name="matern"):
         parameters = (4 * self.nu * self.gamma, *_COEFFICIENTS[self.nu])
         float32 = float32_of_distance(parameters[0] ** 0.5, is_euclidean=True)
         return CompiledForm(SQUARED_DISTANCE, _matern, parameters, suits_stored_products=self.nu > 0.5, float32=float32)
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        squares = pairs.squared_distances(4 * self.nu * self.gamma, may_expand=self.nu > 0.5)
+        r = squares.at_least(0.0).square_root().at_most(_FARTHEST)
+        linear, quadratic = _COEFFICIENTS[self.nu]
+        return (-r).exp() * ((r * quadratic + linear) * r + 1.0) if linear else (-r).exp()
 
     def _gamma_range(self, X: Matrix, weights: Floats) -> tuple[float, float]:
         return squared_decay_range(X, weights)

@@ -10,6 +10,7 @@ from .._core.arrays import Floats, Matrix, to_dense
 from ._base import Elementary, check_coef0, check_gamma, gamma_for
 from ._distances import mean_squared_length
 from ._form import PRODUCT, CompiledForm, formula
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -49,6 +50,9 @@ class Polynomial(Elementary, name="poly"):
             # A power multiplies the relative error of its base by its degree.
             roundings=lambda sizes: np.full(len(sizes), float(max(1, self.degree))),
         )
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return (pairs.products(self.gamma) + self.coef0) ** self.degree
 
     @property
     def _is_indefinite(self) -> bool:

@@ -22,6 +22,7 @@ from ._form import (
     formula,
     scaled_differences,
 )
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -107,6 +108,9 @@ class RBF(Elementary, name="rbf"):
             scale = np.sqrt(gamma)
             return CompiledForm(SQUARED_DISTANCE, decay, (1.0,), scale, is_centred=True, roundings=scaled_differences)
         return CompiledForm(SQUARED_DISTANCE, decay, (self.gamma,), suits_stored_products=True)
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return pairs.squared_distances(np.negative(self.gamma), may_expand=True).exp()
 
     def _gamma_range(self, X: Matrix, weights: Floats) -> tuple[float, float]:
         return squared_decay_range(X, weights)

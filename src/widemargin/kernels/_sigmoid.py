@@ -9,6 +9,7 @@ from .._core.arrays import Floats, Matrix, to_dense
 from ._base import Elementary, check_coef0, check_gamma, gamma_for
 from ._distances import mean_squared_length
 from ._form import LOG2_E, PRODUCT, CompiledForm, formula
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -39,6 +40,9 @@ class Sigmoid(Elementary, name="sigmoid"):
 
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         return CompiledForm(PRODUCT, _hyperbolic_tangent, (self.gamma, self.coef0), suits_stored_products=True)
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        return (pairs.products(self.gamma) + self.coef0).tanh()
 
     @property
     def _is_indefinite(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from .._core.arrays import Floats, Matrix, squared_lengths, to_dense
 from ._base import Elementary
 from ._form import PRODUCT, CompiledForm, formula
+from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
     from .._compiled.tiles import Entries
@@ -34,3 +35,8 @@ class Tanimoto(Elementary, name="tanimoto"):
     def _compiled_form(self, may_expand: bool) -> CompiledForm:
         # The denominator is at least (x.x + z.z) / 2, so it cancels one bit at most.
         return CompiledForm(PRODUCT, _ratio, roundings=lambda sizes: np.full(len(sizes), 4.0))
+
+    def _graph_form(self, pairs: RowPairs) -> Expression:
+        products = pairs.products()
+        unions = pairs.sizes() - products
+        return unions.equals(0.0).choose(1.0, products / unions)
