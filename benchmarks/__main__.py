@@ -27,6 +27,7 @@ SUITES = (
     "command",
     "low_rank",
     "cluster",
+    "onnx_runtime",
 )
 
 
