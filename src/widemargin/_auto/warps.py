@@ -12,6 +12,8 @@ import numpy as np
 from .._core.arrays import Floats
 
 PIECES = 32
+# The least width of a piece, as a share of the spread of its feature's middle knots.
+LEAST_PIECE = 1e-9
 _FARTHEST_DEVIATION = 4.0
 
 
@@ -54,6 +56,8 @@ def _starting_points(ordered: Floats) -> tuple[Floats, Floats]:
         for pool, some in ((ordered, shares[::2]), (distinct, shares[1::2]))
     ]
     knots = np.unique(np.concatenate(picks))
+    # Values that differ only by rounding, as one weekday's sines do, must not have a step between them.
+    knots = knots[np.diff(knots, prepend=-np.inf) > LEAST_PIECE * np.ptp(np.quantile(knots, [0.25, 0.75]))]
     if len(knots) <= 2:  # standardising would make a rare flag very large
         values = np.array([-1.0, 1.0])[: len(knots)]
     else:
