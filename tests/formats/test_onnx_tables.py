@@ -106,6 +106,14 @@ def test_auto_models():
         close(run(skl2onnx.to_onnx(model, new), new)[0], model.predict(new))
 
 
+def test_a_warp_that_magnifies_a_sines_last_digit_is_warned_of():
+    frame, y = table()
+    model = wm.AutoSVR(random_state=0).fit(frame, y)
+    model._warps.knots[-1, 1] = np.nextafter(model._warps.knots[-1, 0], 2)
+    with pytest.warns(UserWarning, match="cycles of 'when'"):
+        wm.to_onnx(model)
+
+
 def test_a_category_matches_the_spellings_that_have_its_key():
     from widemargin._formats.onnx.spellings import pattern_of
 

@@ -1,14 +1,15 @@
 """From a graph's inputs to features, as `_prepare`, the warps of `_auto` and a LIBSVM model make them."""
 
+import warnings
 from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
 
-from ..._auto.warps import Warps
+from ..._auto.warps import LEAST_PIECE, Warps
 from ..._core.arrays import Floats, Indices
 from ..._prepare.encoders import Categories, Dates, Numbers, Words
-from ..._prepare.preparation import ColumnPreparation, MatrixPreparation
+from ..._prepare.preparation import ColumnPreparation, MatrixPreparation, Preparation
 from .graph import DOUBLE, STRING, Tensor
 from .spellings import pattern_of
 
@@ -57,6 +58,20 @@ def warped(X: Tensor, warps: Warps) -> Tensor:
     widths = np.diff(warps.knots)
     shares = (X.apply("Unsqueeze", [2]) - warps.knots[:, :-1]) / np.where(widths > 0, widths, 1.0)
     return (shares.clipped(0.0, 1.0) * np.diff(warps.values)).sum(2) + warps.values[:, 0]
+
+
+def warn_of_steep_waves(preparation: Preparation, warps: Warps) -> None:
+    """A runtime's sine may differ from NumPy's in its last digit, which a narrow enough piece would magnify."""
+    widths, end = np.diff(warps.knots), 0
+    for encoder in getattr(preparation, "encoders", ()):
+        end += len(encoder.names)
+        own = widths[end - 2 * len(getattr(encoder, "cycles", ())) : end]
+        if ((own > 0) & (own < LEAST_PIECE / 10)).any():
+            warnings.warn(
+                f"The model depends on the last digits of the cycles of {encoder.column!r}, so its scores in ONNX may "
+                "differ from its own. Compare them, or give that column as a number.",
+                stacklevel=2,
+            )
 
 
 def _in_unit_range(X: Tensor, ranges: Floats | None) -> Tensor:

@@ -11,6 +11,8 @@ DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRIN
 ROWS = "rows"
 # Protocol Buffers hold less than 2 GiB, and the nodes need some of that.
 MOST_BYTES = 2_000_000_000
+# A product reads its matrix quickest if that is stored with its long side last.
+_MOST_TRANSPOSED = 8
 
 
 class Graph:
@@ -110,4 +112,7 @@ class Tensor:
 
     def dot(self, lines: Any, *plus: Any) -> "Tensor":
         """``self @ lines.T + plus``. Not MatMul, into which ONNX Runtime folds a nearby factor as a float32."""
-        return self.apply("Gemm", _real(lines), *map(_real, plus), transB=1)
+        matrix = _real(lines)
+        if len(matrix) > _MOST_TRANSPOSED:
+            return self.apply("Gemm", matrix.T, *map(_real, plus))
+        return self.apply("Gemm", matrix, *map(_real, plus), transB=1)

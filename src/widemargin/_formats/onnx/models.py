@@ -11,7 +11,7 @@ from ..._prepare.target import Target
 from ..._tuning.refitted import Refitted
 from ...kernels._choice import Precomputed
 from ..libsvm.model import LibsvmModel
-from .features import column_features, libsvm_features, matrix_features, warped
+from .features import column_features, libsvm_features, matrix_features, warn_of_steep_waves, warped
 from .graph import Tensor
 from .outputs import Output, estimator_outputs, libsvm_outputs
 from .scores import require_builtin
@@ -64,7 +64,10 @@ def _auto_features(model: Any, inputs: Inputs) -> Tensor:
     if is_array:
         inputs = _Features(inputs.matrix(model.n_features_in_), column_names(model))
     X = _prepared(preparation, inputs, model.n_features_in_)
-    return X if model._warps is None else warped(X, model._warps)
+    if model._warps is None:
+        return X
+    warn_of_steep_waves(preparation, model._warps)
+    return warped(X, model._warps)
 
 
 def _prepared(preparation: Preparation, inputs: Inputs, width: int | None) -> Tensor:

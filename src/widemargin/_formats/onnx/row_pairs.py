@@ -38,12 +38,12 @@ class Pairs:
     def sizes(self) -> Tensor:
         return (self.X**2).sum(1, keepdims=True) + squared_lengths(self.Z)
 
-    def products(self, weights: Any = 1.0) -> Tensor:
+    def products(self, weights: Any = 1.0, *plus: Any) -> Tensor:
         weights = self._by_column(weights)
         if not self._is_sparse:
-            return self.X.dot(self._dense(self.Z) * weights)
+            return self.X.dot(self._dense(self.Z) * weights, *plus)
         Z = sp.coo_array(self.Z)
-        return self._row_by_row(lambda x: _sum_by_row(x.take(Z.col, 0) * (Z.data * weights[Z.col]), Z))
+        return sum(plus, self._row_by_row(lambda x: _sum_by_row(x.take(Z.col, 0) * (Z.data * weights[Z.col]), Z)))
 
     def squared_distances(self, weights: Any, may_expand: bool) -> Tensor:
         weights = self._by_column(weights)
@@ -54,7 +54,7 @@ class Pairs:
             # A new row that is much longer than every stored one is far from them all, so its rounding is harmless.
             if 4 * EPSILON * np.abs(sizes).max() * self.gain <= _MOST_ROUNDING:
                 near = near if centre is None else replace(near, X=self.X - centre)
-                return near.products(-2 * weights) + sizes + (near.X**2).dot(weights[None])
+                return near.products(-2 * weights, sizes) + (near.X**2).dot(weights[None])
         return self.distances(lambda x, z: (x - z) ** 2, weights)
 
     def distances(self, term: Term, weights: Any) -> Tensor:

@@ -18,6 +18,7 @@ from .row_pairs import Pairs
 
 # Up to this many coefficients, zeros included, one product for all pairs of classes beats one for each class.
 _MOST_PADDED = 2**14
+_MOST_ZEROS = 1024
 
 
 def require_builtin(kernel: Any) -> None:
@@ -32,11 +33,17 @@ def require_builtin(kernel: Any) -> None:
 
 def decision_scores(X: Tensor, decision: DecisionFunction, intercepts: Floats) -> Tensor:
     """All of a row's scores are NaN if any of its features is not finite, even one that the kernel ignores."""
-    expansion, offsets = decision.expansion, (X - X).sum(1, keepdims=True) + np.ravel(intercepts)
+    expansion, intercepts = decision.expansion, np.ravel(intercepts)
+    width = (expansion.vectors if decision.given_weights is None else decision.given_weights).shape[1]
+    # Both ways give the intercepts, or NaN. The product is one step where the other is three.
+    if len(intercepts) * width <= _MOST_ZEROS:
+        offsets = X.dot(np.zeros((len(intercepts), width)), intercepts)
+    else:
+        offsets = (X - X).sum(1, keepdims=True) + intercepts
     if decision.given_weights is None and not len(expansion.support):
         return offsets
     if decision.is_linear:
-        return Pairs(X, decision.weights).products() + offsets
+        return Pairs(X, decision.weights).products(1.0, offsets)
     gain = float(np.abs(expansion.coef).sum(axis=1).max())
     values = _kernel_values(expansion.kernel, Pairs(X, expansion.vectors, gain))
     count, decisions = len(expansion.support), np.size(intercepts)
