@@ -147,6 +147,8 @@ def test_bad_input_is_named():
         wm.certify(model, frame[:50])
     with pytest.raises(ValueError, match="Drop these 80"):
         wm.diagnose(model, frame, [None] * COUNT)
+    with pytest.raises(TypeError, match=r"pass model\.estimator"):
+        wm.plot.decision_boundary(model, frame)
     with pytest.raises(TypeError, match="holds a LinearSVC"):
         wm.leave_one_out(trained("--target y --model linear"), frame, None)
 

@@ -42,7 +42,8 @@ def _numbers_among(words: Any) -> list[float]:
 def _parsed(frame: pd.DataFrame, kinds: Mapping[str, Kind], options: TableOptions) -> pd.DataFrame:
     cells = pa.concat_arrays([_column_text(frame[name], kind) for name, kind in kinds.items()])
     block, survey = Block.of_cells(np.arange(len(frame)), cells, by_column=True), ColumnSurvey(len(kinds))
-    survey.add(block, Cells(block.values, options))
+    if any(kind != "text" for kind in kinds.values()):  # Text leaves nothing to decide.
+        survey.add(block, Cells(block.values, options))
     notes, delimiter = list[str](), (options.habits or {}).get("delimiter")
     try:
         columns = decide_columns(survey, dict(enumerate(kinds)), options, kinds, delimiter, notes)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 from .._cluster.together import in_memory
 from .._inspection.diagnose import diagnose
 from .._inspection.diagnosis import Diagnosis
-from .._inspection.families import family, has_squared_loss, is_one_class, is_regression
+from .._inspection.families import family, has_squared_loss, is_one_class, is_prepared, is_regression
 from ._plane import Scene, draw_levels, draw_regions, name_levels, score_leads
 from ._style import BLUE, GREY, INK, add_legend, axes, literal
 
@@ -42,6 +42,8 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, sample_weight: Any =
     -------
     ax : Axes
     """
+    if is_prepared(model):
+        raise TypeError("To draw the command's model, pass model.estimator and model.transform(frame).")
     X, y, sample_weight = in_memory(X, y, sample_weight)
     scene = Scene(model, X)
     estimator, plane = scene.estimator, scene.plane
