@@ -10,7 +10,9 @@ import pytest
 import scipy.sparse as sp
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -172,6 +174,24 @@ def test_pipelines(kernel):
         for exported in (wm.to_onnx(model), skl2onnx.to_onnx(model, X)):
             close(run(exported, X)[1], model.decision_function(X))
     close(run(skl2onnx.to_onnx(search, X.astype("f")), X.astype("f"))[1], search.decision_function(X.astype("f")))
+
+
+@pytest.mark.parametrize("marks", [False, True])
+def test_a_pipelines_imputer_runs_in_float64(marks):
+    frame, y = table()
+    frame = frame.set_axis(["size", "gappy", "colour", "when"], axis=1).drop(columns="when").fillna({"colour": ""})
+    numbers = make_pipeline(SimpleImputer(add_indicator=marks), StandardScaler())
+    words = make_pipeline(SimpleImputer(missing_values="", strategy="most_frequent"), OneHotEncoder())
+    columns = make_column_transformer((numbers, ["size", "gappy"]), (words, ["colour"]))
+    model = make_pipeline(columns, wm.SVR()).fit(frame, y)
+    close(run(wm.to_onnx(model), frame)[0], model.predict(frame))
+
+
+def test_a_wrapper_that_would_misread_the_scores_is_refused():
+    X, y = np.arange(9.0)[:, None], np.arange(9) // 3
+    skl2onnx.to_onnx(wm.SVC().fit(X, y), X)
+    with pytest.raises(ValueError, match="not inside"):
+        skl2onnx.to_onnx(OneVsRestClassifier(wm.SVC()).fit(X, y), X)
 
 
 def test_skl2onnx_needs_no_call_of_ours_and_is_not_imported_by_us():

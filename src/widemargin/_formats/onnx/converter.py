@@ -73,10 +73,22 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise ValueError(f"This {type(model).__name__} needs target_opset={least_opset(model)} or more; got {opset}.")
     graph = Graph(opset, scope.get_unique_variable_name)
     outputs = _build(model, graph, operator.inputs)
+    # A voting, calibrating or one-against-rest wrapper would read the scores as something else.
+    if not operator.outputs[0].raw_name.startswith("prediction"):
+        raise ValueError(
+            f"A {type(model).__name__} converts alone, in a GridSearchCV or as a pipeline's last step, and not inside "
+            "this other estimator. Export it alone; it handles many classes by itself."
+        )
+    add_graph(container, graph, [output.tensor for output in outputs], operator)
+
+
+def add_graph(container: Any, graph: Graph, results: list[Tensor], operator: Any) -> None:
+    """Copy the graph into skl2onnx's, with its results as the operator's outputs."""
+    opset = graph.opset
     for constant in graph.constants:  # skl2onnx's own initializers would lose a tensor's strings
         container.add_node("Constant", [], [constant.name], op_version=opset, name=constant.name, value=constant)
     for node in graph.nodes:
         attributes = {one.name: helper.get_attribute_value(one) for one in node.attribute}
         container.add_node(node.op_type, [*node.input], [*node.output], op_version=opset, name=node.name, **attributes)
-    for output, variable in zip(outputs, operator.outputs, strict=True):
-        container.add_node("Identity", output.tensor.name, variable.full_name, op_version=opset)
+    for result, variable in zip(results, operator.outputs, strict=True):
+        container.add_node("Identity", result.name, variable.full_name, op_version=opset)

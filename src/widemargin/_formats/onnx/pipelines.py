@@ -6,10 +6,12 @@ import numpy as np
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import DoubleTensorType, Int64TensorType, StringTensorType
 from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..._inspection.families import innermost
+from .imputer import convert_imputer, imputer_shape
 from .models import least_opset
 from .scores import require_builtin
 
@@ -28,7 +30,14 @@ def pipeline_model(pipeline: Pipeline) -> Any:
         inputs = [(name, kind([None, 1])) for name, kind in _column_types(first).items()]
     else:
         inputs = [("X", _type_for(first)([None, first.n_features_in_]))]
-    return convert_sklearn(pipeline, "Pipeline", inputs, target_opset={"": least_opset(pipeline[-1]), "ai.onnx.ml": 3})
+    return convert_sklearn(
+        pipeline,
+        "Pipeline",
+        inputs,
+        target_opset={"": least_opset(pipeline[-1]), "ai.onnx.ml": 3},
+        custom_conversion_functions={SimpleImputer: convert_imputer},
+        custom_shape_calculators={SimpleImputer: imputer_shape},
+    )
 
 
 def _steps(model: Any) -> list[Any]:
