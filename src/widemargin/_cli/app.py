@@ -21,6 +21,7 @@ from .libsvm.commands import train_app
 from .output import emit, tell
 from .predict import predict
 from .report import report
+from .run import run
 from .train import train
 
 # Typer would import pydantic to validate a group's absent --help, and double the time of `train --help`.
@@ -35,6 +36,8 @@ app.command()(evaluate)
 app.command()(explain)
 app.command()(report)
 app.command()(export)
+# Flags after the script are the script's.
+app.command(context_settings={"allow_interspersed_args": False})(run)
 app.add_typer(libsvm_app, name="libsvm")
 
 
