@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
     from ._estimators.svc import SVC, NuSVC
     from ._estimators.svr import SVR, NuSVR
     from ._formats.onnx.export import to_onnx
+    from ._formats.sklearn.convert import to_sklearn
     from ._formats.wm.file import load, save
     from ._inspection.certify import certify
     from ._inspection.diagnose import diagnose
@@ -56,6 +57,7 @@ __all__ = [
     "qp",
     "save",
     "to_onnx",
+    "to_sklearn",
 ]
 
 # Names load on first use, because importing scikit-learn takes seconds.
@@ -81,6 +83,7 @@ _HOMES = {
     "explain": "._inspection.explanation",
     "leave_one_out": "._inspection.leave_one_out",
     "to_onnx": "._formats.onnx.export",
+    "to_sklearn": "._formats.sklearn.convert",
     "save": "._formats.wm.file",
     "load": "._formats.wm.file",
 }

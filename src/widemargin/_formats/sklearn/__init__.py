@@ -1,0 +1,1 @@
+"""`to_sklearn`: our models as scikit-learn's own."""
