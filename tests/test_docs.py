@@ -36,6 +36,8 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     for block in PYTHON_BLOCK.findall(page.read_text("utf-8")):
         if "import shap" in block.splitlines():
             pytest.importorskip("shap")
+        if page.name == "saving.md" and "make_pipeline" in block:
+            pytest.importorskip("skops")
         exec(compile(block, str(page), "exec"), names)
 
 

@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import sklearn
 from stored_models import FIXTURES, INPUTS, outputs
 
 import widemargin as wm
@@ -28,12 +29,17 @@ def test_every_kind_has_a_fixture_in_the_current_version():
         *KINDS,
         *AUTO_NAMES,
         "PreparedModel",
+        "ScikitLearn",
     }
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.wm")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_fixture_does_what_it_did(path):
     expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    if "sklearn_version" in expected:
+        pytest.importorskip("skops")
+        if expected["sklearn_version"].split(".")[:2] != sklearn.__version__.split(".")[:2]:
+            pytest.skip("scikit-learn's own steps are promised only in the version that saved them")
     found = outputs(wm.load(path), INPUTS[expected["input"]])
     for name, value in expected["outputs"].items():
         if np.asarray(value).dtype.kind == "f":  # another processor may round the last digits differently

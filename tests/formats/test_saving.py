@@ -194,7 +194,7 @@ def without_a_vector():
         (wm.SVC, NotFittedError, "not fitted"),
         (lambda: svm.SVC().fit(X, TWO), TypeError, "Cannot save a sklearn.svm"),
         (lambda: Derived().fit(X, TWO), TypeError, "no subclass"),
-        (lambda: make_pipeline(wm.SVC()).fit(X, TWO), TypeError, "Pipeline"),
+        (lambda: make_pipeline(svm.SVC()).fit(X, TWO), TypeError, "Pipeline that holds no widemargin model"),
         (dict, TypeError, "Cannot save a builtins.dict"),
         (lambda: "model.wm", TypeError, "model first"),
         (without_a_vector, ValueError, "support_vectors_ has the shape"),

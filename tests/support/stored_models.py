@@ -12,6 +12,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import sklearn
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import widemargin as wm
 from widemargin._formats.wm.archive import FORMAT_VERSION
@@ -102,9 +110,23 @@ CASES = {
 }
 
 
+def table_pipeline(estimator):
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    columns = make_column_transformer((numbers, ["size"]), (OneHotEncoder(), ["soil"]), (TfidfVectorizer(), "note"))
+    return make_pipeline(columns, estimator)
+
+
+# These need skops.
+WRAPPED_CASES = {
+    "pipeline": ("table", lambda: table_pipeline(wm.SVC(kernel=RBF(0.5))).fit(TABLE, NAMES)),
+    "calibrated": ("frame", lambda: CalibratedClassifierCV(wm.LinearSVC(), cv=2).fit(FRAME, NAMES)),
+    "threshold": ("dense", lambda: TunedThresholdClassifierCV(wm.SVC(), cv=2).fit(X, TWO)),
+}
+
+
 def fitted(name):
     with warnings.catch_warnings(action="ignore"):  # of perceptrons that run out of passes
-        return CASES[name][1]()
+        return (CASES | WRAPPED_CASES)[name][1]()
 
 
 def outputs(model, rows):
@@ -118,6 +140,8 @@ def outputs(model, rows):
     for method in ("decision_function", "predict_proba"):
         if hasattr(model, method):
             found[method] = getattr(model, method)(rows[:6])
+    if type(model).__module__.startswith("sklearn"):
+        return {name: np.asarray(value).tolist() for name, value in found.items()}
     explanation = wm.explain(model, rows[:1], top=None)[0]
     order = np.argsort(explanation.rows)
     found.update(voters=explanation.rows[order], votes=explanation.contributions[order])
@@ -134,11 +158,13 @@ def outputs(model, rows):
 if __name__ == "__main__":
     folder = FIXTURES / f"v{FORMAT_VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
-    for name, (source, _) in CASES.items():
+    for name, (source, _) in (CASES | WRAPPED_CASES).items():
         if not (path := folder / f"{name}.wm").exists():
             wm.save(fitted(name), path)
             # The command's files restart a stream from the kept votes, so their outputs are those after loading.
             model = wm.load(path) if name.startswith("prepared") else fitted(name)
             expected = {"input": source, "outputs": outputs(model, INPUTS[source])}
+            if name in WRAPPED_CASES:
+                expected["sklearn_version"] = sklearn.__version__
             path.with_suffix(".json").write_text(json.dumps(expected) + "\n", "utf-8")
             print(path)

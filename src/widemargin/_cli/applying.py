@@ -86,6 +86,19 @@ class ModelInput:
         return assessment | {"rows_without_target": skipped}
 
 
+def load_own(path: str) -> Any:
+    """A model that `train` wrote, or one of our estimators."""
+    from .._formats.nested import package_of
+    from .._formats.wm.file import load
+
+    if package_of(saved := load(path)) != "widemargin":
+        raise ValueError(
+            f"{path} holds a scikit-learn {type(saved).__name__}, whose steps the commands cannot apply to a file. "
+            "Use widemargin.load in Python, or a model from `widemargin train`."
+        )
+    return saved
+
+
 def read_for_model(saved: Any, file: str, options: TableOptions, target: str | None = None) -> ModelInput:
     """`saved` is whatever `load` gave."""
     from .._prepare.model import PreparedModel

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .._tables.options import TableOptions
-from .applying import ModelArgument, TargetFlag, read_for_model
+from .applying import ModelArgument, TargetFlag, load_own, read_for_model
 from .output import JsonFlag, emit, tell
 from .table_flags import with_table_flags
 
@@ -19,10 +19,9 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model on a file that has the right answers."""
-    from .._formats.wm.file import load
     from .._prepare.scoring import describe, headline
 
-    inputs = read_for_model(load(model), file, table_options, target)
+    inputs = read_for_model(load_own(model), file, table_options, target)
     assessment, stored = inputs.assess(), inputs.model.assessment
     inputs.tell_notes()
     is_training_file = inputs.fitted_places is not None

@@ -11,6 +11,7 @@ from .applying import (
     ModelArgument,
     ModelInput,
     TargetFlag,
+    load_own,
     read_for_model,
     read_training_file,
     training_cells,
@@ -37,11 +38,10 @@ def explain(
 ) -> None:
     """Name the training rows behind predictions."""
     from .._core.arrays import take_rows
-    from .._formats.wm.file import load
     from .._prepare.explanations import explain_rows
     from .explain_text import describe_explanation
 
-    saved = load(model)
+    saved = load_own(model)
     inputs = read_for_model(saved, file, table_options, target)
     cells_at = training_cells(read_training_file(saved, data, table_options, target)) if data else None
     places, explained = _chosen(inputs, row), []

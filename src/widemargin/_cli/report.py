@@ -12,6 +12,7 @@ from .applying import (
     ModelArgument,
     ModelInput,
     TargetFlag,
+    load_own,
     read_for_model,
     read_training_file,
     training_cells,
@@ -38,7 +39,6 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about a model."""
     from .._core.atomic import written_atomically
-    from .._formats.wm.file import load
     from .._prepare.bare import BareModel
     from .._prepare.model import PreparedModel
     from .._report.page import Sources, gather, render
@@ -46,7 +46,7 @@ def report(
     page = output or str(Path(model).with_suffix(".html"))
     if page == "-":
         raise ValueError("A report is written to a file: give -o a name, such as report.html.")
-    saved = load(model)
+    saved = load_own(model)
     check_destination(page, model, file, data)
     inputs = read_for_model(saved, file, table_options, target) if file else None
     training = read_training_file(saved, data, table_options, target) if data else None

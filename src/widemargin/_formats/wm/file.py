@@ -22,7 +22,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : fitted widemargin model
+    model : fitted widemargin model, or a scikit-learn pipeline or wrapper that holds some
+        scikit-learn's steps need the ``skops`` extra, and are sure to load only in the same version of scikit-learn.
     path : str or path
         Any name will do; ``.wm`` is the usual ending.
     """
@@ -47,11 +48,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` or ``widemargin train`` wrote. Nothing in the file is run or imported.
+    """Read a model that `save` or ``widemargin train`` wrote. No code in the file is run.
 
     Returns
     -------
-    model : fitted widemargin model
+    model : fitted widemargin model, or the pipeline or wrapper that was saved
         It predicts bit for bit as the saved one did, explains, has its certificate, and can go on training.
 
     Raises
