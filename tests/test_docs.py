@@ -21,7 +21,7 @@ PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if PYTHON_BLOCK.search(page.read_text("utf-8"))
+    if PYTHON_BLOCK.search(page.read_text("utf-8")) and page.name != "service.md"  # which has test_service.py
 ]
 
 
