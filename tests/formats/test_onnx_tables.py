@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -133,10 +134,15 @@ def test_a_category_matches_the_spellings_that_have_its_key():
 
 def test_free_text_is_refused_by_name_and_nothing_is_written(tmp_path, capsys):
     words = np.random.default_rng(0).choice([f"word{k}" for k in range(40)], (60, 9))
-    pd.DataFrame({"message": map(" ".join, words), "y": ["a", "b"] * 30}).to_csv(tmp_path / "t.csv", index=False)
-    assert command("train", tmp_path / "t.csv", "--target", "y", "-o", tmp_path / "m.wm") == 0
+    table = pd.DataFrame({"the message": map(" ".join, words), "size": np.arange(60) % 7, "y": ["a", "b"] * 30})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    train = ["train", tmp_path / "t.csv", "--target", "y", "-o", tmp_path / "m.wm"]
+    assert command(*train) == 0
     assert command("export", tmp_path / "m.wm") == 1
-    assert "free text in 'message'" in capsys.readouterr().err and not (tmp_path / "m.onnx").exists()
+    error = capsys.readouterr().err
+    assert "free text in 'the message'" in error and not (tmp_path / "m.onnx").exists()
+    assert "--ignore 'the message'" in error
+    assert command(*train, "--ignore", "the message") == command("export", tmp_path / "m.wm") == 0
     assert command("export", tmp_path / "m.wm", "-o", tmp_path / "m.wm") == 1
     assert "would overwrite" in capsys.readouterr().err
 
@@ -192,6 +198,15 @@ def test_a_wrapper_that_would_misread_the_scores_is_refused():
     skl2onnx.to_onnx(wm.SVC().fit(X, y), X)
     with pytest.raises(ValueError, match="not inside"):
         skl2onnx.to_onnx(OneVsRestClassifier(wm.SVC()).fit(X, y), X)
+
+
+@pytest.mark.parametrize("wrapper", [CalibratedClassifierCV, FixedThresholdClassifier, OneVsRestClassifier])
+def test_to_onnx_refuses_a_wrapper_with_a_remedy(wrapper):
+    X, y = np.arange(10.0)[:, None], np.arange(10) // 5
+    pipeline = make_pipeline(StandardScaler(), wrapper(wm.SVC())).fit(X, y)
+    for model in (pipeline, pipeline[-1]):
+        with pytest.raises(TypeError, match=f"got {wrapper.__name__}. Export the estimator without its wrapper"):
+            wm.to_onnx(model)
 
 
 def test_skl2onnx_needs_no_call_of_ours_and_is_not_imported_by_us():

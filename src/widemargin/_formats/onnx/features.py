@@ -1,5 +1,6 @@
 """From a graph's inputs to features, as `_prepare`, the warps of `_auto` and a LIBSVM model make them."""
 
+import shlex
 import warnings
 from collections.abc import Callable
 from itertools import groupby
@@ -22,7 +23,9 @@ def column_features(preparation: ColumnPreparation, columns: Callable[[list[str]
     if texts := [encoder.column for encoder in preparation.encoders if isinstance(encoder, Words)]:
         raise ValueError(
             f"The free text in {', '.join(map(repr, texts))} cannot be exported: ONNX's standard operators cannot "
-            "split words as the model does. Train without it, or turn the text into numbers first."
+            "split words as the model does. Train again with "
+            f"{' '.join(f'--ignore {shlex.quote(text)}' for text in texts)} (in Python, drop it from the frame), "
+            "or serve the model file itself."
         )
     blocks = []
     for is_number, run in groupby(preparation.encoders, lambda encoder: isinstance(encoder, Numbers)):

@@ -39,16 +39,26 @@ def input_columns(model: Any) -> list[str]:
     return column_names(model) if isinstance(model, AutoSVM) and model.__sklearn_is_fitted__() else []
 
 
+def require_estimator(model: Any) -> None:
+    if isinstance(model, Estimator):
+        return
+    remedy = (
+        " Export the estimator without its wrapper: it handles many classes by itself, probability=True calibrates "
+        "it, and the server can put a threshold on its scores."
+    )
+    raise TypeError(
+        f"to_onnx takes a fitted widemargin model, or a pipeline that ends in one; got {type(model).__name__}."
+        + (remedy if hasattr(model, "estimator") or hasattr(model, "estimators") else "")
+    )
+
+
 def outputs_of(model: Any, inputs: Inputs, target: Target | None = None) -> list[Output]:
     if isinstance(model, PreparedModel):
         return outputs_of(model.estimator, _Features(_prepared(model.preparation, inputs, None)), model.target)
     if isinstance(model, LibsvmModel):
         require_builtin(Precomputed() if model.kernel_type == "precomputed" else model._decision.expansion.kernel)
         return libsvm_outputs(libsvm_features(inputs.matrix(None), model._indices, model.kernel_type == "rbf"), model)
-    if not isinstance(model, Estimator):
-        raise TypeError(
-            f"to_onnx takes a fitted widemargin model, or a pipeline that ends in one; got {type(model).__name__}."
-        )
+    require_estimator(model)
     model._require_fit()
     if isinstance(model, AutoSVM):
         return outputs_of(model.best_estimator_, _Features(_auto_features(model, inputs)), target)

@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._inspection.families import innermost
 from .imputer import convert_imputer, imputer_shape
-from .models import least_opset
+from .models import least_opset, require_estimator
 from .scores import require_builtin
 
 
 def pipeline_model(pipeline: Pipeline) -> Any:
     check_is_fitted(pipeline)
-    if hasattr(last := innermost(pipeline), "_decision"):
-        require_builtin(last._decision.expansion.kernel)
+    require_estimator(last := innermost(pipeline))
+    require_builtin(last._decision.expansion.kernel)
     first = _steps(pipeline)[0]
     if not hasattr(first, "n_features_in_"):
         raise ValueError(
