@@ -65,6 +65,19 @@ def messy(classes=(9, 10)):
     return pd.read_csv("t.csv")
 
 
+def test_a_few_rows_of_plain_text_skip_the_parser_and_get_the_same_features(monkeypatch):
+    soils = ["clay", "Sand", "peat bog", None, " clay", "clay\x1f", "?", "NA", "", "argile\u0301", 1.0, np.nan]
+    frame = pd.DataFrame({"soil": soils * 20, "y": np.arange(240) % 2}, dtype=object)
+    frame.to_csv("t.csv", index=False)
+    model = trained("--target y --category soil")
+    together = model.transform(frame)
+    for row in range(len(soils)):
+        for alone in (frame[row : row + 1], frame[row : row + 1].infer_objects()):
+            assert_array_equal(model.transform(alone), together[row : row + 1])
+    monkeypatch.delattr("widemargin._tables.frames._parsed")
+    assert_array_equal(model.transform(frame[:4]), together[:4])
+
+
 def variants(frame):
     yield frame
     yield frame.iloc[:, ::-1].assign(extra=[[1]] * COUNT).set_axis([7] * COUNT)

@@ -62,8 +62,8 @@ def _typed(model: PreparedModel, frame: Any, kinds: Any, known: Mapping[str, Col
     )
     typed = typed_frame(frame, kinds, options)
     for name, keys in known.items():
-        emptied = np.flatnonzero(typed[name].isna().to_numpy() & frame[name].notna().to_numpy())
-        if len(emptied):
+        gaps = typed[name].array.isna()
+        if gaps.any() and len(emptied := np.flatnonzero(gaps & ~frame[name].array.isna())):
             kept = emptied[np.isin(keys_of(frame[name].iloc[emptied]), [key for key in keys if key])]
             if len(kept):
                 typed.iloc[kept, typed.columns.get_loc(name)] = frame[name].iloc[kept].to_numpy(object)

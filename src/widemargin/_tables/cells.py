@@ -252,6 +252,12 @@ class Cells:
         return matches(self._plain, pattern, self.is_date)
 
 
+def is_read_as_written(cell: object, options: TableOptions) -> bool:
+    """Whether a column of text surely keeps this cell as it is, which is far quicker to tell than `Cells` is to make."""
+    is_plain = isinstance(cell, str) and cell.isascii() and cell == cell.strip()
+    return is_plain and cell not in _MISSING and not options.missing
+
+
 def _fold(cell: str) -> str:
     """Full-width digits, typeset signs and unbreakable spaces as ASCII. 10² must not become 102."""
     if len(cell) > 60 or any(letter.isdigit() and not letter.isdecimal() for letter in cell.replace("m²", "")):

@@ -12,13 +12,15 @@ import pandas as pd
 import pyarrow as pa
 
 from .block import STORED_NUMBER, Block
-from .cells import Cells
+from .cells import Cells, is_read_as_written
 from .columns import ColumnSurvey, decide_columns
 from .options import Kind, TableOptions, WarningNote
 from .table import convert
 
 # The dtypes that need no parsing.
 _TYPED = {"number": "biuf", "date": "M", "text": ""}
+# Up to here, looking at each cell in Python costs less than starting the parser.
+_FEW_ROWS = 200
 _REMEDY_BY_FLAGS = re.compile(r" (Correct|Pass|Say)\b[^']*--.*")
 
 
@@ -26,6 +28,8 @@ def typed_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind], options: TableOp
     """The frame with the columns in `kinds` typed as in a `Table`. Its names must be distinct."""
     dtypes, typed = dict(frame.dtypes.items()), frame.copy(deep=False)
     to_parse = {name: kind for name, kind in kinds.items() if dtypes[name].kind not in _TYPED[kind]}
+    if len(frame) <= _FEW_ROWS:
+        to_parse = {name: kind for name, kind in to_parse.items() if not _is_typed_text(frame[name], kind, options)}
     if gap_numbers := _numbers_among(options.missing):
         for name in (name for name, kind in kinds.items() if kind == "number"):
             typed[name] = frame[name].mask(frame[name].isin(gap_numbers))
@@ -33,6 +37,15 @@ def typed_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind], options: TableOp
         for name, column in _parsed(typed, to_parse, options).items():
             typed[name] = column.set_axis(frame.index)
     return typed
+
+
+def _is_typed_text(column: pd.Series, kind: Kind, options: TableOptions) -> bool:
+    cells = column.tolist()
+    return kind == "text" and all(is_read_as_written(cell, options) or _is_nan(cell) for cell in cells)
+
+
+def _is_nan(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, float) and np.isnan(cell))
 
 
 def _numbers_among(words: Any) -> list[float]:
