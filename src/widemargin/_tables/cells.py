@@ -253,7 +253,7 @@ class Cells:
 
 
 def is_read_as_written(cell: object, options: TableOptions) -> bool:
-    """Whether a column of text surely keeps this cell as it is, which is far quicker to tell than `Cells` is to make."""
+    """Whether a column of text surely keeps this cell as it is. Far quicker than making `Cells`."""
     is_plain = isinstance(cell, str) and cell.isascii() and cell == cell.strip()
     return is_plain and cell not in _MISSING and not options.missing
 
