@@ -65,14 +65,12 @@ model = widemargin.SVC().fit(rows, islands)
 def test_a_warmed_container_compiles_nothing(tmp_path):
     if "avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("the image needs AVX2")
-    recipe = re.sub(r"/(tmp|opt)/", r"./\1/", blocks("dockerfile")[0])
+    recipe = blocks("dockerfile")[0].replace("/opt/", "./")
     steps = dict(line.split(" ", 1) for line in recipe.splitlines()[-3:])
     settings = os.environ | dict(pair.split("=") for pair in steps["ENV"].split())
     settings["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), settings["PATH"]])
     lines = Path("examples/data/penguins.csv").read_text().splitlines(keepends=True)
     Path("sample.csv").write_text("".join(lines[:6]))
-    for folder in ("tmp", "opt"):
-        Path(folder).mkdir()
 
     def run(step, rows=""):
         return subprocess.run(step, shell=True, env=settings, input=rows, capture_output=True, text=True, check=True)

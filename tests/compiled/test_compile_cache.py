@@ -163,6 +163,19 @@ def test_no_folder_can_be_written(install):
     assert install.run("print(double(3))", HOME=str(install.cache), XDG_CACHE_HOME=str(install.cache)) == "6"
 
 
+def test_a_folder_that_cannot_be_written_is_still_read(install):
+    install.run("double(3)")
+    # Permissions do not stop the superuser, so the file by which Numba tries a folder is refused instead.
+    script = """
+import tempfile
+def refuse(dir): raise PermissionError(dir)
+tempfile.TemporaryFile = refuse
+print(double(3), double(0.5), hits(double))
+"""
+    assert install.run(script, HOME=str(install.cache), XDG_CACHE_HOME=str(install.cache)) == "6 1.0 1"
+    assert len(install.files()) == 1
+
+
 def test_an_edit_in_another_folder_is_seen(install):
     script = "print(shifted(10), hits(shifted))"
     assert install.run(script) == "11 0"

@@ -19,7 +19,8 @@ from uuid import uuid4
 import llvmlite
 import numba
 import numpy as np
-from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.caching import CompileResultCacheImpl, NullCache, UserProvidedCacheLocator
+from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
 from .._core.monitor import announce_compilation
@@ -41,25 +42,25 @@ class DiskCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        if (path := self._path(signature, context.codegen())) and (payload := _read(path)):
-            return _serialiser().rebuild(context, pickle.loads(payload))
+        name = self._file_name(signature, context.codegen())
+        for folder in _readable_folders():
+            if payload := _read(folder / name):
+                return CompileResult._rebuild(context, *pickle.loads(payload))
         announce_compilation()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        path = self._path(signature, result.codegen)
+        folder = _writable_folder()
         # After an edit, a module that was imported late may hold other code than the folder's name stands for.
-        if path and _serialiser().check_cachable(result) and source_digest() == _SOURCE_DIGEST:
+        if folder and _serialiser().check_cachable(result) and source_digest() == _SOURCE_DIGEST:
             with suppress(OSError):
-                _remove_stale(path.parent)
+                _remove_stale(folder)
             with suppress(OSError):
-                _write(path, dumps(_serialiser().reduce(result)))
+                _write(folder / self._file_name(signature, result.codegen), dumps(_serialiser().reduce(result)))
 
-    def _path(self, signature: Any, codegen: Any) -> Path | None:
-        if (folder := _folder()) is None:
-            return None
+    def _file_name(self, signature: Any, codegen: Any) -> str:
         key = digest(function_digest(self._function), signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK)
-        return folder / f"{self._function.__name__.strip('<>')}-{key}.nbc"
+        return f"{self._function.__name__.strip('<>')}-{key}.nbc"
 
 
 @cache
@@ -68,15 +69,26 @@ def _serialiser() -> Any:
     return CompileResultCacheImpl(_checksum)
 
 
-@cache
-def _folder() -> Path | None:
+def _folder_in(locator: Any) -> Path:
     """One folder holds all the code of this source, as these versions compile it."""
-    try:
-        parent = Path(_serialiser().locator.get_cache_path())
-    except RuntimeError:  # no writable folder, so every process compiles
-        return None
     versions = (sys.version_info[:2], getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__)
-    folder = parent / f"{_FOLDER_PREFIX}{digest(_SOURCE_DIGEST, versions, np.__version__)}"
+    return Path(locator.get_cache_path()) / f"{_FOLDER_PREFIX}{digest(_SOURCE_DIGEST, versions, np.__version__)}"
+
+
+@cache
+def _readable_folders() -> list[Path]:
+    """NUMBA_CACHE_DIR is read even if it cannot be written, as in a container's image."""
+    locator = UserProvidedCacheLocator(_checksum, _checksum.__code__.co_filename)
+    named = _folder_in(locator) if numba.config.CACHE_DIR else None
+    return [folder for folder in dict.fromkeys([named, _writable_folder()]) if folder]
+
+
+@cache
+def _writable_folder() -> Path | None:
+    try:
+        folder = _folder_in(_serialiser().locator)
+    except RuntimeError:  # no writable folder
+        return None
     with suppress(OSError):
         os.utime(folder)  # so that it counts as recently used
     return folder
