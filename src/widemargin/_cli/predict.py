@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -13,6 +14,8 @@ from .._tables.options import TableOptions
 from .cluster import SchedulerFlag, WorkersFlag, connected
 from .output import JsonFlag, as_json_text, check_destination, emit, progress, tell
 from .table_flags import with_table_flags
+
+_COVERAGE_HELP = "Add an interval that holds this share of true values, such as 0.9. For a tuned or auto regression."
 
 
 @with_table_flags
@@ -31,6 +34,7 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add class probabilities. Needs `train --probability`.")
     ] = False,
+    coverage: Annotated[float | None, typer.Option("--coverage", metavar="SHARE", help=_COVERAGE_HELP)] = None,
     workers: WorkersFlag = None,
     scheduler: SchedulerFlag = None,
     as_json: JsonFlag = False,
@@ -39,13 +43,14 @@ def predict(
     if output != "-":
         check_destination(output, model, file)
     # Rows that scroll by are their own sign of progress.
-    with progress(output != "-" or not sys.stdout.isatty()) as announce, connected(workers, scheduler) as client:
+    with progress(output != "-" or not sys.stdout.isatty()) as announce, ExitStack() as stack:
         from .._tables.writer import write_table
         from .new_files import stream_for
         from .predictions import Predictions, load_prepared
 
         fitted = load_prepared(model)
-        predictions = Predictions(fitted, None if keep_all else keep or [], scores, probabilities)
+        predictions = Predictions(fitted, None if keep_all else keep or [], scores, probabilities, coverage)
+        client = stack.enter_context(connected(workers, scheduler))
         options = replace(table_options, wanted=keep or [], wants_all=keep_all)
 
         def frames() -> Iterator[Any]:

@@ -29,12 +29,15 @@ def load_prepared(path: str) -> PreparedModel:
 class Predictions:
     """`keep` is None for all columns."""
 
-    def __init__(self, model: PreparedModel, keep: list[str] | None, scores: bool, probabilities: bool) -> None:
+    def __init__(
+        self, model: PreparedModel, keep: list[str] | None, scores: bool, probabilities: bool, coverage: float | None
+    ) -> None:
         if scores and model.task == "regression":
             raise ValueError("A regression has no --scores besides its predictions.")
         if probabilities and not hasattr(model, "predict_proba"):
             raise ValueError("--probabilities needs a classifier that was trained with --probability. Try --scores.")
-        self._model, self._keep, self._predictor = model, keep, _Predictor(model, scores, probabilities)
+        half_width = None if coverage is None else _half_width(model, coverage)
+        self._model, self._keep, self._predictor = model, keep, _Predictor(model, scores, probabilities, half_width)
         self.rows = 0
         self._read: dict[str, None] = {}
         self._unseen = UnseenCounter(model)
@@ -82,17 +85,26 @@ class Predictions:
         return table.frame
 
 
+def _half_width(model: PreparedModel, coverage: float) -> float:
+    try:
+        return model._interval_residuals().half_width(coverage)
+    except ValueError as error:
+        raise ValueError(f"Cannot use --coverage: {error}") from error
+
+
 @dataclass(frozen=True)
 class _Predictor:
     _model: PreparedModel
     _scores: bool
     _probabilities: bool
+    _half_width: float | None
 
     def __call__(self, rows: Any) -> dict[str, Any]:
         if not rows.shape[0]:
-            return {"prediction": np.empty(0, object)}
+            return {"prediction": np.empty(0, object)} | self._interval(np.empty(0))
         model, X = self._model, self._model._features_of(rows)
         answers = {"prediction": model._predictions_of(X)}
+        answers |= self._interval(answers["prediction"])
         if self._scores:
             scores = model._scores_of(X)
             if model.task == "one-class":
@@ -102,6 +114,11 @@ class _Predictor:
             else:
                 answers |= self._by_class("score", scores)
         return answers | (self._by_class("probability", model._probabilities_of(X)) if self._probabilities else {})
+
+    def _interval(self, predictions: Any) -> dict[str, Any]:
+        if self._half_width is None:
+            return {}
+        return {"prediction low": predictions - self._half_width, "prediction high": predictions + self._half_width}
 
     def _by_class(self, word: str, values: Any) -> dict[str, Any]:
         return {f"{word} {label}": column for label, column in zip(self._model.classes_, values.T, strict=True)}
