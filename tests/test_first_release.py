@@ -173,7 +173,13 @@ def test_a_model_of_the_command_does_what_it_did(path, case, form, tmp_path):
     assert_kept(described(model.predict(INPUTS[case["data"]])), case["predict"])
     if form == "pickle":
         wm.save(model, model_file := tmp_path / "model.wm")
-    assert_kept(command_outputs(model_file, path.with_name(case["data"]), case["flags"], tmp_path), case["outputs"])
+    outputs = command_outputs(model_file, path.with_name(case["data"]), case["flags"], tmp_path)
+    (found,), (pinned,) = (each["explain"]["explanations"] for each in (outputs, case["outputs"]))
+    if pinned["columns"] is None:  # a kernel model, whose columns --data now fills
+        parts = [column["contribution"] for column in found["columns"]]
+        assert found["base_score"] + sum(parts) == pytest.approx(pinned["score"])
+        found["columns"] = None
+    assert_kept(outputs, case["outputs"])
 
 
 @each_case("libsvm", ".model")

@@ -83,7 +83,9 @@ def test_an_explanation_adds_up_and_names_real_rows(run, flags):
             assert sum(voter["contribution"] for voter in voters) == total
         if "linear" in flags or flags.endswith(" perceptron"):
             assert sum(column["contribution"] for column in account["columns"]) == total
-            assert {column["name"] for column in account["columns"]} <= set(lines[0].split(","))
+        parts = {column["name"]: column["contribution"] for column in account["columns"]}
+        assert account["base_score"] + sum(parts.values()) == pytest.approx(account["score"], abs=1e-6)
+        assert parts.keys() <= set(lines[0].split(","))
         if "mass" in flags:
             assert account["score"] == pytest.approx(account["prediction"])
         if "kind" in flags:

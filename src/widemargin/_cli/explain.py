@@ -1,13 +1,13 @@
-"""`widemargin explain`: the training rows behind a prediction."""
+"""`widemargin explain`: the training rows and the columns behind a prediction."""
 
 import re
+import shutil
 from typing import Annotated, Any
 
 import typer
 
 from .._tables.options import TableOptions
 from .applying import (
-    DataFlag,
     ModelArgument,
     ModelInput,
     TargetFlag,
@@ -16,13 +16,14 @@ from .applying import (
     read_training_file,
     training_cells,
 )
-from .output import JsonFlag, emit, tell
+from .output import JsonFlag, emit, progress, tell
 from .table_flags import with_table_flags
 
 _FIRST_ROWS = 3
 _ROW_HELP = (
     f"Rows to explain, by their lines in FILE: 7, 2-20, 5,9 or all. Repeatable. [default: the first {_FIRST_ROWS}]"
 )
+_DATA_HELP = "The training file, to show its rows as they stand, and to split a kernel model's score by column."
 
 
 @with_table_flags
@@ -32,38 +33,42 @@ def explain(
     table_options: TableOptions,
     row: Annotated[list[str] | None, typer.Option("--row", metavar="ROWS", help=_ROW_HELP)] = None,
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many training rows, and columns, to name.")] = 5,
-    data: DataFlag = None,
+    data: Annotated[str | None, typer.Option("--data", metavar="FILE", help=_DATA_HELP)] = None,
     target: TargetFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Name the training rows behind predictions."""
+    """Name the training rows and the columns behind predictions."""
     from .._core.arrays import take_rows
-    from .._prepare.explanations import explain_rows
-    from .explain_text import describe_explanation
+    from .._prepare.explanations import explain_against, explain_rows
+    from .explain_text import describe_explanations
 
     saved = load_own(model)
     inputs = read_for_model(saved, file, table_options, target)
-    cells_at = training_cells(read_training_file(saved, data, table_options, target)) if data else None
-    places, explained = _chosen(inputs, row), []
-    for place, explanation in zip(
-        places, explain_rows(inputs.model, take_rows(inputs.frame, places), top), strict=True
-    ):
-        explained.append({"row": int(inputs.table.lines[place]), **explanation})
-        if cells_at:
-            explained[-1]["cells"] = inputs.cells(place)
+    training = read_training_file(saved, data, table_options, target) if data else None
+    places = _chosen(inputs, row)
+    rows = take_rows(inputs.frame, places)
+    if training:
+        with progress() as announce:
+            announce("Splitting the scores by column")
+            found, why_no_columns = explain_against(inputs.model, rows, top, training.frame, training.fitted_places)
+        cells_at = training_cells(training)
+        for place, explanation in zip(places, found, strict=True):
+            explanation["cells"] = inputs.cells(place)
             for training_row in explanation["training_rows"]:
                 training_row["cells"] = cells_at(training_row["row"])
+    else:
+        found, why_no_columns = explain_rows(inputs.model, rows, top), ""
+    explained = [{"row": int(line), **each} for line, each in zip(inputs.table.lines[places], found, strict=True)]
     inputs.tell_notes()
-    text = (
-        ""
-        if as_json
-        else "\n\n".join(describe_explanation(inputs.model, explanation, top) for explanation in explained)
-    )
+    text = "" if as_json else describe_explanations(inputs.model, explained, top, shutil.get_terminal_size().columns)
     emit(as_json, {"task": inputs.model.task, "target": inputs.model.target.name, "explanations": explained}, text)
+    if why_no_columns:
+        tell("note", why_no_columns)
     if not row and len(inputs.table.lines) > len(places):
         tell("note", f"These are the first {len(places)} of {len(inputs.table.lines):,} rows. Choose with --row.")
     if not (data or as_json) and any(explanation["training_rows"] for explanation in explained):
-        tell("note", f"To see the training rows as they stand, add --data {inputs.model.source or 'FILE'}.")
+        gain = " and each column's part" * (explained[0]["columns"] is None)
+        tell("note", f"To see the training rows{gain or ' as they stand'}, add --data {inputs.model.source or 'FILE'}.")
 
 
 def _chosen(inputs: ModelInput, choices: list[str] | None) -> Any:

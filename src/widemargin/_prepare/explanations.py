@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from .._core.arrays import Indices, take_rows
 from .._inspection.explanation import Explanation, Explanations, background_features, explain_estimator, largest_first
 from .._inspection.families import has_l1_penalty, innermost
 from .._inspection.shapley.columns import ExplainedColumns
+from .._inspection.shapley.terms import NoShapleyValues
 from .frames import read_frame
 from .model import PreparedModel
 from .preparation import MatrixPreparation, select_columns
 
 RowExplanation = dict[str, Any]
 
+BACKGROUND_ROWS = 100
 _WORDS_PER_COLUMN = 8
 
 
@@ -67,8 +70,9 @@ def _input_columns(model: PreparedModel, frame: Any) -> ExplainedColumns:
 def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = None) -> list[RowExplanation]:
     """For each row: ``score = intercept + the training rows' contributions + remainder``.
 
-    For a linear model, also ``score = intercept + the columns' contributions``. A regression's score is its prediction.
-    Given a `background` table, the columns have Shapley values, and ``score = base_score + their contributions``.
+    Where there are columns, also ``score = base_score + the columns' contributions``. Given a `background` table, those
+    are Shapley values. Otherwise only a linear model has columns, and its base score is the intercept.
+    A regression's score is its prediction.
     """
     estimator, target = innermost(model.estimator), model.target
     explanations, predictions = _in_estimators_units(model, frame, top, None, background)
@@ -94,6 +98,7 @@ def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = N
                 ],
                 "remainder": scale * each.remainder if has_rows else None,
                 "columns": columns and columns.parts(each, scale),
+                "base_score": columns and scale * each.intercept + target.centre,
             }
         )
         if each.base_score is not None:
@@ -103,6 +108,26 @@ def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = N
                 for name, part in zip(*each._features(), strict=True)
             ]
     return explained
+
+
+def explain_against(
+    model: PreparedModel, frame: Any, top: int, training: Any, places: Indices
+) -> tuple[list[RowExplanation], str]:
+    """`explain_rows` against a sample of the `training` table's rows at `places`, or a sentence on why not.
+
+    A linear model keeps its own parts, which are exact without a background and can be split by word.
+    """
+    function = innermost(model.estimator)._decision
+    if function.is_linear:
+        return explain_rows(model, frame, top), ""
+    try:
+        return explain_rows(model, frame, top, take_rows(training, seeded_sample(places, BACKGROUND_ROWS))), ""
+    except NoShapleyValues as refusal:
+        return explain_rows(model, frame, top), f"The score is not split by column, because {refusal.reason}."
+
+
+def seeded_sample(places: Indices, most: int) -> Indices:
+    return np.sort(np.random.default_rng(0).permutation(places)[:most])
 
 
 def label_of(model: PreparedModel, label: Any) -> str | None:

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from ..._core.arrays import Array, Indices, Matrix
 from ..families import feature_names, steps_of
+from .terms import NoShapleyValues
 
 # Each column has a name and a place in several arrays, however sparse the rows are.
 _MOST_COLUMNS = 2**21
@@ -34,7 +35,7 @@ def columns_of(model: Any, X: Any, features: Matrix) -> ExplainedColumns:
     """`features` is X as the innermost model takes it."""
     steps, width = steps_of(model), features.shape[1]
     if (widest := max(width, X.shape[1] if sp.issparse(X) else 0)) > _MOST_COLUMNS:
-        raise ValueError(
+        raise NoShapleyValues(
             f"background= gives a value to each column, for up to {_MOST_COLUMNS:,} columns; X has {widest:,}. "
             "Drop the unused columns before fitting, or leave background out."
         )

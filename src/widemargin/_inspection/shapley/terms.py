@@ -24,6 +24,14 @@ _DISTANCES: dict[type, Distance] = {
 _MOST_PRODUCTS = 1000
 
 
+class NoShapleyValues(ValueError):
+    """The message is for a caller in Python. `reason` is a clause that names no argument, for the command."""
+
+    def __init__(self, message: str, reason: str = "the model has too many features for exact Shapley values") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class FeatureTerm(NamedTuple):
     """`weight`, times exp(-sum(gammas * distance(x, z))) for each decay, times sum(counts * x * z) for each linear."""
 
@@ -44,10 +52,11 @@ def require_exact_form(kernel: FittedKernel) -> None:
     parts = elementary_parts(kernel) if is_builtin(kernel) else [kernel]
     for part in parts:
         if type(part) is not Linear and type(part) not in _DISTANCES:
-            raise ValueError(
+            raise NoShapleyValues(
                 f"explain has no exact Shapley values for {describe(part)}. background= needs a Linear, RBF, "
                 "Laplacian or Chi2 kernel, or sums and products of them. Fit with one of those, or leave background "
-                "out to split the score by training row."
+                "out to split the score by training row.",
+                f"the kernel {describe(part)} has no exact Shapley values",
             )
 
 
@@ -55,7 +64,7 @@ def require_few_products(term: FeatureTerm, used: Indices, owners: Indices) -> N
     """Multiplied out, a term has a product for each choice of one column from each linear kernel."""
     count = math.prod(len(np.unique(owners[used[counts[used] != 0]])) for counts in term.linears)
     if count > _MOST_PRODUCTS:
-        raise ValueError(
+        raise NoShapleyValues(
             f"background= multiplies out each Linear kernel in a product, which here gives {count:,} terms; the limit "
             f"is {_MOST_PRODUCTS:,}. Put Linear on fewer columns, with Linear().on(columns), or leave background out."
         )

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..._core.arrays import Floats, Indices, Matrix, join_rows, spans, to_dense
 from ..._gram.layout import as_sparse
 from .block import TermBlock
-from .terms import FeatureTerm, feature_terms, require_few_products
+from .terms import FeatureTerm, NoShapleyValues, feature_terms, require_few_products
 
 _CELLS_PER_BLOCK, _VALUES_PER_BLOCK = 2**16, 2**21
 # Each pair of rows passes over all the features that its block uses, so a block of wide sparse rows is shorter.
@@ -112,7 +112,7 @@ def _block_length(X: Matrix, background: Matrix, is_sparse: bool) -> int:
     length = min(_MOST_ROWS, _CELLS_PER_BLOCK // X.shape[1])
     longest = max(1, _most_nonzeros(X), _most_nonzeros(background)) if is_sparse else X.shape[1]
     if longest > _LONGEST_ROW:
-        raise ValueError(
+        raise NoShapleyValues(
             f"With this kernel, background= takes rows of up to {_LONGEST_ROW:,} features, not counting the zeros of "
             f"sparse data; these have {longest:,}. Fit on fewer features, or use a linear model."
         )
