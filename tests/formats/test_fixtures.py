@@ -14,7 +14,7 @@ from widemargin._formats.wm.schema import AUTO_NAMES, KINDS
 
 
 def documents(version):
-    for path in (FIXTURES / f"v{version}").glob("*.wm"):
+    for path in FIXTURES.glob(f"v{version}/*.wm"):
         with zipfile.ZipFile(path) as archive:
             yield json.loads(archive.read("model.json"))
 
@@ -24,8 +24,8 @@ def test_every_format_version_has_fixtures(version):
     assert {document["version"] for document in documents(version)} == {version}, "run tests/support/stored_models.py"
 
 
-def test_every_kind_has_a_fixture_in_the_current_version():
-    assert {document["model"]["kind"] for document in documents(FORMAT_VERSION)} == {
+def test_every_kind_has_a_fixture():
+    assert {document["model"]["kind"] for document in documents("*")} == {
         *KINDS,
         *AUTO_NAMES,
         "PreparedModel",

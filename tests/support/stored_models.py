@@ -1,11 +1,13 @@
 """A small model of every kind, and what each is expected to do. As a script, it writes the fixtures that are missing.
 
-    python tests/support/stored_models.py
+    python tests/support/stored_models.py [NAME ...]
 
-A fixture stands for the files that users hold, so one that exists is never written again.
+A fixture stands for the files that users hold, so one that exists is never written again. A case that has
+one in an older version gets another only if it is named, as those should be whose form has changed.
 """
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import widemargin as wm
 from widemargin._formats.wm.archive import FORMAT_VERSION
 from widemargin._models.intervals import Residuals
+from widemargin._prepare.goal import Goal
 from widemargin._prepare.model import PreparedModel, Tuning
 from widemargin._prepare.preparation import ColumnPreparation, MatrixPreparation
 from widemargin._prepare.target import Target
@@ -50,12 +53,12 @@ TABLE = pd.DataFrame(
 INPUTS = {"dense": X, "sparse": SPARSE, "frame": FRAME, "gram": X @ X.T, "table": TABLE}
 
 
-def prepared(estimator, rows=TABLE, is_regression=False, **record):
+def prepared(estimator, rows=TABLE, is_regression=False, labels=NAMES, **record):
     roles = {} if sp.issparse(rows) else {"size": "number", "soil": "category", "planted": "date", "note": "text"}
     preparation = ColumnPreparation.fit(rows, roles) if roles else MatrixPreparation.fit(rows)
     if is_for_counts(getattr(estimator, "kernel", None)):
         preparation = preparation.in_unit_range(rows)
-    y = 100 + 5 * VALUES if is_regression else NAMES.astype(object)
+    y = 100 + 5 * VALUES if is_regression else labels.astype(object)
     target = Target("y", "regression").scaled_to(y) if is_regression else Target.of_classes("y", pd.Series(y))
     estimator.fit(preparation.transform(rows), target.encode(y))
     return PreparedModel(preparation, estimator, target, roles, ROWS + 2, source="trees.csv", **record)
@@ -67,6 +70,8 @@ def streamed(perceptron):
 
 _TUNING = Tuning({"C": 1.0}, 0.75, {"param_C": np.ones(1), "mean_test_score": np.array([0.75])}, "accuracy", 5, 36)
 _RESIDUALS = Residuals.of(VALUES, 1.0 + THREE)
+_GOAL = Goal("f1", "ash", 0.9, None, -0.75, 0.92, 0.5, "plot", "surveyed", "area")
+_ASH_OR_NOT = np.where(TWO, "other", "ash")
 
 _SUM = 0.6 * RBF([0.5, 0.0, 2.0]) + (Laplacian([1.0, 0.25]) * Matern(2.5)).on(["$", "length"]) * 0.4
 
@@ -102,6 +107,7 @@ CASES = {
     "auto-svr": ("sparse", lambda: wm.AutoSVR(cv=3, random_state=0).fit(SPARSE, 100 + 5 * VALUES)),
     "prepared-auto": ("table", lambda: prepared(wm.AutoSVC(random_state=0))),
     "prepared": ("table", lambda: prepared(wm.SVC(), tuning=_TUNING)),
+    "prepared-threshold": ("table", lambda: prepared(wm.SVC(), labels=_ASH_OR_NOT, _goal=_GOAL)),
     "prepared-regression": ("table", lambda: prepared(wm.LinearSVR(), is_regression=True)),
     "prepared-intervals": ("table", lambda: prepared(wm.SVR(), is_regression=True, _residuals=_RESIDUALS)),
     "prepared-chi2": ("table", lambda: prepared(wm.SVC(kernel="chi2"))),
@@ -159,7 +165,8 @@ if __name__ == "__main__":
     folder = FIXTURES / f"v{FORMAT_VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     for name, (source, _) in (CASES | WRAPPED_CASES).items():
-        if not (path := folder / f"{name}.wm").exists():
+        is_due = name in sys.argv[1:] or not any(FIXTURES.glob(f"v*/{name}.wm"))
+        if is_due and not (path := folder / f"{name}.wm").exists():
             wm.save(fitted(name), path)
             # The command's files restart a stream from the kept votes, so their outputs are those after loading.
             model = wm.load(path) if name.startswith("prepared") else fitted(name)

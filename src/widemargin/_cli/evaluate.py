@@ -19,7 +19,7 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model on a file that has the right answers."""
-    from .._prepare.scoring import describe, headline
+    from .._prepare.scoring import describe, headline, without_curves
 
     inputs = read_for_model(load_own(model), file, table_options, target)
     assessment, stored = inputs.assess(), inputs.model.assessment
@@ -28,4 +28,4 @@ def evaluate(
     if is_training_file and inputs.model.task != "one-class":
         fairer = f" A fairer one: {headline(stored, inputs.model.assessed_on)}." if stored else ""
         tell("warning", f"The model was fitted on these rows, so this score flatters it.{fairer}")
-    emit(as_json, assessment | {"is_training_file": is_training_file}, describe(assessment))
+    emit(as_json, without_curves(assessment) | {"is_training_file": is_training_file}, describe(assessment))

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.certificate import as_facts
 from .._core.text import printable
 from .._prepare.model import PreparedModel
-from .._prepare.scoring import describe
+from .._prepare.scoring import describe, without_curves
 from .._tables.options import kind_of_note
 from .training_data import TrainingTable
 
@@ -42,7 +42,7 @@ def summarise(model: PreparedModel, data: TrainingTable, output: str, was_refitt
         "metric": assessment and assessment["metric"],
         "score": assessment and assessment["score"],
         "scored_on": model.assessed_on,
-        "assessment": assessment,
+        "assessment": assessment and without_curves(assessment),
         "certificate": certificate and as_facts(certificate),
         "converged": bool(np.all(model.estimator.converged_)) if certificate is None else certificate.optimal,
         "advice": model.advice,

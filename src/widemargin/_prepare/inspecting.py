@@ -35,6 +35,13 @@ def leave_one_out_of_table(model: PreparedModel, frame: Any, y: Any, sample_weig
     found = leave_one_out(model._scoring_estimator, *_training_data(model, frame, y), sample_weight, **options)
     predictions = model.target.decode(found.predictions)
     scores = predictions if model.task == "regression" else model._in_class_order(found.scores)
+    if model._goal.threshold is not None:
+        predictions = model._labels_at_threshold(scores)
+        is_wrong = predictions != read_target(model, frame, y)
+        wrong = np.flatnonzero(is_wrong if sample_weight is None else is_wrong & (np.asarray(sample_weight) > 0))
+        for_positive = scores if model._goal.positive == model.target.labels[1] else -scores
+        distances = np.abs(for_positive[wrong] - model._goal.threshold)
+        found = replace(found, suspects=wrong[np.argsort(-distances, kind="stable")])
     return replace(found, scores=scores, predictions=predictions)
 
 

@@ -15,6 +15,7 @@ from .._core.arrays import Array, Floats, Indices, Samples, is_remote, take_rows
 from .._models.intervals import Residuals
 from .._tables.names import listed
 from .frames import read_frame, read_target
+from .goal import NO_GOAL, Goal
 from .preparation import Preparation, float_bytes, preparation_from_state
 from .target import Target
 
@@ -99,6 +100,7 @@ class PreparedModel:
     tuning: Tuning | None = None
     # Those of a tuned regression, in the target's units. An estimator that tunes itself holds its own.
     _residuals: Residuals | None = None
+    _goal: Goal = NO_GOAL
 
     @property
     def task(self) -> str:
@@ -156,7 +158,10 @@ class PreparedModel:
 
     @available_if(lambda self: self.task != "regression")
     def decision_function(self, frame: Any) -> Floats:
-        """A score for each of `classes_`. With two, one that is positive for the last; or negative for an outlier."""
+        """A score for each of `classes_`. With two, one that is positive for the last; or negative for an outlier.
+
+        A threshold from ``--min-recall`` or ``--min-precision`` moves `predict`, and leaves these scores as they are.
+        """
         return self._scores_of(self.transform(frame))
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
@@ -218,7 +223,15 @@ class PreparedModel:
 
     def _predictions_of(self, features: Samples) -> Array:
         """The one place where a new row's label is chosen, for Python and for the command."""
+        if self._goal.threshold is not None:
+            return self._labels_at_threshold(self._scores_of(features))
         return self.target.decode(np.asarray(self.estimator.predict(features)))
+
+    def _labels_at_threshold(self, scores: Floats) -> Array:
+        """From `decision_function`'s scores, for a model that has a threshold."""
+        place = self.target.labels.index(str(self._goal.positive))
+        is_positive = np.greater_equal(scores if place else -scores, np.float64(self._goal.threshold))
+        return self.classes_[np.where(is_positive, place, 1 - place)]
 
     def _scores_of(self, features: Samples) -> Floats:
         return self._in_class_order(np.asarray(self._scoring_estimator.decision_function(features)))
@@ -295,16 +308,18 @@ class PreparedModel:
             "target": asdict(self.target),
             "tuning": self.tuning and asdict(self.tuning),
             "residuals": self._residuals and asdict(self._residuals),
+            "goal": asdict(self._goal),
         }
 
     @classmethod
     def from_state(cls, tree: Mapping[str, Any]) -> Self:
         tree = dict(tree)
-        residuals = tree.pop("residuals", None)
+        residuals, goal = tree.pop("residuals", None), tree.pop("goal", None)
         rebuilt: dict[str, Any] = {
             "preparation": preparation_from_state(tree["preparation"]),
             "target": Target(**tree["target"]),
             "tuning": tree["tuning"] and Tuning(**tree["tuning"]),
             "_residuals": residuals and Residuals(**residuals),
+            "_goal": Goal(**goal or {}),
         }
         return cls(**{**tree, **rebuilt})

@@ -10,6 +10,8 @@ import numpy as np
 
 from .._core.arrays import Array, Floats
 from .._core.text import printable, table
+from .curves import curves_of
+from .goal import check_metric
 from .target import OUTLIER
 
 Assessment = dict[str, Any]
@@ -20,91 +22,157 @@ _TAIL = 0.002
 _Z_95 = 1.959964
 _WIDEST_PRINTED_CONFUSION = 12
 _NAMED = 10
+_RANKING_METRICS = ("roc-auc", "average-precision")
+METRIC_TITLES = {
+    "accuracy": "Accuracy",
+    "balanced-accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "roc-auc": "ROC AUC",
+    "average-precision": "Average precision",
+    "r2": "R^2",
+    "mae": "MAE",
+    "rmse": "RMSE",
+}
 
 
-def assess(model: Any, frame: Any, y: Any = None) -> Assessment:
+def assess(
+    model: Any,
+    frame: Any,
+    y: Any = None,
+    weights: Floats | None = None,
+    metric: str | None = None,
+    with_curves: bool = True,
+) -> Assessment:
     """Score a prepared model's predictions against `y`, which is from `Target.read` and has no gaps.
 
-    Always there: `task`, `rows`, `metric` ("accuracy" or "r2") and `score`. A one-class model needs no `y`,
-    and its `metric` and `score` are None. So is any ratio that is undefined.
+    Always there: `task`, `rows`, `metric` (by default the model's own) and `score`. A one-class model needs no `y`,
+    and its `metric` and `score` are None. So is any ratio that is undefined. `weights` count in every share and
+    error, and not in counts of rows. A classifier's `curves` are its `positive` class's or, if it has none, each one's.
     """
     if not frame.shape[0]:
         raise ValueError("There are no rows to score.")
-    task, predictions = model.task, model._predictions_of(model._features_of(frame))
-    if task == "regression":
-        details = _regression(np.asarray(y, float), predictions.astype(float))
-    elif task == "one-class":
-        flagged = int(np.count_nonzero(predictions == OUTLIER))
-        details = {"metric": None, "score": None, "flagged": flagged, "share_flagged": flagged / len(predictions)}
+    task, metric, features = model.task, metric or model._goal.metric, model._features_of(frame)
+    check_metric(metric, task)
+    predictions = model._predictions_of(features)
+    details: Assessment = {"task": task, "rows": len(predictions)}
+    if weights is None:
+        weights = np.ones(len(predictions))
+    elif weights.any():
+        details["weighted_by"], weights = model._goal.weight, weights / weights.max()
     else:
-        details = _classification(np.asarray(y, object), predictions, model.classes_.tolist())
-    return {"task": task, "rows": len(predictions), **details}
+        raise ValueError(f"Every row to be scored has the weight 0 in {model._goal.weight!r}, so there is no score.")
+    if task == "one-class":
+        is_flagged = predictions == OUTLIER
+        flagged = {"flagged": int(is_flagged.sum()), "share_flagged": float(np.average(is_flagged, weights=weights))}
+        return details | {"metric": None, "score": None} | flagged
+    if task == "regression":
+        metric, found = metric or "r2", _regression(np.asarray(y, float), predictions.astype(float), weights)
+        return details | {"metric": metric, "score": found[metric]} | found
+    metric, y = metric or "accuracy", np.asarray(y, object)
+    found = _classification(y, predictions, model.classes_.tolist(), weights)
+    found["positive"] = model._goal.positive or _rarer_of_two((model.assessment or found)["classes"])
+    if with_curves or metric in _RANKING_METRICS:
+        found["curves"] = _curves(model, features, y, weights, found["positive"])
+    return details | {"metric": metric, "score": _class_score(found, metric)} | found
 
 
-def _classification(y: Array, predictions: Array, classes: list[Any]) -> Assessment:
+def without_curves(assessment: Assessment) -> Assessment:
+    return {name: value for name, value in assessment.items() if name != "curves"}
+
+
+def _rarer_of_two(classes: list[dict[str, Any]]) -> str | None:
+    return min(reversed(classes), key=lambda line: line["rows"])["label"] if len(classes) == 2 else None
+
+
+def _curves(model: Any, features: Any, y: Array, weights: Floats, positive: str | None) -> list[dict[str, Any]]:
+    scores = model._scores_of(features)
+    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    chances = model._probabilities_of(features) if hasattr(model, "predict_proba") else None
+    found = (
+        curves_of(label, y == label, scores[:, k], None if chances is None else chances[:, k], weights)
+        for k, label in enumerate(model.target.labels)
+        if positive in (None, label)
+    )
+    return [curves for curves in found if curves is not None]
+
+
+def _class_score(found: Assessment, metric: str) -> float | None:
+    """F1 and the areas are the positive class's or, with none, the mean over the classes."""
+    key = metric.replace("-", "_")
+    if key in found:
+        return found[key]
+    lines = found["curves" if metric in _RANKING_METRICS else "classes"]
+    values = [line[key] for line in lines if found["positive"] in (None, line["label"]) and line[key] is not None]
+    return sum(values) / len(values) if values else None
+
+
+def _classification(y: Array, predictions: Array, classes: list[Any], weights: Floats) -> Assessment:
     place, size = {label: k for k, label in enumerate(classes)}, len(classes)
     labels = y.tolist()
     actual = np.array([place.get(label, size) for label in labels])
     predicted = np.array([place[label] for label in predictions.tolist()])
     # A last line holds the rows whose label the model never saw.
-    counts = np.bincount(actual * size + predicted, minlength=(size + 1) * size).reshape(size + 1, size)
-    right, actual_counts, predicted_counts = (
-        np.diag(counts).tolist(),
-        counts.sum(axis=1).tolist(),
-        counts.sum(axis=0).tolist(),
+    counts, sums = (
+        np.bincount(actual * size + predicted, each, (size + 1) * size).reshape(size + 1, size)
+        for each in (None, weights)
     )
+    right, actual_sums, predicted_sums = np.diag(sums).tolist(), sums.sum(axis=1).tolist(), sums.sum(axis=0).tolist()
     per_class = [
         {
             "label": label,
-            "rows": actual_counts[k],
-            "precision": _ratio(right[k], predicted_counts[k]),
-            "recall": _ratio(right[k], actual_counts[k]),
-            "f1": _ratio(2 * right[k], actual_counts[k] + predicted_counts[k]),
+            "rows": int(counts[k].sum()),
+            "precision": _ratio(right[k], predicted_sums[k]),
+            "recall": _ratio(right[k], actual_sums[k]),
+            "f1": _ratio(2 * right[k], actual_sums[k] + predicted_sums[k]),
         }
         for k, label in enumerate(classes)
     ]
     unseen = Counter(label for label in labels if label not in place)
-    recalls = [line["recall"] for line in per_class if line["rows"]] + [0.0] * len(unseen)
-    commonest = int(np.argmax(actual_counts[:size]))
+    recalls = [line["recall"] for line in per_class if line["recall"] is not None]
+    recalls += [0.0] * len(set(y[(actual == size) & (weights > 0)]))
+    commonest, total = int(np.argmax(actual_sums[:size])), sum(actual_sums)
+    # Unequal weights tell as much as this many equal ones (Kish).
+    effective = total**2 / float(np.square(weights).sum())
     return {
-        "metric": "accuracy",
-        "score": sum(right) / len(y),
-        "correct": sum(right),
-        "interval": _wilson(sum(right), len(y)),
+        "accuracy": sum(right) / total,
+        "correct": int(np.trace(counts)),
+        "interval": _wilson(sum(right) * (effective / total), effective),
         "balanced_accuracy": sum(recalls) / len(recalls),
-        "baseline": {"label": classes[commonest], "score": actual_counts[commonest] / len(y)},
+        "baseline": {"label": classes[commonest], "score": actual_sums[commonest] / total},
         "classes": per_class,
         "confusion": counts[: size + bool(unseen)].tolist(),
         "unseen_labels": [{"label": label, "rows": count} for label, count in unseen.most_common()],
     }
 
 
-def _ratio(part: int, whole: int) -> float | None:
+def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _wilson(right: int, count: int) -> list[float]:
+def _wilson(right: float, count: float) -> list[float]:
     """Wilson's 95% interval for a share, which stays sensible at 0% and 100%."""
-    centre, half_width = right + _Z_95**2 / 2, _Z_95 * (right * (count - right) / count + _Z_95**2 / 4) ** 0.5
+    centre, half_width = right + _Z_95**2 / 2, _Z_95 * (right * max(0, count - right) / count + _Z_95**2 / 4) ** 0.5
     return [min(1.0, max(0.0, (centre + side * half_width) / (count + _Z_95**2))) for side in (-1, 1)]
 
 
-def _regression(y: Floats, predictions: Floats) -> Assessment:
-    errors, deviations = y - predictions, y - y.mean()
-    sizes, rmse, spread = np.abs(errors), _root_mean_square(errors), _root_mean_square(deviations)
+def _regression(y: Floats, predictions: Floats, weights: Floats) -> Assessment:
+    def mean(values: Floats) -> float:
+        return float(np.average(values, weights=weights))
+
+    errors, deviations, factors = y - predictions, y - mean(y), np.sqrt(weights / weights.mean())
+    sizes, rmse, spread = np.abs(errors), _root_mean_square(factors * errors), _root_mean_square(factors * deviations)
     half_width = float(np.quantile(sizes, 1 - 2 * _TAIL, method="higher")) or 1.0
     counts, edges = np.histogram(errors, _BINS, (-half_width, half_width))
     both = np.histogram_bin_edges(np.concatenate([y, predictions]), _BINS)
     grid = np.histogram2d(predictions, y, (both, both))[0].astype(int)
     return {
-        "metric": "r2",
-        "score": 1 - (rmse / spread) ** 2 if np.ptp(y) else None,
-        "mae": float(sizes.mean()),
+        "r2": 1 - (rmse / spread) ** 2 if np.ptp(y[weights > 0]) else None,
+        "mae": mean(sizes),
         "rmse": rmse,
-        "median_error": float(np.median(sizes)),
-        "error_90": float(np.quantile(sizes, 0.9)),
-        "mean_residual": float(errors.mean()),
-        "baseline": {"mean": float(y.mean()), "mae": float(np.abs(deviations).mean()), "rmse": spread},
+        "median_error": _quantile(sizes, weights, 0.5),
+        "error_90": _quantile(sizes, weights, 0.9),
+        "mean_residual": mean(errors),
+        "baseline": {"mean": mean(y), "mae": mean(np.abs(deviations)), "rmse": spread},
         "residuals": {"low": float(edges[0]), "high": float(edges[-1]), "counts": counts.tolist()},
         # Each cell is [predicted bin, actual bin, rows].
         "density": {
@@ -114,6 +182,13 @@ def _regression(y: Floats, predictions: Floats) -> Assessment:
             "cells": np.column_stack([np.argwhere(grid), grid[grid > 0]]).tolist(),
         },
     }
+
+
+def _quantile(values: Floats, weights: Floats, share: float) -> float:
+    if not np.ptp(weights):
+        return float(np.quantile(values, share))
+    order = np.argsort(values)
+    return float(values[order][weights[order].cumsum().searchsorted(share * weights.sum())])
 
 
 def _root_mean_square(values: Floats) -> float:
@@ -137,12 +212,30 @@ def percent(share: float | None) -> str:
 def headline(assessment: Assessment, rows: str = "rows") -> str:
     """The score in one line. `rows` says which they are: "held-out rows", say."""
     where = f"{assessment['rows']:,} {rows.replace('rows', 'row', 1) if assessment['rows'] == 1 else rows}"
+    if column := assessment.get("weighted_by"):
+        where += f", weighted by '{printable(column)}'"
     if assessment["task"] == "one-class":
         return f"Flagged as outliers: {percent(assessment['share_flagged'])} ({assessment['flagged']:,} of {where})"
-    if assessment["task"] == "regression":
-        score = assessment["score"]
-        return f"R^2 {'undefined (the target does not vary)' if score is None else f'{score:.4f}'} on {where}"
-    return f"Accuracy {percent(assessment['score'])} ({assessment['correct']:,} of {where})"
+    if assessment["metric"] == "accuracy" and not column:
+        return f"Accuracy {percent(assessment['score'])} ({assessment['correct']:,} of {where})"
+    return f"{metric_title(assessment)} {score_text(assessment)} on {where}"
+
+
+def metric_title(assessment: Assessment) -> str:
+    """The metric, and the class that it is of, safe to print."""
+    title, positive = METRIC_TITLES[assessment["metric"]], assessment.get("positive")
+    if assessment["metric"] not in ("f1", *_RANKING_METRICS):
+        return title
+    return f"{title} (mean of the classes)" if positive is None else f"{title} for '{printable(positive)}'"
+
+
+def score_text(assessment: Assessment) -> str:
+    metric, score = assessment["metric"], assessment["score"]
+    if score is None:
+        return f"undefined ({'the target does not vary' if metric == 'r2' else 'the rows lack a class'})"
+    if metric in ("r2", *_RANKING_METRICS):
+        return f"{score:.4f}"
+    return number(score) if metric in ("mae", "rmse") else percent(score)
 
 
 def describe(assessment: Assessment, rows: str = "rows") -> str:
@@ -169,8 +262,9 @@ def _about_classes(assessment: Assessment) -> list[str]:
         (line["label"], f"{line['rows']:,}", *(percent(line[name]) for name in ("precision", "recall", "f1")))
         for line in classes
     ]
+    lead = "" if assessment["metric"] == "accuracy" else f"accuracy {percent(assessment['accuracy'])}, "
     lines = [
-        f"  95% interval {percent(low)} to {percent(high)}; balanced accuracy "
+        f"  {lead}95% interval {percent(low)} to {percent(high)}; balanced accuracy "
         f"{percent(assessment['balanced_accuracy'])}; always guessing {printable(baseline['label'])} would give "
         f"{percent(baseline['score'])}",
         *([f"  {about_unseen(assessment)}"] if assessment["unseen_labels"] else []),

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from ..._auto.base import AutoSVM
 from ..._auto.columns import column_names
 from ..._estimators.base import Estimator
+from ..._prepare.goal import NO_GOAL, Goal
 from ..._prepare.model import PreparedModel
 from ..._prepare.preparation import MatrixPreparation, Preparation
 from ..._prepare.target import Target
@@ -52,20 +53,21 @@ def require_estimator(model: Any) -> None:
     )
 
 
-def outputs_of(model: Any, inputs: Inputs, target: Target | None = None) -> list[Output]:
+def outputs_of(model: Any, inputs: Inputs, target: Target | None = None, goal: Goal = NO_GOAL) -> list[Output]:
     if isinstance(model, PreparedModel):
-        return outputs_of(model.estimator, _Features(_prepared(model.preparation, inputs, None)), model.target)
+        features = _Features(_prepared(model.preparation, inputs, None))
+        return outputs_of(model.estimator, features, model.target, model._goal)
     if isinstance(model, LibsvmModel):
         require_builtin(Precomputed() if model.kernel_type == "precomputed" else model._decision.expansion.kernel)
         return libsvm_outputs(libsvm_features(inputs.matrix(None), model._indices, model.kernel_type == "rbf"), model)
     require_estimator(model)
     model._require_fit()
     if isinstance(model, AutoSVM):
-        return outputs_of(model.best_estimator_, _Features(_auto_features(model, inputs)), target)
+        return outputs_of(model.best_estimator_, _Features(_auto_features(model, inputs)), target, goal)
     if isinstance(model, Refitted):
-        return outputs_of(model.best_estimator_, inputs, target)
+        return outputs_of(model.best_estimator_, inputs, target, goal)
     require_builtin(model._decision.expansion.kernel)
-    return estimator_outputs(inputs.matrix(model.n_features_in_), model, target)
+    return estimator_outputs(inputs.matrix(model.n_features_in_), model, target, goal)
 
 
 def _auto_features(model: Any, inputs: Inputs) -> Tensor:

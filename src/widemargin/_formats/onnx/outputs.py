@@ -9,6 +9,7 @@ from sklearn.base import is_classifier, is_outlier_detector
 from ..._core.arrays import Array
 from ..._estimators.svc import KernelClassifier
 from ..._models.pairs import first_class_sign
+from ..._prepare.goal import NO_GOAL, Goal
 from ..._prepare.target import INLIER, OUTLIER, Target
 from ..libsvm.model import REGRESSORS, LibsvmModel, one_class_probabilities
 from . import class_pairs
@@ -24,11 +25,11 @@ class Output(NamedTuple):
     classes: Array | None = None  # of a prediction, in the order of the scores and probabilities
 
 
-def estimator_outputs(X: Tensor, model: Any, target: Target | None = None) -> list[Output]:
-    """With a `target`, they are in its units, or its labels and their order."""
+def estimator_outputs(X: Tensor, model: Any, target: Target | None = None, goal: Goal = NO_GOAL) -> list[Output]:
+    """With a `target`, they are in its units, or its labels and their order. A `goal` may hold a threshold."""
     scores = decision_scores(X, model._decision, model.intercept_)
     if is_classifier(model):
-        return _classifier_outputs(scores, model, target)
+        return _classifier_outputs(scores, model, target, goal)
     score = scores.take(0)
     if not is_outlier_detector(model):
         return [Output("prediction", score if target is None else score * target.scale + target.centre)]
@@ -36,7 +37,7 @@ def estimator_outputs(X: Tensor, model: Any, target: Target | None = None) -> li
     return [_label(sides, score >= 0.0, score), Output("scores", score)]
 
 
-def _classifier_outputs(scores: Tensor, model: Any, target: Target | None) -> list[Output]:
+def _classifier_outputs(scores: Tensor, model: Any, target: Target | None, goal: Goal) -> list[Output]:
     classes, by_pairs, first = model.classes_, isinstance(model, KernelClassifier), scores.take(0)
     count, is_ovo = len(classes), by_pairs and model.decision_function_shape == "ovo" and target is None
     order = np.arange(count) if target is None else np.array([classes.tolist().index(one) for one in target.labels])
@@ -48,6 +49,8 @@ def _classifier_outputs(scores: Tensor, model: Any, target: Target | None) -> li
         raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
     if count == 2:
         merits, shown = first >= 0.0 if by_pairs else first > 0.0, Output("scores", first if order[1] else -first)
+        if goal.threshold is not None:
+            merits = first >= goal.threshold if goal.positive == classes[1] else first > -goal.threshold
     elif is_ovo:
         merits, shown = class_pairs.votes(scores > 0.0, count), Output("scores", scores, (len(model.intercept_),))
     else:

@@ -18,7 +18,7 @@ import numpy as np
 from ..._core.arrays import MEGABYTE, Array
 from ..._core.version import __version__
 
-FORMAT, FORMAT_VERSION = "widemargin-model", 3
+FORMAT, FORMAT_VERSION = "widemargin-model", 4
 ARRAY_KINDS = "biufMmSU"
 _DOCUMENT = "model.json"
 # We write no compression, but someone may zip the members again.

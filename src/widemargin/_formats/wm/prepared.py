@@ -11,6 +11,7 @@ from ..._estimators.perceptron_base import BasePerceptron
 from ..._inspection.families import innermost
 from ..._perceptron.fit import KernelStream
 from ..._perceptron.problem import RunningSums
+from ..._prepare.goal import METRICS
 from ..._prepare.model import PreparedModel
 from ..._prepare.preparation import Preparation
 from .archive import needs_newer_release
@@ -79,6 +80,16 @@ def _estimator(value: Any, sizes: Sizes) -> Any:
     return value
 
 
+def _finite(value: Any, sizes: Sizes) -> float:
+    require(abs(NUMBER(value, sizes)) < 1e308, "is not a finite number")
+    return float(value)
+
+
+_GOAL = _table(
+    metric=optional(one_of(*METRICS)),
+    **dict.fromkeys(("positive", "group", "time", "weight"), optional(_TEXT)),
+    **dict.fromkeys(("threshold", "min_recall", "min_precision", "cv_recall", "cv_precision"), optional(_finite)),
+)
 _STATE = _table(
     preparation=read_preparation,
     estimator=_estimator,
@@ -109,6 +120,7 @@ _STATE = _table(
         )
     ),
     residuals=optional(read_residuals),
+    goal=optional(_GOAL),
 )
 
 
@@ -154,6 +166,12 @@ def rebuild_prepared(extras: Any) -> PreparedModel:
         hasattr(estimator, "classes_") == (model.task == "classification"), "target and estimator differ in their task"
     )
     require(model._residuals is None or model.task == "regression", "residuals belong to no regression")
+    goal, labels = model._goal, model.target.labels
+    require(goal.positive is None or goal.positive in labels, "positive label is none of the classes")
+    require(
+        goal.threshold is None or (goal.positive is not None and len(labels) == 2),
+        "threshold lacks a positive label, or two classes",
+    )
     named = max(np.max(getattr(innermost(estimator), name, []), initial=-1) for name in ("support_", "landmarks_"))
     require(not len(model.rows) or named < len(model.rows), "rows are fewer than those that the estimator names")
     return model
