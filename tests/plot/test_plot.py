@@ -421,3 +421,11 @@ def test_an_l1_explanation_is_drawn_by_feature():
     widths = [bar.get_width() for bar in ax.patches]
     assert ax.get_yticklabels()[0].get_text().startswith("x")
     assert sum(widths[:-1]) == pytest.approx(widths[-1]) == model.decision_function(X[:1])[0]
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_the_rare_class_is_drawn_on_top(rare):
+    y = np.where(np.arange(60) < 6, rare, 1 - rare)
+    ax = plot.decision_boundary(SVC().fit(CIRCLES[0], y), CIRCLES[0], y)
+    assert ax.collections[rare].get_zorder() > ax.collections[1 - rare].get_zorder()
+    assert [len(ax.collections[place].get_offsets()) for place in (rare, 1 - rare)] == [6, 54]

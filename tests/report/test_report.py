@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from report_runs import MODELS, birds, run  # noqa: F401
 
@@ -29,7 +30,8 @@ def test_every_model_gets_a_page(run, flags):
     assert facts["assessment"] == load("m.wm").assessment
     assert ('id="confusion"' in page(), 'id="residuals"' in page()) == ("kind" in flags, "mass" in flags)
     assert ("certified optimal." in page()) == ("perceptron" not in flags)
-    assert ('id="columns"' in page()) == ("linear" in flags or flags.endswith(" perceptron"))
+    assert ('id="curves"' in page()) == ("kind" in flags) and 'id="calibration"' not in page()
+    assert sum(column["share"] for column in facts["influential_columns"]) == pytest.approx(1)
     assert bool(facts["influential_rows"]) == ("l1" not in flags)
     for row in facts["influential_rows"]:
         assert ",".join(row["cells"].values()) == lines[row["row"] - 1]
@@ -49,10 +51,19 @@ def test_influence_is_the_mean_size_of_a_rows_vote(run):
     assert "cells" not in rows[0]
 
 
-def test_the_column_that_makes_the_target_counts_most(run):
-    run("train birds.csv --target mass --model linear -o m.wm")
+@pytest.mark.parametrize("flags", ["--model linear", "", "--kernel poly", "--model low-rank --rank 30", "--model auto"])
+def test_the_column_that_makes_the_target_counts_most(run, flags):
+    pd.read_csv("birds.csv").drop(columns="kind").to_csv("birds.csv", index=False)
+    run(f"train birds.csv --target mass {flags} -o m.wm")
     first = run("report m.wm --json").facts["influential_columns"][0]
-    assert first["name"] == "wing" and first["share"] > 0.7
+    assert first["name"] == "wing" and first["share"] > (0.7 if "linear" in flags else 0.5)
+
+
+@pytest.mark.parametrize(("work", "is_ranked"), [(1e5, True), (1e4, False)])
+def test_ranking_the_columns_keeps_to_its_budget(run, monkeypatch, work, is_ranked):
+    run("train birds.csv --target mass -o m.wm")
+    monkeypatch.setattr("widemargin._report.influence._MOST_WORK", 2 * work)
+    assert bool(run("report m.wm --json").facts["influential_columns"]) == is_ranked != ("too many" in page())
 
 
 def test_new_rows_are_scored_and_never_shown_as_training_rows(run):
@@ -152,7 +163,7 @@ addEventListener("load", () => {
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_chromium_lays_awkward_pages_out_on_any_screen(run):
     frames, expected = [], []
-    for target, classes, figures in [(1, 3, 1), (1, 14, 1), (5, 3, 3)]:
+    for target, classes, figures in [(1, 2, 3), (1, 14, 3), (5, 3, 3)]:
         write_awkward_page(run, target, classes)
         for width, scheme in [(320, "dark"), (1200, "light")]:
             style = f"width: {width}px; height: 800px; color-scheme: {scheme}"

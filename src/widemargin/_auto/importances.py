@@ -12,15 +12,15 @@ _MOST_ALTERED, _FEWEST_ROWS, _MOST_ROWS = 20_000, 32, 1000
 _VALUES_PER_BATCH = 2**21
 
 
-def column_importances(model: Any, owners: Indices, column_count: int) -> Floats:
+def column_importances(model: Any, owners: Indices, column_count: int, most_rows: int = _MOST_ROWS) -> Floats:
     """Each column's share of the root mean square moves, at a sample of the support vectors.
 
     `owners` gives each feature's column. Only the cells that change are scored, so sparse rows cost little.
     """
-    vectors = model.support_vectors_
+    vectors = model._decision.expansion.vectors
     if not vectors.shape[0]:
         return np.zeros(column_count)
-    count = int(np.clip(_MOST_ALTERED * vectors.shape[0] // max(1, vectors.size), _FEWEST_ROWS, _MOST_ROWS))
+    count = int(np.clip(_MOST_ALTERED * vectors.shape[0] // max(1, vectors.size), _FEWEST_ROWS, most_rows))
     rows = vectors[np.random.default_rng(0).permutation(vectors.shape[0])[:count]]
     changes = sp.coo_array(rows[np.roll(np.arange(rows.shape[0]), 1)] - rows)
     cells, places = np.unique(changes.row.astype(np.intp) * column_count + owners[changes.col], return_inverse=True)

@@ -67,6 +67,8 @@ def _heading(model: PreparedModel, explanation: RowExplanation, to_text: Formatt
     else:
         rival = "the other classes" if explanation["against"] is None else explanation["against"]
         sides = f"Plus favours {explanation['for']}, and minus {rival}."
+    if explanation["threshold"] is not None:
+        sides += f" The model's threshold gives this answer to any total above {to_text(explanation['threshold'])}."
     return f"{start}{explanation['prediction']}. {sides}"
 
 

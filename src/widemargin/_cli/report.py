@@ -1,5 +1,6 @@
 """`widemargin report`: one HTML page about a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,8 +39,10 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write one self-contained HTML page about a model."""
+    from .._core.arrays import take_rows
     from .._core.atomic import written_atomically
     from .._prepare.bare import BareModel
+    from .._prepare.explanations import BACKGROUND_ROWS, seeded_sample
     from .._prepare.model import PreparedModel
     from .._report.page import Sources, gather, render
 
@@ -60,7 +63,10 @@ def report(
         assessment, scored_on = inputs.assess(), _about_file(inputs)
     else:
         assessment, scored_on = prepared.assessment, _about_stored(prepared.assessed_on, prepared.assessment)
-    sources = Sources(Path(model).name, assessment, scored_on, training_cells(training) if training else None)
+    sources = Sources(Path(model).name, assessment, scored_on)
+    if training:
+        sample = take_rows(training.frame, seeded_sample(training.fitted_places, BACKGROUND_ROWS))
+        sources = replace(sources, cells_at=training_cells(training), sample=sample)
     content = gather(prepared, sources, top)
     html = render(prepared, sources, content)
     with written_atomically(page, "w") as written:

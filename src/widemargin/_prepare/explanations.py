@@ -91,6 +91,7 @@ def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = N
                 "for": rival if is_flipped else favoured,
                 "against": favoured if is_flipped else rival,
                 "score": scale * each.score + target.centre,
+                "threshold": _threshold_for(model, prediction),
                 "intercept": scale * each.intercept + target.centre,
                 "training_rows": [
                     {"row": row, "label": side, "contribution": part}
@@ -108,6 +109,12 @@ def explain_rows(model: PreparedModel, frame: Any, top: int, background: Any = N
                 for name, part in zip(*each._features(), strict=True)
             ]
     return explained
+
+
+def _threshold_for(model: PreparedModel, prediction: Any) -> float | None:
+    """The score that the predicted class had to reach, where training moved that from zero."""
+    threshold = model._goal.threshold
+    return threshold if threshold is None or prediction == model._goal.positive else -threshold
 
 
 def explain_against(

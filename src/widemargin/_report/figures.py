@@ -27,6 +27,18 @@ class Box:
 
 
 @dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    radius: float
+    hint: str
+    style: str  # a class of the style sheet
+
+
+Line = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
 class Figure:
     height: int
     x_label: str
@@ -36,6 +48,8 @@ class Figure:
     boxes: list[Box] = field(default_factory=list)
     guide: tuple[float, float, float, float] | None = None
     has_grid: bool = True
+    lines: list[Line] = field(default_factory=list)
+    dots: list[Dot] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,13 +71,13 @@ class _Axis:
         return [(self.at(value), f"{value / unit:,.8g}{suffix}" if value else "0") for value in values]
 
 
-def _axes(height: int, across: tuple[float, float], up: tuple[float, float]) -> tuple[_Axis, _Axis]:
+def axes(height: int, across: tuple[float, float], up: tuple[float, float]) -> tuple[_Axis, _Axis]:
     return _Axis(*across, LEFT, WIDTH - RIGHT), _Axis(*up, height - BOTTOM, TOP)
 
 
 def actual_against_predicted(assessment: Assessment, height: int = 330) -> Figure:
     low, high, bins, cells = (assessment["density"][name] for name in ("low", "high", "bins", "cells"))
-    (x, y), step = _axes(height, (low, high), (low, high)), (high - low) / bins
+    (x, y), step = axes(height, (low, high), (low, high)), (high - low) / bins
     width, tall, fullest = (x.end - x.start) / bins, (y.start - y.end) / bins, max(rows for *_, rows in cells)
     boxes = [
         Box(
@@ -84,7 +98,7 @@ def residuals(assessment: Assessment, height: int = 330) -> Figure:
     low, high, counts = (assessment["residuals"][name] for name in ("low", "high", "counts"))
     if assessment["rows"] < 10 * len(counts):  # fewer, wider bars for few rows
         counts = [sum(counts[k : k + 3]) for k in range(0, len(counts), 3)]
-    (x, y), step = _axes(height, (low, high), (0, 1.05 * max(counts))), (high - low) / len(counts)
+    (x, y), step = axes(height, (low, high), (0, 1.05 * max(counts))), (high - low) / len(counts)
     width = (x.end - x.start) / len(counts)
     boxes = [
         Box(
@@ -108,7 +122,7 @@ def tuning_map(tuning: dict[str, Any]) -> Figure:
     across, up = [*best, ""][:2]
     columns, lines = (sorted({point.get(name, 0.0) for point in points}) for name in (across, up))
     height = TOP + BOTTOM + min(28 * len(lines), 360)
-    x, y = _axes(height, (-0.5, len(columns) - 0.5), (-0.5, len(lines) - 0.5))
+    x, y = axes(height, (-0.5, len(columns) - 0.5), (-0.5, len(lines) - 0.5))
     width, tall = (x.end - x.start) / len(columns), (y.start - y.end) / len(lines)
     scores = sorted(point["score"] for point in points if point["score"] is not None) or [0.0]
     floor, has_room = scores[int((1 - _SHADED_SHARE) * len(scores))], width >= _NARROWEST_NUMBERED_CELL and tall >= 14

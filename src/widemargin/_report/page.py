@@ -9,30 +9,38 @@ import numpy as np
 
 from .. import __version__
 from .._core.certificate import Status, as_facts
-from .._core.text import printable
 from .._inspection.families import has_l1_penalty, innermost, lacks_dual_point
 from .._prepare import scoring
 from .._prepare.bare import BareModel
 from .._prepare.explanations import label_of
+from .._prepare.goal import Goal
 from .._prepare.model import PreparedModel
 from ..kernels._choice import has_free_gamma
 from . import figures
+from .curves import curve_figures
 from .influence import column_influence, row_classes, row_influence
+from .text import clipped, quoted
+from .tiles import score_tiles
 
 _SHOWN_COLUMNS = 15
 _SHOWN_CELLS = 40
 _ROLES = {"number": "Numbers", "category": "Categories", "date": "Dates", "text": "Free text", "ignored": "Set aside"}
+_SPECIAL_COLUMNS = {"group": "Grouped by", "time": "Split in time by", "weight": "Weighted by"}
 _SETTINGS = ("kernel", "C", "nu", "gamma", "degree", "epsilon", "rank", "penalty", "loss", "keep", "class_weight")
 
 
 @dataclass(frozen=True)
 class Sources:
-    """What a report draws on besides the model. `cells_at` gives a row of the training file as it stands."""
+    """What a report draws on besides the model.
+
+    From the training file, `cells_at` gives a row as it stands, and `sample` holds some typed rows.
+    """
 
     model_name: str
     assessment: scoring.Assessment | None
     scored_on: str
     cells_at: Callable[[int], dict[str, str]] | None = None
+    sample: Any = None
 
 
 def gather(model: PreparedModel, sources: Sources, top: int) -> dict[str, Any]:
@@ -53,12 +61,13 @@ def gather(model: PreparedModel, sources: Sources, top: int) -> dict[str, Any]:
         "target": model.target.name,
         "scored_on": sources.scored_on,
         "assessment": sources.assessment,
+        "threshold": model._goal.threshold,
         "certificate": _verdict(estimator).facts,
         "advice": model.advice,
         "tuning": _tuning(model),
         "voting_rows": len(places),
         "influential_rows": rows,
-        "influential_columns": column_influence(model),
+        "influential_columns": column_influence(model, sources.sample),
     }
 
 
@@ -89,6 +98,10 @@ def render(model: PreparedModel, sources: Sources, content: dict[str, Any]) -> s
         title=_title(model, sources),
         summary=_summary(model),
         scores=sources.assessment,
+        tiles=sources.assessment and score_tiles(sources.assessment),
+        curves=sources.assessment and curve_figures(sources.assessment),
+        goal=model._goal,
+        demand=_demand(model._goal),
         scored_on=sources.scored_on,
         why_no_score=model.assessed_on,
         verdict=_verdict(estimator),
@@ -96,6 +109,8 @@ def render(model: PreparedModel, sources: Sources, content: dict[str, Any]) -> s
         is_bare=isinstance(model, BareModel),
         tuning=content["tuning"],
         columns=content["influential_columns"][:_SHOWN_COLUMNS],
+        other_columns=content["influential_columns"][_SHOWN_COLUMNS:],
+        is_linear=estimator._decision.is_linear,
         rows=rows,
         voters=content["voting_rows"],
         why_no_rows=_why_no_rows(estimator),
@@ -113,15 +128,16 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=scoring.number, percent=scoring.percent, clipped=clipped)
+    environment.filters.update(number=scoring.number, percent=scoring.percent, clipped=clipped, quoted=quoted)
     environment.globals.update(figures=figures, scoring=scoring, version=__version__)
     return environment.get_template("page.html")
 
 
-def clipped(value: object, length: int = 120) -> str:
-    """A user's text on one line, with nothing in it that would reorder or hide its neighbours."""
-    text = printable(" ".join(str(value).split()))
-    return text if len(text) <= length else f"{text[: length - length // 3 - 1]}…{text[-(length // 3) :]}"
+def _demand(goal: Goal) -> str:
+    demands = {"recall": goal.min_recall, "precision": goal.min_precision}
+    return " and ".join(
+        f"a {name} of at least {100 * share:g}%" for name, share in demands.items() if share is not None
+    )
 
 
 def _why_no_rows(estimator: Any) -> str:
@@ -167,7 +183,7 @@ def _about(model: PreparedModel, sources: Sources) -> list[tuple[str, str]]:
         if names := [clipped(name, 60) for name, its_role in model.roles.items() if its_role == role]:
             more = f" and {len(names) - _SHOWN_CELLS:,} more" if len(names) > _SHOWN_CELLS else ""
             lines.append((heading, ", ".join(names[:_SHOWN_CELLS]) + more))
-    return lines
+    return lines + [(_SPECIAL_COLUMNS[flag], clipped(name, 60)) for flag, name in model._goal.columns.items()]
 
 
 _STOPS = {

@@ -82,11 +82,13 @@ class Plane:
         return places
 
     def draw_rows(self, ax: Axes, places: Indices, classes: Array) -> None:
-        """Rows at place -1 have no class."""
+        """Rows at place -1 have no class. The rarer a class, the higher it lies, so that no crowd hides it."""
         looks = [(place, literal(name), colour(place), shape(place)) for place, name in enumerate(classes)]
         for place, name, fill, marker in [*looks, (-1, "other rows" if (places >= 0).any() else "rows", GREY, "o")]:
-            if (places == place).any():
-                self.dot(ax, places == place, name, c=fill, marker=marker)
+            if count := np.count_nonzero(places == place):
+                dots = self.dot(ax, places == place, name, c=fill, marker=marker)
+                # Under the level lines, at 4. The order of drawing stays, since it is the legend's.
+                dots.set_zorder(3 + 0.5 * (place >= 0) * (1 - count / len(places)))
 
     def dot(self, ax: Axes, rows: Array | slice, label: str | None, **style: Any) -> Artist:
         return ax.scatter(*self.points[rows].T, self._area, ec="white", lw=0.4, zorder=3, label=label, **style)
