@@ -150,7 +150,7 @@ def test_nothing_is_learnt_from_the_scored_rows(curve, monkeypatch):
     monkeypatch.setattr(fitting, "assess", lambda *arguments: seen.append(arguments) or original(*arguments))
     plan, examples = curve
     final = train(plan, examples)
-    first, held, _ = seen[0]
+    first, held, *_ = seen[0]
     others = ~examples.frame.index.isin(held.index)
     assert others.sum() == 90
     assert first.preparation.encoders[0].centre == pytest.approx(examples.frame.x[others].mean())

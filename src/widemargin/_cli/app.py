@@ -23,6 +23,7 @@ from .predict import predict
 from .report import report
 from .run import run
 from .train import train
+from .train_help import TrainCommand
 
 # Typer would import pydantic to validate a group's absent --help, and double the time of `train --help`.
 _ABSENT_HELP = {"help": False, "libsvm": {"help": False}}
@@ -30,7 +31,7 @@ _ABSENT_HELP = {"help": False, "libsvm": {"help": False}}
 _COMPILING = "Compiling for this machine, which takes several seconds. The code is kept for later runs."
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(train)
+app.command(cls=TrainCommand)(train)
 app.command()(predict)
 app.command()(evaluate)
 app.command()(explain)

@@ -65,7 +65,7 @@ class ModelInput:
         if self.fitted_places is None:
             tell_unseen(self.model, self.frame)
 
-    def assess(self) -> dict[str, Any]:
+    def assess(self, metric: str | None = None, with_curves: bool = True) -> dict[str, Any]:
         """The assessment of the rows that have a label, and how many have none."""
         import numpy as np
 
@@ -73,17 +73,30 @@ class ModelInput:
         from .._prepare.scoring import assess
 
         if self.model.task == "one-class":
-            return assess(self.model, self.frame)
+            return assess(self.model, self.frame, None, self._weights(np.arange(len(self.table.lines))), metric)
         if self.y is None:
             wanted = f"no column {self.model.target.name!r}" if self.model.target.name else "no target column"
             raise ValueError(f"{self.name} has {wanted} to score against. Name the right answers with --target.")
         known = np.flatnonzero(self.model.target.is_known(self.y))
         if not len(known):
             raise ValueError(f"Column {self.target!r} of {self.name} is empty, so there is nothing to score against.")
-        assessment = assess(self.model, take_rows(self.frame, known), self.y[known])
+        assessment = assess(
+            self.model, take_rows(self.frame, known), self.y[known], self._weights(known), metric, with_curves
+        )
         if skipped := len(self.y) - len(known):
             tell("note", f"Rows with no {self.target!r} are not scored: {skipped:,} of {len(self.y):,}.")
         return assessment | {"rows_without_target": skipped}
+
+    def _weights(self, rows: Any) -> Any:
+        """None unless the model was trained with `--weight`, and the table has that column."""
+        from .row_columns import read_structure
+
+        if (column := self.model._goal.weight) is None:
+            return None
+        if column not in self.table.frame:
+            tell("note", f"{self.name} has no column {column!r}, so every row counts the same.")
+            return None
+        return read_structure(self.table, {"weight": column}, rows).weights
 
 
 def load_own(path: str) -> Any:
@@ -112,7 +125,8 @@ def read_for_model(saved: Any, file: str, options: TableOptions, target: str | N
     if saved.task == "one-class":
         target = None
     renamed = replace(saved, target=replace(saved.target, name=target)) if target else saved
-    table = _read_whole(saved, file, options, renamed.labelled_schema)
+    weights = {saved._goal.weight: "number"} if saved._goal.weight else {}
+    table = _read_whole(saved, file, options, weights | renamed.labelled_schema)
     wanted = "label" if table.features is not None and saved.task != "one-class" else saved.target.name
     column = find_column(table.frame, target) if target else wanted if wanted in table.frame else None
     if column in saved.schema:

@@ -6,6 +6,7 @@ import typer
 
 from .._tables.options import TableOptions
 from .applying import ModelArgument, TargetFlag, load_own, read_for_model
+from .goal_flags import MetricFlag, metric_named
 from .output import JsonFlag, emit, tell
 from .table_flags import with_table_flags
 
@@ -16,13 +17,15 @@ def evaluate(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Rows with their right answers; - is standard input.")],
     table_options: TableOptions,
     target: TargetFlag = None,
+    metric: MetricFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model on a file that has the right answers."""
     from .._prepare.scoring import describe, headline, without_curves
 
+    metric = metric_named(metric)
     inputs = read_for_model(load_own(model), file, table_options, target)
-    assessment, stored = inputs.assess(), inputs.model.assessment
+    assessment, stored = inputs.assess(metric, with_curves=False), inputs.model.assessment
     inputs.tell_notes()
     is_training_file = inputs.fitted_places is not None
     if is_training_file and inputs.model.task != "one-class":

@@ -27,6 +27,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "number_column": (list[str] | None, "COLUMN", "Read this column as numbers. Repeatable."),
     "shift_features": (int | None, "N", "Add 1, -1 or 0 to each feature index of new LIBSVM text, to match training."),
 }
+TABLE_FLAGS = tuple("--" + name.replace("_", "-") for name in _FLAGS)
 
 
 def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:

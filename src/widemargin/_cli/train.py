@@ -8,8 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from .._prepare.goal import Goal
 from .._tables.options import TableOptions, WarningNote
 from .cluster import SchedulerFlag, WorkersFlag, connected
+from .goal_flags import MetricFlag, check_demand, for_target, metric_named
 from .output import JsonFlag, check_destination, emit, progress, tell
 from .table_flags import with_table_flags
 
@@ -57,6 +59,17 @@ def train(
     test: Annotated[str | None, _flag("FILE", "Score on this file, and hold no rows out.", "--test")] = None,
     holdout: Annotated[float, typer.Option(metavar="SHARE", help="The share of rows to score on; 0 for none.")] = 0.25,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of every random choice.")] = 0,
+    metric: MetricFlag = None,
+    positive: Annotated[str | None, _flag("LABEL", "The class to be found.", "--positive")] = None,
+    min_recall: Annotated[
+        float | None, _flag("SHARE", "Move the threshold to find this share of the positive class.", "--min-recall")
+    ] = None,
+    min_precision: Annotated[
+        float | None, _flag("SHARE", "Move the threshold until this share of the alarms are right.", "--min-precision")
+    ] = None,
+    group: Annotated[str | None, _flag("COLUMN", "Keep each group on one side of every split.", "--group")] = None,
+    time: Annotated[str | None, _flag("COLUMN", "Fit on the past and score on the future.", "--time")] = None,
+    weight: Annotated[str | None, _flag("COLUMN", "Weight the rows in fitting and scoring.", "--weight")] = None,
     workers: WorkersFlag = None,
     scheduler: SchedulerFlag = None,
     as_json: JsonFlag = False,
@@ -68,6 +81,8 @@ def train(
         raise ValueError(f"--holdout is a share from 0 to 0.9, not {holdout:g}.")
     if task is not None and (task := task.strip().lower()) not in _TASKS:
         raise ValueError(f"--task must be one of {', '.join(_TASKS)}, not {task!r}.")
+    goal = Goal(metric_named(metric), positive, min_recall, min_precision, group=group, time=time, weight=weight)
+    check_demand(goal)
     check_destination(output, file, test)
     flags = {"C": cost, "gamma": gamma and _value(gamma), "kernel": kernel and kernel.lower(), "rank": rank}
     flags |= {"class_weight": "balanced" if balanced else None, "probability": probability or None}
@@ -83,16 +98,19 @@ def train(
         from .training_summary import summarise
 
         choice = choose(model or ("svm" if client is None and rank is None else "low-rank"))
-        read = _reader(client, choice, tune)
+        read = _reader(client, choice, tune, goal)
         announce("Reading")
         given = {role: names for role, names in roles.items() if names}
         data = read_training_data(
-            file, table_options, ColumnFlags(target, task, choice.only_task, given, exact_labels), read
+            file, table_options, ColumnFlags(target, task, choice.only_task, given, exact_labels, goal.columns), read
         )
+        goal = for_target(goal, data.target, data.examples.y)
+        named = data.row_columns.get
+        goal = replace(goal, group=named("group"), time=named("time"), weight=named("weight"))
         estimator = choice.build(data.target, data.examples.y, parameters, seed)
         fixed = list(named_for(estimator, parameters))
         plan = fitting.TrainingPlan(
-            estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed
+            estimator, data.target, data.roles, fixed, holdout, tune_rows if tune else None, seed, goal
         )
         test_rows = None if test is None else read_test_data(test, table_options, data)
         fitted = fitting.train(plan, data.examples, test_rows, announce)
@@ -109,12 +127,17 @@ def train(
     emit(as_json, *summarise(fitted, data, output, was_refitted=test is None), written=output)
 
 
-def _reader(client: Any, choice: Any, tune: bool) -> Any:
+def _reader(client: Any, choice: Any, tune: bool, goal: Goal) -> Any:
     from .._tables.reader import read_table
 
     if client is not None and choice.can_be_distributed:
         from .cluster_tables import read_on_workers
 
+        if refused := [f"--{flag}" for flag in goal.columns] + [goal.demand] * goal.has_demand:
+            raise ValueError(
+                f"{refused[0]} needs all rows in one process, and --model {choice.name} on a cluster spreads them "
+                "over the workers. Leave --workers and --scheduler out."
+            )
         return partial(read_on_workers, client)
     if client is not None and not tune:
         raise ValueError(

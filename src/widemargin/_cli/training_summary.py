@@ -9,8 +9,9 @@ import numpy as np
 
 from .._core.certificate import as_facts
 from .._core.text import printable
+from .._prepare.goal import Goal
 from .._prepare.model import PreparedModel
-from .._prepare.scoring import describe, without_curves
+from .._prepare.scoring import describe, number, percent, without_curves
 from .._tables.options import kind_of_note
 from .training_data import TrainingTable
 
@@ -41,6 +42,7 @@ def summarise(model: PreparedModel, data: TrainingTable, output: str, was_refitt
         "tuning": model.tuning and {name.rstrip("_"): value for name, value in asdict(model.tuning).items()},
         "metric": assessment and assessment["metric"],
         "score": assessment and assessment["score"],
+        **{name: value for name, value in asdict(model._goal).items() if name != "metric"},
         "scored_on": model.assessed_on,
         "assessment": assessment and without_curves(assessment),
         "certificate": certificate and as_facts(certificate),
@@ -53,6 +55,7 @@ def summarise(model: PreparedModel, data: TrainingTable, output: str, was_refitt
         _about_columns(columns) if columns else [_about_features(model)],
         _about_model(model),
         _about_score(model, was_refitted),
+        _about_threshold(model._goal),
         [_about_passes(model.estimator) if certificate is None else f"Certificate: {certificate}"],
         ["Advice", *map(_wrapped, model.advice)] if model.advice else [],
         [f"Saved {printable(output)}"],
@@ -113,9 +116,11 @@ def _about_model(model: PreparedModel) -> list[str]:
         found = [f"{name}={getattr(chosen, name):.3g}" for name in ("C", "epsilon") if getattr(chosen, name, 0)]
         lines.append(_wrapped(f"It chose {', '.join(found)} and the kernel {model.estimator.kernel_}"))
     if tuning := model.tuning:
+        name, best = tuning.scoring.replace("_", " "), tuning.best_score_
+        score = f"{name.removeprefix('neg ')} {number(-best)}" if name.startswith("neg ") else f"{name} {best:.4f}"
         lines.append(
             f"  The best of {len(tuning.cv_results_['mean_test_score'])} settings in {tuning.folds}-fold "
-            f"cross-validation on {tuning.rows:,} rows ({tuning.scoring.replace('_', ' ')} {tuning.best_score_:.4f})"
+            f"cross-validation on {tuning.rows:,} rows ({score})"
         )
     return lines
 
@@ -130,10 +135,31 @@ def _about_score(model: PreparedModel, was_refitted: bool) -> list[str]:
         lines += [
             "",
             f"That is the score of a first model, prepared and fitted on the other "
-            f"{len(model.rows) - model.assessment['rows']:,} rows alone.",
+            f"{model.assessment['fitted_rows']:,} rows alone.",
             f"The saved model was then fitted on all {len(model.rows):,}.",
+            *_about_split(model._goal, len(model.rows) - model.assessment["rows"] - model.assessment["fitted_rows"]),
         ]
     return lines
+
+
+def _about_split(goal: Goal, unused: int) -> list[str]:
+    rules = [
+        *([f"are later in '{goal.time}' than all of its rows"] if goal.time else []),
+        *([f"share no '{goal.group}' with it"] if goal.group else []),
+    ]
+    rest = f" To keep to both, {unused:,} rows were on neither side." if unused else ""
+    return [printable(f"The rows that the first model was scored on {', and '.join(rules)}.{rest}")] if rules else []
+
+
+def _about_threshold(goal: Goal) -> list[str]:
+    if goal.threshold is None:
+        return []
+    return [
+        f"Threshold: the saved model says '{printable(goal.positive)}' where its score for that class is at least "
+        f"{goal.threshold:.4g}",
+        f"  Chosen for {goal.demand} on out-of-fold scores, where recall was {percent(goal.cv_recall)} and "
+        f"precision {percent(goal.cv_precision)}",
+    ]
 
 
 def _about_passes(perceptron: Any) -> str:

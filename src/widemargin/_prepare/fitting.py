@@ -14,11 +14,16 @@ from .._core.arrays import Array, Indices, Samples, is_remote, take_rows
 from .._core.threads import cached_property
 from .._estimators.perceptron_base import BasePerceptron
 from ..kernels._choice import is_for_counts
+from .advice import advise_on_decision
+from .goal import NO_GOAL, Goal
 from .model import PreparedModel
+from .out_of_fold import calibrate_on, with_threshold
 from .preparation import ColumnPreparation, MatrixPreparation
+from .scorers import scorable, scorer_for, scoring_name, searched_metric
 from .scoring import assess
 from .searching import searchable, tune
-from .splitting import sample, split
+from .splitting import sample
+from .structure import FOLDS, UNSTRUCTURED, RowStructure
 from .target import Target
 from .trial_fits import advise, warn_if_long
 
@@ -33,12 +38,14 @@ class Examples:
     frame: Any
     y: Array | None
     lines: Indices
+    structure: RowStructure = UNSTRUCTURED
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: Indices) -> "Examples":
-        return Examples(take_rows(self.frame, rows), None if self.y is None else self.y[rows], self.lines[rows])
+        y = None if self.y is None else self.y[rows]
+        return Examples(take_rows(self.frame, rows), y, self.lines[rows], self.structure.take(rows))
 
     @cached_property
     def in_memory(self) -> "Examples":
@@ -61,6 +68,7 @@ class TrainingPlan:
     holdout: float = 0.25
     tune_rows: int | None = None
     seed: int = 0
+    goal: Goal = NO_GOAL
 
 
 def train(
@@ -79,24 +87,27 @@ def train(
     assessment = None
     if held is not None:
         announce(f"Scoring {len(held):,} rows")
-        assessment = assess(model, held.frame, held.y)
+        assessment = assess(model, held.frame, held.y, held.structure.weights) | {"fitted_rows": len(kept)}
     if kept is not examples:
         model, X = _fit(plan, examples, model, announce)
     announce("Looking for advice")
-    return replace(
+    model = replace(
         model,
         rows=examples.lines,
         fingerprint=model.fingerprint_of(examples.frame, examples.y),
         assessment=assessment,
         assessed_on=_about_score(plan, examples, held, test),
-        advice=advise(model.estimator, X, _encoded(model.target, examples.in_memory), plan.seed),
     )
+    own = examples.in_memory
+    on_solver = advise(model.estimator, X, _encoded(model.target, own), plan.seed, own.structure.fitting_weights)
+    return replace(model, advice=advise_on_decision(model, own.frame, own.y, plan.seed) + on_solver)
 
 
 def _hold_out(plan: TrainingPlan, examples: Examples) -> tuple[Examples, Examples | None]:
     labels = examples.y if plan.target.kind == "classification" else None
-    kept, held = split(len(examples), labels, plan.holdout, plan.seed)
-    if len(examples) < _FEWEST_ROWS_TO_HOLD_OUT or not len(held):
+    share = plan.holdout if len(examples) >= _FEWEST_ROWS_TO_HOLD_OUT else 0.0
+    kept, held = examples.structure.hold_out(len(examples), labels, share, plan.seed)
+    if not len(held):
         return examples, None
     return examples.take(kept), examples.take(held)
 
@@ -120,24 +131,69 @@ def _fit(
     preparation = MatrixPreparation.fit(frame) if sp.issparse(frame) else ColumnPreparation.fit(frame, plan.roles)
     if is_for_counts(getattr(plan.estimator, "kernel", None)):
         preparation = preparation.in_unit_range(frame)
-    target = plan.target if examples.y is None else plan.target.scaled_to(examples.y)
+    target = _target_of(plan, examples)
     X, y, estimator = preparation.transform(frame), _encoded(target, examples.in_memory), clone(plan.estimator)
     warn_if_long(estimator, X, y, whole_rows, plan.seed)
     tuning, residuals = (None, None) if earlier is None else (earlier.tuning, earlier._residuals)
     if plan.tune_rows and tuning is None:
         announce(f"Tuning on {min(len(examples), plan.tune_rows):,} rows")
-        tuning, encoded = tune(estimator, X, np.asarray(y), plan.fixed, plan.tune_rows, plan.seed)
-        residuals = encoded and encoded.times(target.scale)
+        rows = (X, np.asarray(y), examples.in_memory.structure)
+        tuning, residuals = tune(estimator, *rows, plan.goal, plan.fixed, plan.tune_rows, plan.seed, target.scale)
     if tuning is not None:
         estimator.set_params(**tuning.best_params_)
     announce(f"Fitting {len(examples):,} rows")
-    model = PreparedModel(preparation, estimator, target, plan.roles, tuning=tuning, _residuals=residuals)
+    model = PreparedModel(
+        preparation, estimator, target, plan.roles, tuning=tuning, _residuals=residuals, _goal=plan.goal
+    )
     with warnings.catch_warnings():
         if isinstance(estimator, BasePerceptron):  # tables are seldom separable, and the summary says how it ended
             warnings.simplefilter("ignore", ConvergenceWarning)
         features = model._features_of(examples.frame) if is_remote(examples.frame) else X
-        estimator.fit(features, _encoded(target, examples))
+        _fit_estimator(plan, estimator, features, _encoded(target, examples), examples.structure)
+    if plan.goal.has_demand:
+        announce("Choosing the threshold")
+        structure, labels = examples.structure, np.asarray(y)
+        splits = structure.folds(len(examples), labels, plan.seed, plan.goal.demand)
+        model._goal = with_threshold(plan.goal, estimator, X, labels, structure.fitting_weights, splits)
     return model, X
+
+
+def _target_of(plan: TrainingPlan, examples: Examples) -> Target:
+    """A split by group or time may leave a first model without some class."""
+    if examples.y is None:
+        return plan.target
+    if plan.target.kind == "regression" or not examples.structure.constrains_splits:
+        return plan.target.scaled_to(examples.y)
+    present = set(examples.y)
+    if plan.goal.positive not in {None, *present}:
+        raise ValueError(
+            f"With {examples.structure.flags}, every row of {plan.goal.positive!r} is held out, so it cannot be "
+            "learnt. Add rows of it, or change --holdout."
+        )
+    return replace(plan.target, labels=[label for label in plan.target.labels if label in present])
+
+
+def _fit_estimator(plan: TrainingPlan, estimator: Any, X: Samples, y: Any, structure: RowStructure) -> None:
+    """The splits that an estimator would make at random, for its search or its probabilities, follow `structure`."""
+    given, weights = estimator.get_params(), structure.fitting_weights
+    labels = y if plan.target.kind == "classification" else None
+    is_calibrated_here = given.get("probability") is True and structure.constrains_splits
+    if is_calibrated_here:
+        estimator.set_params(probability=False)
+    if "cv" not in given:
+        estimator.fit(X, y, weights)
+    else:
+        if (metric := searched_metric(plan.goal)) and given["scoring"] is None:
+            estimator.scoring, given["scoring"] = scorer_for(metric, plan.goal.positive), scoring_name(metric)
+        if structure.constrains_splits:
+            most = given["cv"] if isinstance(given["cv"], int) else FOLDS
+            splits = structure.folds(len(y), labels, plan.seed, "--model auto", most)
+            estimator.cv = scorable(splits, y, estimator.scoring)
+        estimator.fit(X, y, weights, groups=structure.blocks)
+        # A model file holds no function, and has no use for the folds.
+        estimator.set_params(cv=given["cv"], scoring=given["scoring"])
+    if is_calibrated_here:
+        calibrate_on(estimator, X, y, weights, structure.folds(len(y), labels, plan.seed, "--probability"))
 
 
 def _encoded(target: Target, examples: Examples) -> Array | None:

@@ -16,6 +16,7 @@ from .._tables.names import distinct_names, listed, match_names, placeholder
 from .._tables.options import TableOptions
 from .encoders import Categories, Dates
 from .spelling import keys_of
+from .structure import with_mean_one
 
 if TYPE_CHECKING:
     from .model import PreparedModel
@@ -51,6 +52,17 @@ def read_target(model: PreparedModel, frame: Any, y: Any) -> Array:
     kinds = {name: "number" if model.task == "regression" else "text"}
     labels = {name: keys_of(pd.Series(model.target.labels, dtype=object)).tolist()}
     return model.target.read(_typed(model, pd.DataFrame({name: cells.ravel()}, dtype=object), kinds, labels)[name])
+
+
+def read_fitting_weights(model: PreparedModel, frame: Any, sample_weight: Any) -> Any:
+    """For a model of `--weight`: `sample_weight`, or else the frame's own column, scaled as training scaled it."""
+    if (name := model._goal.weight) is None:
+        return sample_weight
+    if sample_weight is None:
+        if name not in (frame := _renamed(model, frame)):
+            raise ValueError(f"The model was fitted with weights. Pass sample_weight, or the column {name!r}.")
+        sample_weight = _typed(model, frame, {name: "number"}, {})[name]
+    return with_mean_one(np.asarray(sample_weight, float))
 
 
 def _typed(model: PreparedModel, frame: Any, kinds: Any, known: Mapping[str, Collection[str]]) -> Any:

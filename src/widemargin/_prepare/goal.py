@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 CLASS_METRICS = ("accuracy", "balanced-accuracy", "f1", "roc-auc", "average-precision")
 REGRESSION_METRICS = ("r2", "mae", "rmse")
+# These are of one class against the rest.
+METRICS_OF_A_CLASS = ("f1", "roc-auc", "average-precision")
 METRICS = CLASS_METRICS + REGRESSION_METRICS
 
 
@@ -30,6 +32,12 @@ class Goal:
     @property
     def has_demand(self) -> bool:
         return self.min_recall is not None or self.min_precision is not None
+
+    @property
+    def demand(self) -> str:
+        """As its flags."""
+        shares = {"--min-recall": self.min_recall, "--min-precision": self.min_precision}
+        return " ".join(f"{flag} {share:g}" for flag, share in shares.items() if share is not None)
 
     @property
     def columns(self) -> dict[str, str]:

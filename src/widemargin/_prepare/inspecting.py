@@ -11,15 +11,17 @@ from .._inspection.certify import certify
 from .._inspection.diagnose import diagnose
 from .._inspection.families import innermost
 from .._inspection.leave_one_out import LeftOut, leave_one_out
-from .frames import read_target
+from .frames import read_fitting_weights, read_target
 from .model import PreparedModel
 
 
 def certify_table(model: PreparedModel, frame: Any, y: Any, sample_weight: Any) -> Certificate:
+    sample_weight = read_fitting_weights(model, frame, sample_weight)
     return certify(model.estimator, *_training_data(model, frame, y), sample_weight)
 
 
 def diagnose_table(model: PreparedModel, frame: Any, y: Any, sample_weight: Any) -> Any:
+    sample_weight = read_fitting_weights(model, frame, sample_weight)
     found, scale = diagnose(model.estimator, *_training_data(model, frame, y), sample_weight), model.target.scale
     if model.task != "regression":
         return found
@@ -32,6 +34,7 @@ def leave_one_out_of_table(model: PreparedModel, frame: Any, y: Any, sample_weig
             f"leave_one_out needs an exact kernel SVM, and this model holds a {type(estimator).__name__}. "
             "Train one with --model svm."
         )
+    sample_weight = read_fitting_weights(model, frame, sample_weight)
     found = leave_one_out(model._scoring_estimator, *_training_data(model, frame, y), sample_weight, **options)
     predictions = model.target.decode(found.predictions)
     scores = predictions if model.task == "regression" else model._in_class_order(found.scores)

@@ -11,7 +11,7 @@ import numpy as np
 from .._core.arrays import Array, Floats
 from .._core.text import printable, table
 from .curves import curves_of
-from .goal import check_metric
+from .goal import METRICS_OF_A_CLASS, check_metric
 from .target import OUTLIER
 
 Assessment = dict[str, Any]
@@ -71,6 +71,8 @@ def assess(
     metric, y = metric or "accuracy", np.asarray(y, object)
     found = _classification(y, predictions, model.classes_.tolist(), weights)
     found["positive"] = model._goal.positive or _rarer_of_two((model.assessment or found)["classes"])
+    if model._goal.positive is not None:
+        found["threshold"] = model._goal.threshold
     if with_curves or metric in _RANKING_METRICS:
         found["curves"] = _curves(model, features, y, weights, found["positive"])
     return details | {"metric": metric, "score": _class_score(found, metric)} | found
@@ -224,7 +226,7 @@ def headline(assessment: Assessment, rows: str = "rows") -> str:
 def metric_title(assessment: Assessment) -> str:
     """The metric, and the class that it is of, safe to print."""
     title, positive = METRIC_TITLES[assessment["metric"]], assessment.get("positive")
-    if assessment["metric"] not in ("f1", *_RANKING_METRICS):
+    if assessment["metric"] not in METRICS_OF_A_CLASS:
         return title
     return f"{title} (mean of the classes)" if positive is None else f"{title} for '{printable(positive)}'"
 
@@ -267,6 +269,7 @@ def _about_classes(assessment: Assessment) -> list[str]:
         f"  {lead}95% interval {percent(low)} to {percent(high)}; balanced accuracy "
         f"{percent(assessment['balanced_accuracy'])}; always guessing {printable(baseline['label'])} would give "
         f"{percent(baseline['score'])}",
+        *([f"  {about_positive(assessment)}"] if "threshold" in assessment else []),
         *([f"  {about_unseen(assessment)}"] if assessment["unseen_labels"] else []),
         "",
         table([("class", "rows", "precision", "recall", "F1"), *per_class]),
@@ -277,6 +280,15 @@ def _about_classes(assessment: Assessment) -> list[str]:
         return [*lines, "", table([("actual \\ predicted", *names[: len(classes)]), *grid])]
     mistakes = commonest_mistakes(assessment, _NAMED)
     return [*lines, "", table([("commonest mistakes: actual", "predicted", "rows"), *mistakes])] if mistakes else lines
+
+
+def about_positive(assessment: Assessment) -> str:
+    """The recall and the precision of the class that `--positive` named."""
+    line = next(line for line in assessment["classes"] if line["label"] == assessment["positive"])
+    return (
+        f"It finds {percent(line['recall'])} of the {line['rows']:,} '{printable(line['label'])}' rows (recall), "
+        f"at a precision of {percent(line['precision'])}."
+    )
 
 
 def confusion_names(assessment: Assessment) -> list[str]:

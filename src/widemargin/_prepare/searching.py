@@ -4,20 +4,25 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV
 
-from .._core.arrays import Array, Samples, squared_lengths
+from .._core.arrays import Array, Floats, Samples, squared_lengths
 from .._estimators.svc import SVC
 from .._estimators.svr import SVR
 from .._models.intervals import Residuals
 from .._tuning.svc_cv import SVCCV
 from .._tuning.svr_cv import SVRCV
 from ..kernels._choice import has_free_gamma
+from .goal import Goal
 from .model import Tuning
-from .splitting import folds, sample
+from .out_of_fold import fold_models
+from .scorers import scorable, scorer_for, scoring_name, searched_metric
+from .splitting import sample
+from .structure import RowStructure
 
-_FOLDS = 5
 # These share their work across the grid. Any other estimator is searched fit by fit.
 _SEARCHES: dict[type, type] = {SVC: SVCCV, SVR: SVRCV}
 _CS = 4.0 ** np.arange(-4, 4)
@@ -39,19 +44,30 @@ def searchable(estimator: Any, fixed: Collection[str]) -> list[str]:
 
 
 def tune(
-    estimator: Any, X: Samples, y: Array, fixed: Collection[str], most_rows: int, seed: int
+    estimator: Any,
+    X: Samples,
+    y: Array,
+    structure: RowStructure,
+    goal: Goal,
+    fixed: Collection[str],
+    most_rows: int,
+    seed: int,
+    unit: float,
 ) -> tuple[Tuning, Residuals | None]:
-    """What the search found and, for a regression, the out-of-fold residuals at its choice."""
+    """What the search found and, for a regression, the out-of-fold residuals at its choice.
+
+    Errors and residuals are in the target's units, of which `unit` make 1 in `y`.
+    """
     names, has_classes = searchable(estimator, fixed), is_classifier(estimator)
     rows = sample(len(y), y if has_classes else None, most_rows, seed)
-    X, y = X[rows], y[rows]
-    splits = folds(len(y), y if has_classes else None, _FOLDS, seed)
-    if len(splits) < 2:
-        raise ValueError(f"--tune needs more rows than these {len(y)}, to cross-validate. Leave it out.")
-    parameters = estimator.get_params()
+    X, y, structure = X[rows], y[rows], structure.take(rows)
+    parameters, weights = estimator.get_params(), structure.fitting_weights
     is_balanced = parameters.get("class_weight") == "balanced"
-    scoring = "r2" if not has_classes else "balanced_accuracy" if is_balanced else "accuracy"
-    trial = clone(estimator).set_params(**({"probability": False} if "probability" in parameters else {}))
+    metric = searched_metric(goal) or ("r2" if not has_classes else "balanced-accuracy" if is_balanced else "accuracy")
+    scoring = scorer_for(metric, goal.positive)
+    splits = scorable(structure.folds(len(y), y if has_classes else None, seed, "--tune"), y, scoring)
+    settings = {"probability": False, "decision_function_shape": "ovr"}
+    trial = clone(estimator).set_params(**{name: settings[name] for name in settings.keys() & parameters})
     if type(estimator) in _SEARCHES and not any(isinstance(parameters[name], str) for name in {*fixed} & {"gamma"}):
         search = _SEARCHES[type(estimator)](cv=splits, scoring=scoring)
         search.set_params(**{name: value for name, value in trial.get_params().items() if name in search.get_params()})
@@ -59,18 +75,34 @@ def tune(
     else:
         grids = {"C": _CS, "nu": feasible_nus(y, _NUS), "gamma": _GAMMA_FACTORS / (_spread(X) or 1.0)}
         search = GridSearchCV(trial, {name: grids[name] for name in names}, cv=splits, scoring=scoring, refit=False)
-    found = search.fit(X, y).cv_results_
+    found = _fitted(search, X, y, weights).cv_results_
     tried = [name for name in ("C", "nu", "gamma") if name in names or (name in fixed and f"param_{name}" in found)]
     kept = ["mean_test_score", "std_test_score", *(f"param_{name}" for name in tried)]
     best = {name: float(search.best_params_[name]) for name in tried}
-    results = {key: np.array(found[key], float) for key in kept}
-    tuning = Tuning(best, float(search.best_score_), results, scoring, len(splits), len(y))
+    factor = unit if metric in ("mae", "rmse") else 1.0
+    results = {key: np.array(found[key], float) * (factor if key.endswith("_score") else 1.0) for key in kept}
+    tuning = Tuning(best, factor * float(search.best_score_), results, scoring_name(metric), len(splits), len(y))
     if has_classes:
         return tuning, None
     if isinstance(search, SVRCV):
-        return tuning, search._residuals
-    predictions = cross_val_predict(trial.set_params(**best), X, y, cv=splits)
-    return tuning, Residuals.of(y - predictions, np.ones(len(y)))
+        return tuning, search._residuals and search._residuals.times(unit)
+    predictions = np.full(len(y), np.nan)
+    for model, test in fold_models(trial.set_params(**best), X, y, weights, splits):
+        predictions[test] = model.predict(X[test])
+    return tuning, Residuals.of(y - predictions, np.ones(len(y)) if weights is None else weights).times(unit)
+
+
+def _fitted(search: Any, X: Samples, y: Array, weights: Floats | None) -> Any:
+    if weights is None:
+        return search.fit(X, y)
+    if not isinstance(search, GridSearchCV):
+        return search.fit(X, y, weights)
+    # Without routing, older releases of scikit-learn weight the fits and not the scores.
+    with config_context(enable_metadata_routing=True):
+        search.estimator.set_fit_request(sample_weight=True)
+        if isinstance(search.scoring, str):
+            search.scoring = get_scorer(search.scoring).set_score_request(sample_weight=True)
+        return search.fit(X, y, sample_weight=weights)
 
 
 def feasible_nus(y: Array, wanted: Any) -> Array:

@@ -6,24 +6,25 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier
 
-from .._core.arrays import Array, Samples
+from .._core.arrays import Array, Floats, Samples
 from .._inspection.diagnose import diagnose
 from .._inspection.families import KERNEL_SVMS, family, lacks_dual_point, unwrap
 from .splitting import sample
 
 
 def _fit_on_sample(
-    estimator: Any, X: Samples, y: Array | None, most: int, seed: int, **settings: Any
-) -> tuple[Any, Samples, Array | None]:
+    estimator: Any, X: Samples, y: Array | None, weights: Floats | None, most: int, seed: int, **settings: Any
+) -> tuple[Any, Samples, Array | None, Floats | None]:
     """A quietly fitted copy, and its sample. The copy is None if the sample makes nu or a hard margin infeasible."""
     rows = sample(X.shape[0], y if is_classifier(estimator) else None, most, seed)
     X, y, settings = X[rows], None if y is None else y[rows], settings | {"probability": False, "verbose": False}
+    weights = None if weights is None else weights[rows]
     copy = clone(estimator).set_params(**{name: settings[name] for name in settings.keys() & estimator.get_params()})
     with warnings.catch_warnings(action="ignore"):
         try:
-            return copy.fit(X, y), X, y
+            return copy.fit(X, y, weights), X, y, weights
         except ValueError:
-            return None, X, y
+            return None, X, y, weights
 
 
 # `diagnose` recomputes every kernel value, which is slow. Work counts one for each value, and more for wide rows.
@@ -34,7 +35,7 @@ _SAMPLE_ROWS, _PERCEPTRON_ROWS = 2000, 500
 _IRRELEVANT_ADVICE = "The columns are on very different scales"
 
 
-def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
+def advise(estimator: Any, X: Samples, y: Array | None, seed: int, weights: Floats | None = None) -> list[str]:
     """The advice of `diagnose`, from a sample if all the rows would take too long."""
     estimator, X = unwrap(estimator, X)
     count = X.shape[0]
@@ -47,11 +48,13 @@ def advise(estimator: Any, X: Samples, y: Array | None, seed: int) -> list[str]:
         most = count if work <= _MOST_WORK else _SAMPLE_ROWS
     scope = ""
     if count > most or (family(estimator) not in KERNEL_SVMS and lacks_dual_point(estimator)):
-        estimator, X, y = _fit_on_sample(estimator, X, y, most, seed)
+        estimator, X, y, weights = _fit_on_sample(estimator, X, y, weights, most, seed)
         if estimator is None:
             return []
         scope = f"Judged on a sample of {X.shape[0]:,} rows: "
-    return [scope + text for text in diagnose(estimator, X, y).advice if not text.startswith(_IRRELEVANT_ADVICE)]
+    return [
+        scope + text for text in diagnose(estimator, X, y, weights).advice if not text.startswith(_IRRELEVANT_ADVICE)
+    ]
 
 
 FEWEST_ROWS = 50_000
@@ -79,7 +82,7 @@ def warn_if_long(estimator: Any, X: Samples, y: Array | None, whole_rows: int, s
 
 def _seconds_per_pair(estimator: Any, X: Samples, y: Array | None, seed: int) -> float:
     """Predicting a sample computes rows x support vectors kernel values, at this machine's own rate."""
-    copy, X, _ = _fit_on_sample(estimator, X, y, _TIMED_ROWS, seed, max_time=_TIMED_SECONDS)
+    copy, X, *_ = _fit_on_sample(estimator, X, y, None, _TIMED_ROWS, seed, max_time=_TIMED_SECONDS)
     if copy is None:
         return 0.0
     return _PASSES * min(timeit.repeat(lambda: copy.predict(X), repeat=3, number=1)) / X.shape[0] ** 2
