@@ -100,3 +100,28 @@ def test_a_model_of_the_first_format_gets_a_page(run, name):
     assert facts["influential_columns"][0]["name"] in section("columns")
     if facts["assessment"] and facts["task"] == "classification":
         assert "saved without its curves" in section("curves")
+
+
+def test_a_search_for_the_least_error_shows_errors_as_positive(run):
+    run("train birds.csv --target mass --model linear --tune --metric mae -o m.wm")
+    best = run("report m.wm --json").facts["tuning"]["score"]
+    assert f"scored {-best:.4g} (Mean absolute error)" in section("tuning")
+    assert not re.search(r">-\d|: -\d", section("tuning"))
+
+
+def test_weights_count_in_the_curves(run):
+    _, new = train_two_classes(run)
+    for name in ("birds.csv", "new.csv"):
+        pd.read_csv(name).assign(cost=lambda table: 1 + 9 * (table.wing > 0.5)).to_csv(name, index=False)
+    run("train birds.csv --target kind --weight cost --positive gull --min-recall 0.8 -o m.wm")
+    run("report m.wm new.csv")
+    model, is_gull, weights = load("m.wm"), new.kind == "gull", pd.read_csv("new.csv").cost
+    ([steps], [mark]), _ = figures("curves")
+    area = average_precision_score(is_gull, -model.decision_function(new), sample_weight=weights)
+    expected = [
+        each(is_gull, model.predict(new) == "gull", sample_weight=weights) for each in (recall_score, precision_score)
+    ]
+    assert [np.trapezoid(*steps.T[::-1]), *mark] == pytest.approx([area, *expected], abs=0.002)
+    assert "weighted by “cost”" in section("scores") and f"{expected[0]:.1%}".replace("100.0", "100") in section(
+        "scores"
+    )

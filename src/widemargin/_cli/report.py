@@ -62,7 +62,7 @@ def report(
     if inputs and (inputs.fitted_places is None or not prepared.assessment):
         assessment, scored_on = inputs.assess(), _about_file(inputs)
     else:
-        assessment, scored_on = prepared.assessment, _about_stored(prepared.assessed_on, prepared.assessment)
+        assessment, scored_on = prepared.assessment, _about_stored(prepared)
     sources = Sources(Path(model).name, assessment, scored_on)
     if training:
         sample = take_rows(training.frame, seeded_sample(training.fitted_places, BACKGROUND_ROWS))
@@ -83,12 +83,15 @@ def _about_file(inputs: ModelInput) -> str:
     return f"Measured on {name}, the very rows that the model was fitted on. Expect it to do worse on new ones."
 
 
-def _about_stored(rows: str, assessment: dict[str, object] | None) -> str:
+def _about_stored(model: Any) -> str:
+    rows, assessment, goal = model.assessed_on, model.assessment, model._goal
     if not assessment:
         return ""
     if rows != "held-out rows":
         return f"Measured on {assessment['rows']:,} {printable(rows)}."
+    later = f" They are later in “{printable(goal.time)}” than the rows that it learnt from." if goal.time else ""
+    apart = f" They share no “{printable(goal.group)}” with the rows that it learnt from." if goal.group else ""
     return (
         f"Measured on {assessment['rows']:,} rows that were held out of a trial run, so this is what to expect on new "
-        "rows. The saved model was then fitted on all the rows."
+        f"rows.{later}{apart} The saved model was then fitted on all the rows."
     )

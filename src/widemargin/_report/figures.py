@@ -116,9 +116,28 @@ def residuals(assessment: Assessment, height: int = 330) -> Figure:
     return Figure(height, "Actual minus predicted", "Rows", x.ticks(), y.ticks(least_step=1), boxes, guide)
 
 
+def tuning_metric(name: str) -> str:
+    """The title of a search's scoring, which is named as in scikit-learn."""
+    titles = {"r2": "R²", "f1": "F1", "roc_auc": "ROC AUC"}
+    return titles.get(name) or name.removeprefix("neg_").replace("_", " ").capitalize()
+
+
+def tuning_score(name: str, score: float | None) -> str:
+    """A search maximises the negative of an error, and the page shows the error."""
+    if name.endswith("accuracy"):
+        return percent(score)
+    return number(-score if score and name.startswith("neg_") else score)
+
+
+def _brief_score(name: str, score: float) -> str:
+    if name.startswith("neg_"):
+        return f"{-score / 1000:.3g}k" if 1e4 <= -score < 1e6 else number(-score, 3)
+    return f"{100 * score:.1f}" if name.endswith("accuracy") else f"{score:.3f}"
+
+
 def tuning_map(tuning: dict[str, Any]) -> Figure:
     """The first parameter of `best` goes across, and any second one up. A point that failed has no score."""
-    best, points, as_percent = tuning["best"], tuning["points"], tuning["metric"].endswith("accuracy")
+    best, points, metric = tuning["best"], tuning["points"], tuning["metric"]
     across, up = [*best, ""][:2]
     columns, lines = (sorted({point.get(name, 0.0) for point in points}) for name in (across, up))
     height = TOP + BOTTOM + min(28 * len(lines), 360)
@@ -130,7 +149,7 @@ def tuning_map(tuning: dict[str, Any]) -> Figure:
     for point in points:
         score, settings = point["score"], ", ".join(f"{name} {number(point[name], 3)}" for name in best)
         closeness = 0 if score is None or score < floor else 1 - (scores[-1] - score) / (scores[-1] - floor or 1.0)
-        brief = "" if score is None else f"{100 * score:.1f}" if as_percent else f"{score:.3f}"
+        brief = "" if score is None else _brief_score(metric, score)
         boxes.append(
             Box(
                 x.at(columns.index(point[across]) - 0.5) + 0.5,
@@ -138,7 +157,7 @@ def tuning_map(tuning: dict[str, Any]) -> Figure:
                 width - 1,
                 tall - 1,
                 0.05 + 0.55 * closeness**2,
-                f"{settings}: {percent(score) if as_percent else number(score)}",
+                f"{settings}: {tuning_score(metric, score)}",
                 brief if has_room and len(brief) <= 6 else "",
                 all(point[name] == value for name, value in best.items()),
             )

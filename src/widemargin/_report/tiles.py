@@ -12,7 +12,7 @@ class Tile(NamedTuple):
     note: str
 
 
-def score_tiles(scores: Assessment) -> list[Tile]:
+def score_tiles(scores: Assessment, has_threshold: bool) -> list[Tile]:
     if scores["task"] == "one-class":
         share, flagged, rows = scores["share_flagged"], scores["flagged"], scores["rows"]
         return [
@@ -20,7 +20,15 @@ def score_tiles(scores: Assessment) -> list[Tile]:
             Tile("Like the training rows", percent(1 - share), f"{rows - flagged:,} of {rows:,} rows"),
         ]
     tiles = _of_errors(scores) if scores["task"] == "regression" else _of_classes(scores)
-    return [tiles.pop(scores["metric"]), *tiles.values()]
+    return [tiles.pop(scores["metric"]), *(_of_threshold(scores) if has_threshold else []), *tiles.values()]
+
+
+def _of_threshold(scores: Assessment) -> list[Tile]:
+    line = next(line for line in scores["classes"] if line["label"] == scores["positive"])
+    return [
+        Tile("Recall", percent(line["recall"]), f"of the {quoted(line['label'])} rows are found"),
+        Tile("Precision", percent(line["precision"]), "of the rows that it flags are right"),
+    ]
 
 
 def _three_places(value: float | None) -> str:
