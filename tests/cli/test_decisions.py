@@ -15,7 +15,10 @@ from sklearn.model_selection import cross_val_predict
 
 import widemargin as wm
 from widemargin._cli.app import main
+from widemargin._cli.model_choice import choose
+from widemargin._cli.train import _reader
 from widemargin._prepare import advice, splitting
+from widemargin._prepare.goal import Goal
 from widemargin._prepare.model import Tuning
 from widemargin._prepare.structure import RowStructure
 
@@ -201,6 +204,12 @@ def test_bad_input_is_named(run, rows, column, cell, flags, message):
     assert re.search(message, run(f"{TRAIN} {flags}", fails=True))
 
 
+@pytest.mark.parametrize(("goal", "flag"), [(Goal(weight="w"), "--weight"), (Goal(min_recall=0.8), "--min-recall 0.8")])
+def test_rows_on_a_cluster_refuse_a_flag_by_name(goal, flag):
+    with pytest.raises(ValueError, match=f"^{flag} needs all rows in one process"):
+        _reader("a client", choose("linear"), False, goal)
+
+
 def test_a_class_that_only_the_future_has_counts_as_wrong(run, rows):
     rows.loc[COUNT - 10 :, "y"] = "new"
     rows.to_csv("two.csv", index=False)
@@ -225,8 +234,8 @@ def test_the_grids_edge_is_named_only_while_the_score_rises():
         }
         return list(advice._grid_edges(Tuning({"C": 4.0 ** np.argmax(scores)}, max(scores), results, "f1", 5, 99)))
 
-    assert edges([0.5, 0.6, 0.7])[0].endswith("try -C 64.")
-    assert edges([0.7, 0.6, 0.5])[0].endswith("try -C 0.25.")
+    assert edges([0.5, 0.6, 0.7])[0].endswith("try -C 64 in place of --tune.")
+    assert edges([0.7, 0.6, 0.5])[0].endswith("try -C 0.25 in place of --tune.")
     assert edges([0.5, 0.7, 0.6]) == edges([0.5, 0.7, 0.701]) == []
 
 
@@ -243,5 +252,7 @@ def test_the_walk_through_goes_as_it_says(run):
     first, second, third, _, _ = map(run, re.findall(r"^\$ widemargin (.*)", page, re.MULTILINE))
     assert re.search(r"patient +category", first)
     assert "try --positive yes --min-recall 0.8" in " ".join(second.split())
+    accuracy, guessing = (float(re.search(rf"{words} ([\d.]+)%", second)[1]) for words in ("Accuracy", "would give"))
+    assert abs(accuracy - guessing) < 4
     assert 70 < float(re.search(r"It finds ([\d.]+)%", third)[1]) < 92
     assert "Average precision" in Path("calls.html").read_text("utf-8")

@@ -52,6 +52,9 @@ def _grid_edges(tuning: Tuning) -> Iterator[str]:
     """Only where the score still rises toward the edge, by more than its standard error."""
     scores = np.nan_to_num(tuning.cv_results_["mean_test_score"], nan=-np.inf)
     noise = tuning.cv_results_["std_test_score"][scores.argmax()] / np.sqrt(tuning.folds)
+    searched = sum(len(set(tuning.cv_results_[f"param_{name}"])) > 1 for name in tuning.best_params_)
+    # With its only parameter set, --tune would have nothing to search.
+    ending = " in place of --tune" if searched == 1 else ""
     for name, best in tuning.best_params_.items():
         values = tuning.cv_results_[f"param_{name}"]
         is_largest, others = best == values.max(), scores[values != best]
@@ -62,7 +65,7 @@ def _grid_edges(tuning: Tuning) -> Iterator[str]:
             further = best * _STEP_PAST_THE_GRID if is_largest else best / _STEP_PAST_THE_GRID
             yield (
                 f"The best {name}, {best:.4g}, is the {'largest' if is_largest else 'smallest'} that --tune tried, and "
-                f"the score was still rising: try {flag}{further:.4g}."
+                f"the score was still rising: try {flag}{further:.4g}{ending}."
             )
 
 
