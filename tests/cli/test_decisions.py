@@ -18,8 +18,10 @@ from widemargin._cli.app import main
 from widemargin._cli.model_choice import choose
 from widemargin._cli.train import _reader
 from widemargin._prepare import advice, splitting
+from widemargin._prepare.curves import Ranking
 from widemargin._prepare.goal import Goal
 from widemargin._prepare.model import Tuning
+from widemargin._prepare.out_of_fold import meet_demand
 from widemargin._prepare.structure import RowStructure
 
 COUNT = 320
@@ -105,6 +107,21 @@ def test_the_threshold_is_from_out_of_fold_scores_and_every_route_uses_it(run, r
     pytest.importorskip("onnx")
     session = pytest.importorskip("onnxruntime").InferenceSession(wm.to_onnx(model).SerializeToString())
     assert session.run(None, {name: rows[[name]].to_numpy() for name in "ab"})[0].tolist() == said.tolist()
+
+
+def test_a_threshold_gives_up_no_recall_that_costs_no_precision():
+    scores = np.arange(-9.5, 10)
+    met = meet_demand(Goal(min_recall=0.5), Ranking.of(scores > 0, scores, np.ones(20)))
+    assert (met.threshold, met.cv_recall, met.cv_precision) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(("flag", "first"), [("", "Recall"), ("--metric accuracy", "Accuracy")])
+def test_a_threshold_leads_with_recall_unless_a_metric_is_named(run, rows, flag, first):
+    assert re.search(r"(?m)^(\w+) .*held-out", run(f"{PLAIN} --positive yes --min-recall 0.8 {flag}"))[1] == first
+    assert run("evaluate m.wm two.csv").startswith(first)
+    assert run("evaluate m.wm two.csv --metric accuracy").startswith("Accuracy")
+    run("report m.wm")
+    assert re.search(r'(?s)id="scores".*?<dt>(.*?)</dt>', Path("m.html").read_text("utf-8"))[1] == first
 
 
 def test_the_held_out_rows_have_no_part_in_the_threshold_that_scores_them(run, rows):

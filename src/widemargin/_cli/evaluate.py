@@ -27,8 +27,9 @@ def evaluate(
     inputs = read_for_model(load_own(model), file, table_options, target)
     assessment, stored = inputs.assess(metric, with_curves=False), inputs.model.assessment
     inputs.tell_notes()
-    is_training_file = inputs.fitted_places is not None
+    is_training_file, leads_with_recall = inputs.fitted_places is not None, inputs.model._goal.leads_with_recall
     if is_training_file and inputs.model.task != "one-class":
-        fairer = f" A fairer one: {headline(stored, inputs.model.assessed_on)}." if stored else ""
+        fairer = f" A fairer one: {headline(stored, inputs.model.assessed_on, leads_with_recall)}." if stored else ""
         tell("warning", f"The model was fitted on these rows, so this score flatters it.{fairer}")
-    emit(as_json, without_curves(assessment) | {"is_training_file": is_training_file}, describe(assessment))
+    text = describe(assessment, leads_with_recall=leads_with_recall and metric is None)
+    emit(as_json, without_curves(assessment) | {"is_training_file": is_training_file}, text)

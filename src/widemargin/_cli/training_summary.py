@@ -128,7 +128,7 @@ def _about_model(model: PreparedModel) -> list[str]:
 def _about_score(model: PreparedModel, was_refitted: bool) -> list[str]:
     if model.assessment is None:
         return [f"No score: {model.assessed_on}."]
-    lines = [describe(model.assessment, model.assessed_on)]
+    lines = [describe(model.assessment, model.assessed_on, model._goal.leads_with_recall)]
     if model.assessment["rows"] < _FEWEST_FOR_A_FIRM_SCORE:
         lines.append("  So few rows make this a rough figure.")
     if was_refitted:

@@ -34,6 +34,11 @@ class Goal:
         return self.min_recall is not None or self.min_precision is not None
 
     @property
+    def leads_with_recall(self) -> bool:
+        """A threshold gives up accuracy on purpose, so accuracy comes first only if it was asked for."""
+        return self.threshold is not None and self.metric is None
+
+    @property
     def demand(self) -> str:
         """As its flags."""
         shares = {"--min-recall": self.min_recall, "--min-precision": self.min_precision}

@@ -60,7 +60,8 @@ def meet_demand(goal: Goal, ranking: Ranking) -> Goal:
     if goal.min_precision is not None:
         is_open &= (ranking.rows >= min(_FEWEST_FLAGGED, ranking.rows[-1] // 10)) & (recall > 0)
     is_met = is_open & (precision >= (goal.min_precision or 0.0))
-    best = int(np.argmax(np.where(is_open, precision, -1)))
+    # Of equal precisions, the last has the most recall.
+    best = int(np.argsort(np.where(is_open, precision, -1), kind="stable")[-1])
     if not is_met.any():
         raise ValueError(
             f"{goal.demand} cannot be met for {goal.positive!r}. The best precision in cross-validation is "

@@ -211,13 +211,17 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
 
 
-def headline(assessment: Assessment, rows: str = "rows") -> str:
+def headline(assessment: Assessment, rows: str = "rows", leads_with_recall: bool = False) -> str:
     """The score in one line. `rows` says which they are: "held-out rows", say."""
     where = f"{assessment['rows']:,} {rows.replace('rows', 'row', 1) if assessment['rows'] == 1 else rows}"
     if column := assessment.get("weighted_by"):
         where += f", weighted by '{printable(column)}'"
     if assessment["task"] == "one-class":
         return f"Flagged as outliers: {percent(assessment['share_flagged'])} ({assessment['flagged']:,} of {where})"
+    if leads_with_recall:
+        line = positive_class(assessment)
+        shares = f"Recall {percent(line['recall'])} and precision {percent(line['precision'])}"
+        return f"{shares} for '{printable(line['label'])}' on {where}"
     if assessment["metric"] == "accuracy" and not column:
         return f"Accuracy {percent(assessment['score'])} ({assessment['correct']:,} of {where})"
     return f"{metric_title(assessment)} {score_text(assessment)} on {where}"
@@ -240,10 +244,14 @@ def score_text(assessment: Assessment) -> str:
     return number(score) if metric in ("mae", "rmse") else percent(score)
 
 
-def describe(assessment: Assessment, rows: str = "rows") -> str:
+def describe(assessment: Assessment, rows: str = "rows", leads_with_recall: bool = False) -> str:
     """The headline and the details, safe to print."""
-    details = {"classification": _about_classes, "regression": _about_errors}.get(assessment["task"])
-    return "\n".join([headline(assessment, rows), *(details(assessment) if details else [])])
+    lines = [headline(assessment, rows, leads_with_recall)]
+    if assessment["task"] == "classification":
+        lines += _about_classes(assessment, leads_with_recall)
+    elif assessment["task"] == "regression":
+        lines += _about_errors(assessment)
+    return "\n".join(lines)
 
 
 def _about_errors(assessment: Assessment) -> list[str]:
@@ -258,18 +266,19 @@ def _about_errors(assessment: Assessment) -> list[str]:
     return [table(lines)]
 
 
-def _about_classes(assessment: Assessment) -> list[str]:
+def _about_classes(assessment: Assessment, leads_with_recall: bool) -> list[str]:
     baseline, (low, high), classes = assessment["baseline"], assessment["interval"], assessment["classes"]
     per_class = [
         (line["label"], f"{line['rows']:,}", *(percent(line[name]) for name in ("precision", "recall", "f1")))
         for line in classes
     ]
-    lead = "" if assessment["metric"] == "accuracy" else f"accuracy {percent(assessment['accuracy'])}, "
+    is_accuracy_told = assessment["metric"] == "accuracy" and not leads_with_recall
+    lead = "" if is_accuracy_told else f"accuracy {percent(assessment['accuracy'])}, "
     lines = [
         f"  {lead}95% interval {percent(low)} to {percent(high)}; balanced accuracy "
         f"{percent(assessment['balanced_accuracy'])}; always guessing {printable(baseline['label'])} would give "
         f"{percent(baseline['score'])}",
-        *([f"  {about_positive(assessment)}"] if "threshold" in assessment else []),
+        *([f"  {_about_positive(assessment)}"] if "threshold" in assessment and not leads_with_recall else []),
         *([f"  {about_unseen(assessment)}"] if assessment["unseen_labels"] else []),
         "",
         table([("class", "rows", "precision", "recall", "F1"), *per_class]),
@@ -282,9 +291,13 @@ def _about_classes(assessment: Assessment) -> list[str]:
     return [*lines, "", table([("commonest mistakes: actual", "predicted", "rows"), *mistakes])] if mistakes else lines
 
 
-def about_positive(assessment: Assessment) -> str:
-    """The recall and the precision of the class that `--positive` named."""
-    line = next(line for line in assessment["classes"] if line["label"] == assessment["positive"])
+def positive_class(assessment: Assessment) -> dict[str, Any]:
+    """The figures of the class that `--positive` named."""
+    return next(line for line in assessment["classes"] if line["label"] == assessment["positive"])
+
+
+def _about_positive(assessment: Assessment) -> str:
+    line = positive_class(assessment)
     return (
         f"It finds {percent(line['recall'])} of the {line['rows']:,} '{printable(line['label'])}' rows (recall), "
         f"at a precision of {percent(line['precision'])}."

@@ -98,7 +98,7 @@ def render(model: PreparedModel, sources: Sources, content: dict[str, Any]) -> s
         title=_title(model, sources),
         summary=_summary(model),
         scores=sources.assessment,
-        tiles=sources.assessment and score_tiles(sources.assessment, model._goal.threshold is not None),
+        tiles=sources.assessment and score_tiles(sources.assessment, model._goal),
         curves=sources.assessment and curve_figures(sources.assessment),
         is_of_trial=sources.assessment is model.assessment and model.assessed_on == "held-out rows",
         goal=model._goal,

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from .._prepare.scoring import Assessment, number, percent
+from .._prepare.goal import Goal
+from .._prepare.scoring import Assessment, number, percent, positive_class
 from .text import quoted
 
 
@@ -12,7 +13,7 @@ class Tile(NamedTuple):
     note: str
 
 
-def score_tiles(scores: Assessment, has_threshold: bool) -> list[Tile]:
+def score_tiles(scores: Assessment, goal: Goal) -> list[Tile]:
     if scores["task"] == "one-class":
         share, flagged, rows = scores["share_flagged"], scores["flagged"], scores["rows"]
         return [
@@ -20,11 +21,12 @@ def score_tiles(scores: Assessment, has_threshold: bool) -> list[Tile]:
             Tile("Like the training rows", percent(1 - share), f"{rows - flagged:,} of {rows:,} rows"),
         ]
     tiles = _of_errors(scores) if scores["task"] == "regression" else _of_classes(scores)
-    return [tiles.pop(scores["metric"]), *(_of_threshold(scores) if has_threshold else []), *tiles.values()]
+    first = [] if goal.leads_with_recall else [tiles.pop(scores["metric"])]
+    return [*first, *([] if goal.threshold is None else _of_threshold(scores)), *tiles.values()]
 
 
 def _of_threshold(scores: Assessment) -> list[Tile]:
-    line = next(line for line in scores["classes"] if line["label"] == scores["positive"])
+    line = positive_class(scores)
     return [
         Tile("Recall", percent(line["recall"]), f"of the {quoted(line['label'])} rows are found"),
         Tile("Precision", percent(line["precision"]), "of the rows that it flags are right"),
