@@ -17,7 +17,7 @@ import widemargin as wm
 from widemargin._cli.app import main
 from widemargin._cli.model_choice import choose
 from widemargin._cli.train import _reader
-from widemargin._prepare import advice, splitting
+from widemargin._prepare import advice, scoring, splitting
 from widemargin._prepare.curves import Ranking
 from widemargin._prepare.goal import Goal
 from widemargin._prepare.model import Tuning
@@ -124,6 +124,12 @@ def test_a_threshold_leads_with_recall_unless_a_metric_is_named(run, rows, flag,
     assert re.search(r'(?s)id="scores".*?<dt>(.*?)</dt>', Path("m.html").read_text("utf-8"))[1] == first
 
 
+def test_a_perfect_scores_interval_reaches_it():
+    for count in range(1, 40):
+        labels = np.full(count, "a", object)
+        assert scoring._classification(labels, labels, ["a", "b"], np.linspace(1, 0.3, count))["interval"][1] == 1
+
+
 def test_the_held_out_rows_have_no_part_in_the_threshold_that_scores_them(run, rows):
     flags = "--positive yes --min-precision 0.6 --json"
     first = run(f"{PLAIN} {flags}")["assessment"]["threshold"]
@@ -134,15 +140,15 @@ def test_the_held_out_rows_have_no_part_in_the_threshold_that_scores_them(run, r
 @pytest.mark.parametrize(
     "flags",
     [
-        "two.csv --tune --metric roc-auc --probability --balanced --positive no --min-recall 0.9",
+        "two.csv --tune --gamma 0.5 --metric roc-auc --probability --balanced --positive no --min-recall 0.9",
         "two.csv --model auto --probability --holdout 0 --positive yes --min-recall 0.8",
         "two.csv --model nu --tune --gamma 0.5 --metric f1 --test two.csv",
         "two.csv --model low-rank --rank 10 --positive yes --min-recall 0.8",
-        "two.csv --model perceptron --positive yes --min-recall 0.8",
+        "two.csv --model perceptron --set max_iter=3 --positive yes --min-recall 0.8",
         "two.csv --model kernel-perceptron --set max_iter=3 --tune --positive yes --min-recall 0.8",
         "three.csv --model linear --tune --metric average-precision --positive 10",
         "three.csv --tune --metric f1",
-        "amounts.csv --tune --metric mae",
+        "amounts.csv --tune --gamma 0.1 --metric mae",
         "amounts.csv --model linear --tune --metric rmse",
     ],
 )

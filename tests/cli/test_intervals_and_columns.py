@@ -88,6 +88,14 @@ def test_a_kernel_with_no_exact_form_is_explained_by_its_rows(run):
     assert "no exact Shapley values" in said.err and "background" not in said.err
 
 
+def test_a_model_too_wide_to_split_by_column_is_explained_by_its_rows(run, monkeypatch):
+    monkeypatch.setattr("widemargin._prepare.explanations._MOST_SHAPLEY_WORK", 10)
+    run("train birds.csv --target kind -o m.wm")
+    said = run("explain m.wm new.csv --data birds.csv --json")
+    first = said.facts["explanations"][0]
+    assert first["columns"] is None and first["training_rows"] and "too long" in said.err
+
+
 def test_an_auto_estimator_from_python_names_its_tables_columns(run):
     table = pd.read_csv("birds.csv")
     save(AutoSVC().fit(table.drop(columns="kind"), table.kind), "m.wm")

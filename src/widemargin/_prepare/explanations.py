@@ -21,6 +21,8 @@ RowExplanation = dict[str, Any]
 
 BACKGROUND_ROWS = 100
 _WORDS_PER_COLUMN = 8
+# Support vectors times the square of the columns. This many take about a minute for each explained row.
+_MOST_SHAPLEY_WORK = 5e9
 
 
 def explain_table(
@@ -127,6 +129,13 @@ def explain_against(
     function = innermost(model.estimator)._decision
     if function.is_linear:
         return explain_rows(model, frame, top), ""
+    columns, vectors = len(set(model.feature_columns)), function.expansion.vectors
+    skips_zeros = sp.issparse(frame) and sp.issparse(vectors)
+    if not skips_zeros and vectors.shape[0] * columns**2 > _MOST_SHAPLEY_WORK:
+        return explain_rows(model, frame, top), (
+            f"The score is not split by column, because {columns:,} columns and {vectors.shape[0]:,} support vectors "
+            "would take too long. In Python, explain with background= has no such limit."
+        )
     try:
         return explain_rows(model, frame, top, take_rows(training, seeded_sample(places, BACKGROUND_ROWS))), ""
     except NoShapleyValues as refusal:

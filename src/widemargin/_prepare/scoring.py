@@ -138,7 +138,7 @@ def _classification(y: Array, predictions: Array, classes: list[Any], weights: F
     return {
         "accuracy": sum(right) / total,
         "correct": int(np.trace(counts)),
-        "interval": _wilson(sum(right) * (effective / total), effective),
+        "interval": _wilson(sum(right) / total, effective),
         "balanced_accuracy": sum(recalls) / len(recalls),
         "baseline": {"label": classes[commonest], "score": actual_sums[commonest] / total},
         "classes": per_class,
@@ -151,10 +151,13 @@ def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _wilson(right: float, count: float) -> list[float]:
+def _wilson(share: float, count: float) -> list[float]:
     """Wilson's 95% interval for a share, which stays sensible at 0% and 100%."""
-    centre, half_width = right + _Z_95**2 / 2, _Z_95 * (right * max(0, count - right) / count + _Z_95**2 / 4) ** 0.5
-    return [min(1.0, max(0.0, (centre + side * half_width) / (count + _Z_95**2))) for side in (-1, 1)]
+    right = share * count
+    centre, half_width = right + _Z_95**2 / 2, _Z_95 * (right * max(0, 1 - share) + _Z_95**2 / 4) ** 0.5
+    low, high = ((centre + side * half_width) / (count + _Z_95**2) for side in (-1, 1))
+    # At 0% and 100%, rounding would leave the share outside its own interval.
+    return [max(0.0, min(low, share)), min(1.0, max(high, share))]
 
 
 def _regression(y: Floats, predictions: Floats, weights: Floats) -> Assessment:
