@@ -100,7 +100,6 @@ def test_a_hand_solved_case():
         wm.SVC(gamma=0.5, tol=0.5),
         wm.SVR(kernel="linear", C=1000),
     ],
-    ids=repr,
 )
 def test_other_formulations_and_kernels(model):
     X, y = noisy(30)
