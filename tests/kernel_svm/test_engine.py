@@ -28,7 +28,7 @@ FORMULATIONS = [SVC(C=30), NuSVC(nu=0.6), SVR(C=30), NuSVR(C=3), OneClassSVM(nu=
 @pytest.fixture
 def decompositions(monkeypatch):
     seen, run = [], Decomposition.run
-    monkeypatch.setattr(Decomposition, "run", lambda self, goal: seen.append(self) or run(self, goal))
+    monkeypatch.setattr(Decomposition, "run", lambda self, *given: seen.append(self) or run(self, *given))
     return seen
 
 
