@@ -144,7 +144,11 @@ def read_dates(cells: pa.Array, may_be_date: np.ndarray) -> tuple[dict[str, np.n
     for form in (_COMPACT, *_UNAMBIGUOUS_FORMS, *_AMBIGUOUS_FORMS):
         if not len(unmatched):
             break
-        found, part = named_groups(pc.utf8_lower(cells.take(unmatched)), f"^{_WEEKDAY}{form}{_TIME}$")
+        lowered, pattern = pc.utf8_lower(cells.take(unmatched)), f"^{_WEEKDAY}{form}{_TIME}$"
+        # Each call compiles its pattern, which takes milliseconds with the class of all letters. A wider one is quick.
+        if not matches(lowered, pattern.replace(r"\pL", r"\D")).any():
+            continue
+        found, part = named_groups(lowered, pattern)
         places, unmatched = unmatched[found], np.delete(unmatched, found)
         year, time = _values(part["y"]), _time_of_day(part)
         has_short_year[places] = year < 100
