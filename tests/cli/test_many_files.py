@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from clusters import local_cluster
 from report_runs import birds, run  # noqa: F401
 
 from widemargin import load
@@ -29,9 +30,7 @@ def folder(run):  # noqa: F811
 
 @pytest.fixture(scope="module")
 def scheduler():
-    distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+    with local_cluster() as cluster:
         yield f"--scheduler {cluster.scheduler_address}"
 
 
@@ -114,10 +113,12 @@ def test_a_clusters_refusals(folder, scheduler):
 
 def test_workers_of_its_own_tune_an_exact_model(folder):
     pytest.importorskip("distributed", reason="the dask extra is not installed")
-    here, there = (
-        json.loads(folder(f"train parts --target kind --model svm --tune -o m.wm --json {more}").out)["tuning"]
-        for more in ("", "--workers 1")
-    )
+    # Dask's default, which the settings of this module's cluster replace while it is up.
+    with pytest.importorskip("dask").config.set({"distributed.worker.multiprocessing-method": "spawn"}):
+        here, there = (
+            json.loads(folder(f"train parts --target kind --model svm --tune -o m.wm --json {more}").out)["tuning"]
+            for more in ("", "--workers 1")
+        )
     assert there["cv_results"] == here["cv_results"]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from clusters import local_cluster
 from samples import blobs, mostly_zeros
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -42,8 +43,7 @@ FEW_CHUNKS = (150, 0, 450)
 
 @pytest.fixture(scope="module")
 def cluster():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+    with local_cluster() as cluster:
         yield cluster
 
 
