@@ -12,7 +12,7 @@ MODULES = [f"sklearn.svm.tests.{name}" for name in ("test_svm", "test_sparse", "
 def test_scikit_learns_tests_pass_on_our_classes(tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\n")  # their tests get pytest's defaults, not our settings
     path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1] / "support"), os.environ.get("PYTHONPATH")]))
-    options = ["-p", "swap_svm", "-q", "--tb=short", "--disable-warnings", "--junitxml=results.xml"]
+    options = ["-p", "swap_svm", "-q", "--tb=native", "--disable-warnings", "--junitxml=results.xml"]
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *options, "--pyargs", *MODULES],
         cwd=tmp_path,
