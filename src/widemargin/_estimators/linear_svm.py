@@ -98,7 +98,7 @@ class LinearSVM(LinearModel, CertifiedEstimator):
     def _adopt(self, X: Matrix, fit: LinearFit) -> None:
         """Set the fitted attributes."""
         self.coef_, self.intercept_ = fit.planes.w, fit.planes.b
-        self._adopt_dual(X, fit.planes.beta)
+        self._adopt_dual(X, fit.planes.beta, self._threads())
         self.n_iter_, self.certificate_, self.shape_fit_ = int(fit.steps), fit.certificate, X.shape
 
     def _fit_in_parts(self, context: LinearFitContext, tasks: Sequence[Task], found: PartitionedData) -> None:

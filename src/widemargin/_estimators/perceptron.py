@@ -136,5 +136,5 @@ class Perceptron(LinearModel, BasePerceptron):
         self._stream, self.form_ = result.stream, result.form
         weights = result.stream.weights.kept(self.keep, result.stream.clock.steps)
         self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
-        self._adopt_dual(X, result.coef)
+        self._adopt_dual(X, result.coef, self._threads())
         return result.record, result.trace

@@ -10,11 +10,20 @@ import numpy as np
 
 from .._compiled.algebra import add_multiple, add_row, dot_row
 from .._compiled.jit import compiled
+from .._compiled.vectors import Code, Memory, Value, vectorised
 from .._core.arrays import EPSILON, Array, Floats, Indices, Mask
 
 # A score below this times its row's length times `update_norms` is zero but for rounding. Counting it as zero is what
 # makes the primal and dual forms, and dense and sparse rows, take the same steps.
 ROUNDING = 4 * EPSILON
+# In entries: a cache line, and the most that is worth asking for at once.
+_LINE, _MOST_PREFETCHED = 8, 256
+
+
+@vectorised()
+def _prefetch(code: Code, values: Memory, start: Value, stop: Value) -> None:
+    with code.loop(start, stop.at_most(start + _MOST_PREFETCHED), _LINE) as entry:
+        values.prefetch(entry)
 
 
 @compiled
@@ -40,8 +49,12 @@ def primal_steps(
     """Present the rows in `order`, and mark each mistake in `wrong`. The last weight is the intercept."""
     last = weights.shape[1] - 1
     for place in range(len(order)):
-        row = order[place]
+        row, following = order[place], order[min(place + 1, len(order) - 1)]
+        # Shuffled rows come from main memory. Each decision asks for a share of the next, while it works on this one.
+        fetched, share = starts[following], (starts[following + 1] - starts[following]) // len(decisions) + 1
         for k in decisions:
+            _prefetch(values, fetched, fetched + share)
+            fetched += share
             sign = 1.0 if labels[row] == positives[k] else -1.0
             score = dot_row(starts, features, values, row, weights, k) + weights[k, last]
             if sign * score > ROUNDING * lengths[row] * update_norms[k]:
