@@ -11,6 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from widemargin import SVC, SVR, LowRankSVC, LowRankSVR, certify, diagnose, explain, kernels, plot
+from widemargin._core.threads import ThreadGroup
+from widemargin._linear_svm.low_rank import fit
+from widemargin._linear_svm.low_rank.landmarks import choose_landmarks
+from widemargin._linear_svm.newton_system import Basis, SummedHessian
 
 
 def waves(rows=300):
@@ -75,6 +79,64 @@ def test_a_start_from_a_sample_reaches_the_same_optimum():
     X, y = blobs(9000)
     model = LowRankSVC(rank=20).fit(X, y)
     assert model.certificate_.optimal and certify(model, X, y).optimal
+
+
+@pytest.fixture
+def dtypes(monkeypatch):
+    """Lets small fits use float32, and lists the dtype of each design that is made."""
+    made, design = [], fit.LowRankDesign
+    monkeypatch.setattr(fit, "_FEWEST_FLOAT32_VALUES", 0)
+    monkeypatch.setattr(fit, "LowRankDesign", lambda *arguments: made.append(arguments[3]) or design(*arguments))
+    return made
+
+
+@pytest.mark.parametrize("columns", [5, 200])
+def test_a_solution_in_float32_is_certified_in_float64(dtypes, columns):
+    X, y = blobs(600, columns, classes=3)
+    model = LowRankSVC(C=5, rank=40, n_jobs=1).fit(X, y)
+    assert dtypes == [np.float32] and model.certificate_.optimal
+    audit = certify(model, X, y)
+    assert (audit.primal, audit.dual) == pytest.approx((model.certificate_.primal, model.certificate_.dual), rel=1e-11)
+    uncached = LowRankSVC(C=5, rank=40, cache_size=0.01, n_jobs=3).fit(X, y)
+    assert uncached.decision_function(X) == pytest.approx(model.decision_function(X), abs=1e-7)
+
+
+def test_float32_is_not_used_where_its_rounding_would_show(dtypes):
+    X, y = blobs(400, 2)
+    for settings in ({"tol": 1e-9, "rank": 10}, {"gamma": 0.01, "rank": 200}, {"kernel": "poly"}):
+        assert LowRankSVC(**settings).fit(X, y).certificate_.optimal
+    assert dtypes == [np.float64] * 3
+
+
+def test_float64_finishes_what_float32_cannot(dtypes, monkeypatch):
+    sums = fit._trace_sums
+    monkeypatch.setattr(fit, "_trace_sums", lambda *arguments: sums(*arguments) * [1, 1, 1, 1, 0])
+    X, y = blobs(400, 2, classes=3)
+    model = LowRankSVC(gamma=0.05, C=100, rank=100, tol=1e-8).fit(X, y)
+    assert dtypes == [np.float32, np.float64] and model.certificate_.optimal
+
+
+def test_an_outlier_that_overflows_float32(dtypes, monkeypatch):
+    monkeypatch.setattr(fit, "_TESTED_ROWS", 30)
+    X, y = blobs(600, 5)
+    X[7] = 1e40
+    model = LowRankSVC(gamma=0.2, rank=10).fit(X, y)
+    assert dtypes == [np.float32] and model.certificate_.optimal
+
+
+@pytest.mark.parametrize("most_magnified", [0, 300, np.inf])
+def test_the_newton_step_is_the_same_however_many_features_are_summed_as_kernel_values(most_magnified):
+    (X, _), threads, random = blobs(300, 5), ThreadGroup(1), np.random.default_rng(0)
+    landmarks = choose_landmarks(kernels.RBF(0.1) * 3.0, X, np.arange(300), 150, random, threads)
+    factor = landmarks.leading_factor(most_magnified)
+    assert len(factor) == {0: 1, np.inf: 150}.get(most_magnified) or 1 < len(factor) < 150
+    basis, weights, total = Basis(factor), random.random(300), np.zeros((151, 151))
+    fit.LowRankDesign(X, landmarks, basis.scales, np.float64, 1e5).add_outer(np.arange(300), weights, total, threads)
+    solve, mean, _ = basis.solver(SummedHessian(total), 2.0, 0.0)
+    features = landmarks.values(X, threads) @ landmarks.inverse.T
+    centred, rhs = features - weights @ features / weights.sum(), random.normal(size=150)
+    assert mean == pytest.approx((features - centred)[0], abs=1e-9)
+    assert solve(rhs) == pytest.approx(np.linalg.solve(np.eye(150) + 2 * centred.T * weights @ centred, rhs), abs=1e-5)
 
 
 def test_every_form_of_input_gives_one_model(tmp_path):

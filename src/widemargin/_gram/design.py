@@ -38,6 +38,10 @@ class Design(ABC):
     def add_outer(self, rows: Indices, weights: Floats, total: Floats, threads: ThreadGroup) -> None:
         """Add weight * x x' for these rows, each with a last feature of 1, to at least `total`'s lower triangle."""
 
+    def in_float64(self) -> "Design":
+        """The same rows without any rounding to float32, for a certificate."""
+        return self
+
 
 class MatrixDesign(Design):
     def __init__(self, X: Matrix, may_centre: bool = True) -> None:

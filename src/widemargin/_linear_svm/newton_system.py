@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import solve_triangular
 
 from .._compiled.jit import compiled
 from .._compiled.lapack import PLAIN, TRANSPOSED, UPPER, dpotrf, dtrsv
@@ -37,11 +38,39 @@ class SummedHessian:
     def __add__(self, other: "SummedHessian") -> "SummedHessian":
         return SummedHessian(self.matrix + other.matrix)
 
-    def solver(self, rate: float, least_weight: float) -> ReducedSystem:
+    def reduced(self, rate: float, least_weight: float) -> tuple[Floats, Floats, Floats, float]:
         size = len(self.matrix) - 1
         mean, system, sizes = np.empty(size), np.empty((size, size)), np.empty(size)
-        total = eliminate_intercept(self.matrix, rate, least_weight, mean, system, sizes)
+        return system, sizes, mean, eliminate_intercept(self.matrix, rate, least_weight, mean, system, sizes)
+
+    def solver(self, rate: float, least_weight: float) -> ReducedSystem:
+        system, sizes, mean, total = self.reduced(rate, least_weight)
         return factorise(system, sizes), mean, total
+
+
+class Basis:
+    """For a Hessian whose first features x were summed as `scales` * (factor @ x), which a design has more cheaply.
+
+    The factor is lower triangular. Scaled, it is F, and in its basis the identity becomes F F', whose diagonal is 1.
+    """
+
+    def __init__(self, factor: Floats) -> None:
+        self.scales = 1 / np.linalg.norm(factor, axis=1)
+        self._factor = self.scales[:, None] * factor
+        self._off_diagonal = np.tril(self._factor @ self._factor.T, -1)
+
+    def solver(self, hessian: SummedHessian, rate: float, least_weight: float) -> ReducedSystem:
+        factor, first = self._factor, len(self._factor)
+        system, sizes, mean, total = hessian.reduced(rate, least_weight)
+        system[:first, :first] += self._off_diagonal
+        solve_in_basis = factorise(system, sizes)
+
+        def solve(rhs: Floats) -> Floats:
+            x = solve_in_basis(np.append(factor @ rhs[:first], rhs[first:]))
+            return np.append(x[:first] @ factor, x[first:])
+
+        mean[:first] = solve_triangular(factor, mean[:first], lower=True, check_finite=False)
+        return solve, mean, total
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import numpy as np
 from .._core.arrays import Floats
 from .._core.threads import ThreadGroup
 from .._gram.design import Design, MatrixDesign
-from .newton_system import MOST_FACTORISED, HessianByRows, SummedHessian, is_wide
+from .newton_system import MOST_FACTORISED, Basis, HessianByRows, SummedHessian, is_wide
 from .problem import LinearProblem
 from .row_loops import RowSums, slope_along, sum_rows, update_alphas
 
@@ -114,9 +114,10 @@ class Shard:
 
     def audit(self, threads: ThreadGroup, weights: Floats) -> ShardSums:
         """Fresh sums for w, b and the coefficients. Here `max_change` is the largest KKT violation."""
-        found = sum_rows(self.problem, self.design.scores(weights[:-1], threads) + weights[-1], self.beta)
+        exact = replace(self, design=self.design.in_float64())
+        found = sum_rows(self.problem, exact.design.scores(weights[:-1], threads) + weights[-1], self.beta)
         sums = (found.loss, found.dual_term, found.alpha_sum, 0.0, found.violation, found.worst_shortfall)
-        return ShardSums(self._fresh_dual_w(self.beta, threads), *sums)
+        return ShardSums(exact._fresh_dual_w(self.beta, threads), *sums)
 
     def _fresh_dual_w(self, beta: Floats, threads: ThreadGroup) -> Floats:
         support = np.flatnonzero(beta != 0)
@@ -195,9 +196,9 @@ class LocalShards:
 class ShardedRows:
     """The `Rows` of `newton.py`, as sums over shards."""
 
-    def __init__(self, shards: Shards, is_whole: bool) -> None:
-        """`is_whole` tells that one shard in this process has all the rows."""
-        self._shards, self._is_whole = shards, is_whole
+    def __init__(self, shards: Shards, is_whole: bool, basis: Basis | None = None) -> None:
+        """`is_whole` tells that one shard in this process has all the rows. `basis` is that of the designs' sums."""
+        self._shards, self._is_whole, self._basis = shards, is_whole, basis
 
     def set_direction(self, step: Floats) -> None:
         # A cluster may replay the call later, by when the solver has overwritten `step`.
@@ -217,7 +218,10 @@ class ShardedRows:
 
     def factorise(self, rate: float, least_weight: float, mean: Floats) -> float:
         hessian = self._shards.run(Shard.hessian, self._is_whole)
-        self._solve, mean[:-1], weight = hessian.solver(rate, least_weight)
+        if self._basis is None:
+            self._solve, mean[:-1], weight = hessian.solver(rate, least_weight)
+        else:
+            self._solve, mean[:-1], weight = self._basis.solver(hessian, rate, least_weight)
         return float(weight)
 
     def solve(self, x: Floats) -> None:

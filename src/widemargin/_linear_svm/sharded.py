@@ -17,6 +17,7 @@ from .._gram.layout import arrange
 from .certificate import certify_gap, dual_objective, gap_rounding, primal_objective, spec_for
 from .fit import Hyperplanes, LinearFit, LinearFitContext
 from .newton import DataSummary, solve_by_newton
+from .newton_system import Basis
 from .parts import Partition
 from .problem import LinearGoal, LinearProblem, LinearSolution, RegressionTask, Task
 from .shard import Shard, ShardedRows, Shards
@@ -34,6 +35,7 @@ class ShardedDesign:
     mean_squared_length: float
     # How far each row of computed features may be from its true value.
     feature_rounding: float = 0.0
+    basis: Basis | None = None
 
 
 def solve_sharded(
@@ -48,7 +50,8 @@ def solve_sharded(
     summary = DataSummary(_without_rows(task), rows.centre, mean_penalty, rows.mean_squared_length, size)
     shards = copy(rows.parts)
     shards.run(Partition.start, task)
-    return solve_by_newton(ShardedRows(shards, is_whole=False), summary, goal, reporter, ThreadGroup(1), start), shards
+    sharded = ShardedRows(shards, is_whole=False, basis=rows.basis)
+    return solve_by_newton(sharded, summary, goal, reporter, ThreadGroup(1), start), shards
 
 
 def certify_sharded(

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf, dtrtri
 
-from ..._core.arrays import Floats, Indices, Samples, as_float64, count_rows, spans, take_rows
+from ..._core.arrays import Array, Floats, Indices, Samples, as_float64, count_rows, spans, take_rows
 from ..._core.threads import ThreadGroup, cached_property
 from ..._gram.base import NOT_FINITE, aligned, padded_width
 from ..._gram.blockwise import BlockwiseGram
 from ..._gram.layout import arrange
-from ..._gram.tiled import Columns, Operand, Tiling, tile
+from ..._gram.tiled import Tiled, tile
 from ...kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 
 _PIVOTS_AT_ONCE = 64
@@ -34,51 +34,59 @@ class Landmarks:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @cached_property
-    def _tiled(self) -> tuple[Tiling, Operand, Columns] | None:
-        tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) else None
-        return None if tiled is None else (*tiled, tiled[0].columns(tiled[1], np.arange(len(self.numbers)), np.float64))
+    def _tiled(self) -> Tiled | None:
+        return tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) else None
 
     @property
     def cost(self) -> float:
         """Of one kernel value, as in `Gram`."""
         return BlockwiseGram.cost if self._tiled is None else self._tiled[1].cost
 
-    def values(self, X: Samples, threads: ThreadGroup) -> Floats:
-        """K[row of X, landmark]"""
+    @property
+    def has_float32(self) -> bool:
+        if self._tiled is None:
+            return False
+        tiling, own = self._tiled
+        return tiling.program.is_radial and tiling.program.suits_float32(own.sizes)
+
+    def block(self, X: Samples, dtype: Any, threads: ThreadGroup) -> Array:
+        """K[row of X, landmark] in C order, perhaps with more columns after those."""
         if isinstance(self.kernel, Precomputed):
-            return as_float64(X[:, self.numbers])
+            return np.ascontiguousarray(as_float64(X[:, self.numbers]))
         if self._tiled is None:
-            return checked_values(self.kernel, as_float64(X) if is_builtin(self.kernel) else X, self.vectors)
-        (tiling, own, _), rows, rank = self._tiled, np.arange(X.shape[0]), len(self.numbers)
-        store = aligned(len(rows), padded_width(rank), np.float64)
-        tiling.fill(
-            own, np.arange(rank), tiling.columns(tiling.operand(as_float64(X)), rows, np.float64), store, rows, threads
-        )
-        return store[:, :rank]
+            X = as_float64(X) if is_builtin(self.kernel) else X
+            return np.ascontiguousarray(checked_values(self.kernel, X, self.vectors))
+        (tiling, own), rows, rank = self._tiled, np.arange(X.shape[0]), len(self.numbers)
+        operand = tiling.operand(as_float64(X))
+        # A far outlier would overflow float32 on the way to its small kernel values.
+        working = dtype if dtype == np.float64 or tiling.program.suits_float32(operand.sizes) else np.float64
+        store = aligned(len(rows), padded_width(rank), working, np.empty)
+        tiling.fill(own, np.arange(rank), tiling.columns(operand, rows, working), store, rows, threads)
+        return store.astype(dtype, copy=False)
 
-    def sums(self, X: Samples, coef: Floats, threads: ThreadGroup) -> Floats:
-        """`values` @ coef, without holding the values where the tiles can do it."""
-        if self._tiled is None:
-            return self.values(X, threads) @ coef
-        (tiling, _, columns), out = self._tiled, np.zeros((1, X.shape[0]))
-        operand, bounds = tiling.operand(as_float64(X)), np.array([0, len(coef)])
-        tiling.add(operand, np.arange(X.shape[0]), columns, bounds, coef[None], out, threads)
-        return out[0]
+    def values(self, X: Samples, threads: ThreadGroup, dtype: Any = np.float64) -> Floats:
+        """K[row of X, landmark] in a fresh array, computed in `dtype`."""
+        return self.block(X, dtype, threads)[:, : len(self.numbers)].astype(np.float64)
 
-    def features(self, values: Floats, out: Floats) -> Floats:
-        """phi of each row of kernel values."""
-        for strip in strips(len(self.numbers)):
-            np.matmul(values[:, : strip.stop], self.inverse[strip, : strip.stop].T, out=out[:, strip])
-        return out
+    def make_features(self, values: Floats, first: int = 0) -> Floats:
+        """Overwrite rows of kernel values with phi, from its entry `first` on."""
+        for strip in reversed(strips(len(self.numbers), first)):
+            values[:, strip] = values[:, : strip.stop] @ self.inverse[strip, : strip.stop].T
+        return values
+
+    def leading_factor(self, most_magnified: float) -> Floats:
+        """L for the first landmarks: at least one, and as many as keep the square of L^-1 within this size."""
+        count = np.cumsum(np.einsum("ij,ij->i", self.inverse, self.inverse)).searchsorted(most_magnified) or 1
+        return dtrtri(self.inverse[:count, :count], lower=True)[0]
 
     def coefficients(self, w: Floats) -> Floats:
         """The landmarks' coefficients that give the same scores as w does on phi."""
         return w @ self.inverse
 
 
-def strips(size: int) -> list[slice]:
+def strips(size: int, first: int = 0) -> list[slice]:
     """Cut a triangular matrix's rows so that plain products, which release the GIL, can skip most of its zeros."""
-    return spans(size, 128)
+    return [slice(first + span.start, first + span.stop) for span in spans(size - first, 128)]
 
 
 def own_values(kernel: FittedKernel, X: Samples, numbers: Indices) -> Floats:
