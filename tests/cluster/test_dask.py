@@ -91,6 +91,13 @@ def test_the_optimum_is_that_of_one_machine(model, classes, where, request):
     assert_same_optimum(spread, clone(model).fit(X, y, weights), X)
 
 
+def test_kernel_values_in_float32_on_a_cluster(client, monkeypatch):
+    monkeypatch.setattr("widemargin._linear_svm.low_rank.fit._FEWEST_FLOAT32_VALUES", 0)
+    model = LowRankSVC(rank=20, gamma=0.1)
+    X, y = sorted_rows(model)
+    assert_same_optimum(clone(model).fit(da.from_array(X, (FEW_CHUNKS, -1)), y), model.fit(X, y), X)
+
+
 def test_frames_and_lazy_predictions(client):
     X, y = sorted_rows(LinearSVC())
     frame = pd.DataFrame(X, columns=list("pqrs")).assign(label=y)

@@ -1,6 +1,7 @@
 """LowRankSVC and LowRankSVR."""
 
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,26 @@ def test_a_solution_in_float32_is_certified_in_float64(dtypes, columns):
     assert (audit.primal, audit.dual) == pytest.approx((model.certificate_.primal, model.certificate_.dual), rel=1e-11)
     uncached = LowRankSVC(C=5, rank=40, cache_size=0.01, n_jobs=3).fit(X, y)
     assert uncached.decision_function(X) == pytest.approx(model.decision_function(X), abs=1e-7)
+
+
+def test_wide_rows_that_fit_in_the_cache_need_no_temporary_file(dtypes, monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", None)
+    assert LowRankSVC(rank=40).fit(*blobs(600, 200)).certificate_.optimal and dtypes == [np.float32]
+
+
+@pytest.mark.parametrize("fewest_in_float32", [0, np.inf])
+def test_the_cache_is_filled_and_never_overfilled(monkeypatch, fewest_in_float32):
+    designs, held, locate = weakref.WeakSet(), [], fit.LowRankDesign._locate
+
+    def watched(design, *arguments):
+        designs.add(design)
+        held.append(sum(values.nbytes for each in designs for values in each._held.values()))
+        return locate(design, *arguments)
+
+    monkeypatch.setattr(fit, "_FEWEST_FLOAT32_VALUES", fewest_in_float32)
+    monkeypatch.setattr(fit.LowRankDesign, "_locate", watched)
+    LowRankSVC(rank=20, cache_size=0.25, n_jobs=1).fit(*blobs(9000, classes=3))
+    assert 0.85 * 2**18 < max(held) <= 2**18
 
 
 def test_float32_is_not_used_where_its_rounding_would_show(dtypes):

@@ -37,7 +37,8 @@ class LowRankDesign(Design):
         self.centre = np.zeros(rank)
         self._size = int(np.clip(cache_bytes / 8 / value_bytes / rank, 64, max(64, _VALUES_PER_BLOCK // rank)))
         self._blocks = spans(count_rows(X), self._size)
-        self._most_held = int(cache_bytes // (value_bytes * self._size * (rank + 64)))
+        self._block_bytes = value_bytes * self._size * rank
+        self._most_held = min(int(cache_bytes // self._block_bytes), len(self._blocks))
         is_given = isinstance(landmarks.kernel, Precomputed)
         self._spills = landmarks.cost >= _CHEAPEST_SPILLED and not is_given
         # Nothing says that a user's function may be called from two threads.
@@ -60,7 +61,7 @@ class LowRankDesign(Design):
     @cached_property
     def _float64_twin(self) -> Design:
         twin = LowRankDesign(self.X, self.landmarks, self._scales, np.float64, self._cache_bytes)
-        twin._most_held = 0  # the cache is taken
+        twin._most_held = int((self._cache_bytes - self._most_held * self._block_bytes) // twin._block_bytes)
         return twin
 
     def _stored(self, block: int, threads: ThreadGroup) -> Array:
@@ -73,6 +74,7 @@ class LowRankDesign(Design):
             with self._lock:
                 return np.memmap(self._file, self._dtype, "r", *self._spilled[block])
         values = self.landmarks.block(slice_rows(self.X, self._blocks[block]), self._dtype, threads)
+        values = values[:, : len(self.centre)].copy()  # without the padding, so that more rows fit
         if block < self._most_held:
             self._held[block] = values
             return values

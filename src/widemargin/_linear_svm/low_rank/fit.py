@@ -67,9 +67,8 @@ def train_low_rank(
 
         def rows(fraction: float) -> ShardedDesign:
             chosen = parts if fraction == 1 else parts.derive(Partition.sample, seed + 2, fraction)
-            room = cache_bytes * fraction * (1 - 1 / _THINNING)
             return ShardedDesign(
-                chosen.derive(_with_features, landmarks, basis.scales, dtype, room / parts.per_process),
+                chosen.derive(_with_features, landmarks, basis.scales, dtype, cache_bytes / parts.per_process),
                 np.zeros(rank),
                 explained,
                 4 * EPSILON * whole * float(np.abs(landmarks.inverse).max(initial=0.0)),
@@ -86,15 +85,19 @@ def train_low_rank(
                 found = replace(found, beta=np.concatenate(shards.ask(Shard.coefficients)))
             return found, replace(certificate, approximation_error=missed / whole if whole else 0.0)
 
-        fractions = [1.0]
-        while fractions[0] * count >= _THINNING * max(_FEWEST_ROWS_PER_FEATURE * rank, 1000):
-            fractions.insert(0, fractions[0] / _THINNING)
-        *samples, full_set = map(rows, fractions)
-        solutions, certificates, silent = [], [], Reporter(context.monitor, is_silent=True)
-        for task in tasks:
-            start: LinearSolution | None = None
-            for sample in samples:
-                start = replace(solve_sharded(sample, task, _SAMPLE_GOAL, silent, start)[0], steps=0)
+        def starts_for(fraction: float) -> Sequence[LinearSolution | None]:
+            """Each task's solution on a thinner sample. A sample has the whole cache, and is then let go."""
+            if fraction * count < _THINNING * max(_FEWEST_ROWS_PER_FEATURE * rank, 1000):
+                return [None] * len(tasks)
+            starts, sample = starts_for(fraction / _THINNING), rows(fraction / _THINNING)
+            silent = Reporter(context.monitor, is_silent=True)
+            return [
+                replace(solve_sharded(sample, task, _SAMPLE_GOAL, silent, start)[0], steps=0)
+                for task, start in zip(tasks, starts, strict=True)
+            ]
+
+        solutions, certificates, full_set = [], [], rows(1.0)
+        for task, start in zip(tasks, starts_for(1.0), strict=True):
             found, certificate = finish(task, start)
             if dtype == np.float32 and not certificate.optimal and found.status in (Status.OPTIMAL, Status.STALLED):
                 dtype = np.float64

@@ -19,6 +19,7 @@ from ..._gram.tiled import Tiled, tile
 from ...kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 
 _PIVOTS_AT_ONCE = 64
+_ROWS_PER_PRODUCT = 512
 # A row is no use as a landmark once the others leave less than this fraction of its squared length unexplained.
 _EXPLAINED = 1e-8
 
@@ -98,6 +99,13 @@ def own_values(kernel: FittedKernel, X: Samples, numbers: Indices) -> Floats:
         return np.concatenate([np.empty(0), *(checked_values(kernel, part, part).diagonal() for part in parts)])
 
 
+def _subtract_product(target: Floats, left: Floats, right: Floats, threads: ThreadGroup) -> None:
+    def subtract(part: slice, _: ThreadGroup) -> None:
+        target[part] -= left[part] @ right
+
+    threads.map(subtract, spans(len(target), _ROWS_PER_PRODUCT), threads.size)
+
+
 def choose_landmarks(
     kernel: FittedKernel, pool: Samples, numbers: Indices, rank: int, random: np.random.Generator, threads: ThreadGroup
 ) -> Landmarks:
@@ -115,10 +123,8 @@ def choose_landmarks(
         known = factor[:, : len(chosen)]
         count = min(_PIVOTS_AT_ONCE, 1 + len(chosen) // 4, rank - len(chosen), int(np.count_nonzero(chances)))
         drawn = random.choice(len(numbers), count, replace=False, p=chances / chances.sum())
-        block = (
-            Landmarks(kernel, take_rows(pool, drawn), numbers[drawn], factor).values(pool, threads)
-            - known @ known[drawn].T
-        )
+        block = Landmarks(kernel, take_rows(pool, drawn), numbers[drawn], factor).values(pool, threads)
+        _subtract_product(block, known, known[drawn].T, threads)
         # Rows drawn together may explain each other. Those are put back, and stand little chance from now on.
         scale = np.sqrt(left[drawn])
         small, order, kept, _ = dpstrf(block[drawn] / scale / scale[:, None], tol=1e-2, lower=True)
