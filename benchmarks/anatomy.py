@@ -21,7 +21,8 @@ PHASES = ("selection", "inner solve", "update", "float64 finish")
 def _seconds_per_step() -> tuple[float, float]:
     """Of one multiply-add in a large float32 product, and of one of our exponentials, on all cores."""
     from widemargin._core.threads import ThreadGroup, thread_count
-    from widemargin._gram.tiled import TiledGram, tile
+    from widemargin._gram.tiled import TiledGram
+    from widemargin._gram.tiling import tile
     from widemargin.kernels import RBF
 
     size, random = 2048, np.random.default_rng(0)
@@ -54,7 +55,7 @@ def floor_seconds(values: int, X: Any) -> float:
 def watched() -> Iterator[Counter[str]]:
     """The seconds in each phase, and the "values" computed, for fits on one thread."""
     from widemargin._gram.active import ActiveGram, CachedGram
-    from widemargin._gram.tiled import Tiling
+    from widemargin._gram.tiling import Tiling
     from widemargin._kernel_svm.decomposition import ActiveSet, Decomposition, WorkingSetSelector
     from widemargin._kernel_svm.engine_driver import EngineRun
     from widemargin._kernel_svm.solver import _Solve

@@ -13,7 +13,8 @@ from widemargin._compiled.tiles import SUM_ROUNDINGS, TILE
 from widemargin._core.threads import ThreadGroup
 from widemargin._gram.layout import arrange
 from widemargin._gram.program import Program
-from widemargin._gram.tiled import DenseTiling, Float32TiledGram, SparseTiling, TiledGram, float32_errors, tile
+from widemargin._gram.tiled import Float32TiledGram, TiledGram, float32_errors
+from widemargin._gram.tiling import DenseTiling, SparseTiling, tile
 
 U, TAU, THREADS = 2.0**-24, 2.0**-39, ThreadGroup(1)
 LAYOUTS = [np.asarray, sp.csr_array]

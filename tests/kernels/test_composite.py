@@ -20,7 +20,8 @@ import widemargin as wm
 from widemargin._core.threads import ThreadGroup
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
-from widemargin._gram.tiled import SparseTiling, TiledGram, tile
+from widemargin._gram.tiled import TiledGram
+from widemargin._gram.tiling import SparseTiling, tile
 from widemargin.kernels import RBF, Chi2, Cosine, Laplacian, Linear, Matern, Polynomial, Sigmoid, Tanimoto, pairwise
 from widemargin.kernels._normal_form import normal_form
 

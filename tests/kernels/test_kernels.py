@@ -16,7 +16,7 @@ from widemargin._core.monitor import Monitor, Reporter
 from widemargin._core.threads import ThreadGroup
 from widemargin._gram.build import build_gram
 from widemargin._gram.layout import arrange
-from widemargin._gram.tiled import tile
+from widemargin._gram.tiling import tile
 from widemargin._kernel_svm.problems import c_classification
 from widemargin._kernel_svm.solution import SolverSettings
 from widemargin._kernel_svm.solver import _Solve

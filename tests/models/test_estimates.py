@@ -11,7 +11,7 @@ from samples import blobs, mostly_zeros
 from widemargin import SVC, NuSVC, kernels
 from widemargin._core.threads import ThreadGroup
 from widemargin._gram.layout import arrange
-from widemargin._gram.tiled import tile
+from widemargin._gram.tiling import tile
 from widemargin._models.estimates import Estimates
 from widemargin._models.pairs import has_clear_winner
 

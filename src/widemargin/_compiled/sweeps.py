@@ -13,7 +13,7 @@ kernel in it is a *factor*, which has its own stretch of the features, and its o
 """
 
 from .._core.arrays import Array, Floats, Indices
-from . import tiles
+from . import formulas, tiles
 from .jit import compiled, helper
 from .tiles import GROUP, PANEL, TILE
 from .vectors import alignment_gap, next_ticket
@@ -68,7 +68,7 @@ def dense_sweep(
                 count = min(TILE, bounds[segment + 1] - first)
                 if program is None:
                     tiles.dense_products(panel, used, columns, first, count, tile)
-                    tiles.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
+                    formulas.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
                     for k in range(len(program[0])):
                         step = program[0][k]
@@ -144,7 +144,7 @@ def sparse_sweep(
                     tiles.sparse_products(
                         panel, line_of, used, column_starts, column_features, column_values, first, count, tile
                     )
-                    tiles.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
+                    formulas.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
                     for k in range(len(program[0])):
                         step = program[0][k]
@@ -155,7 +155,7 @@ def sparse_sweep(
                                 measure, panel, line_of, used,
                                 column_starts, column_features, column_values, start, count, own,
                             )  # fmt: skip
-                        if step[OPERATION] == FROM_DISTANCE and tiles.overlaps_to_distances(
+                        if step[OPERATION] == FROM_DISTANCE and formulas.overlaps_to_distances(
                             own, count, wanted, row_sizes, column_sizes, first, factor
                         ):
                             for column in range(count):
@@ -197,7 +197,7 @@ def apply_to_stored(
             for k in range(len(values)):
                 values[k] = source[k]
         # A formula that suits stored products reads no sizes, so other arrays stand in for them.
-        tiles.apply_formula(formula, parameters, values, len(values) // PANEL, PANEL, source, source[:0], 0, 0)
+        formulas.apply_formula(formula, parameters, values, len(values) // PANEL, PANEL, source, source[:0], 0, 0)
 
 
 @helper
@@ -213,8 +213,10 @@ def _finish_step(
 ) -> None:
     own = tile[step[TARGET] * TILE_ROOM :]
     if step[OPERATION] == ADD:
-        tiles.add_tiles(own, tile[step[OPERAND] * TILE_ROOM :], count, used, parameters)
+        formulas.add_tiles(own, tile[step[OPERAND] * TILE_ROOM :], count, used, parameters)
     elif step[OPERATION] == MULTIPLY:
-        tiles.multiply_tiles(own, tile[step[OPERAND] * TILE_ROOM :], count, used)
+        formulas.multiply_tiles(own, tile[step[OPERAND] * TILE_ROOM :], count, used)
     else:
-        tiles.apply_formula(step[FORMULA], parameters, own, count, used, row_sizes, column_sizes, first, step[OPERAND])
+        formulas.apply_formula(
+            step[FORMULA], parameters, own, count, used, row_sizes, column_sizes, first, step[OPERAND]
+        )

@@ -1,4 +1,4 @@
-"""The steps that make one tile of kernel values and use it.
+"""The steps that sum a measure into one tile, and that use the tile once `formulas.py` has made it kernel values.
 
 A *panel* holds PANEL rows of data, transposed so that each row has a vector lane. A *tile* holds their
 kernel values against up to TILE columns, as tile[column, lane], and stays in the first-level cache.
@@ -7,18 +7,12 @@ Every lane sees the same operations in the same order, so a row's result never d
 neighbours or on the number of threads.
 """
 
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numpy.polynomial import Chebyshev, Polynomial
 
-from ..kernels._form import FORMULAS, MEASURES, PARAMETERS, PRODUCT, Accumulate, Formula
-from ..kernels._rbf import gaussian as gaussian_formula
-from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
+from ..kernels._form import MEASURES, PRODUCT, Accumulate
+from .vectors import FLOAT64, INDEX, Code, Memory, Register, Value, vectorised
 
 PANEL = 64
 TILE = 48
@@ -27,21 +21,9 @@ GROUP = 4
 # The most roundings that a term meets in `add_weighted`: line 8 of "The float32 error bound" in docs/solver.md.
 SUM_ROUNDINGS = TILE // 2 + 2
 _COLUMNS_AT_ONCE = 6
-# A sparse distance below this share of the two rows' sizes has lost too many digits, and is summed again directly.
-MOST_CANCELLED = 2.0**-9
 # The kernels' own code, in tuples, which the compile cache's digest follows. Each is known by its place.
 _TERMS, _OVERLAPS = tuple(one.add_term for one in MEASURES), tuple(one.add_overlap for one in MEASURES)
-_FORMULAS = tuple(FORMULAS)
 _ADD_PRODUCT = PRODUCT.add_term
-
-
-def _cases(code: Code, number: Value, choices: tuple[Any, ...]) -> Iterator[Any]:
-    """Yield each distinct choice inside a branch that runs if `number` is one of its places."""
-    for choice in dict.fromkeys(choices):
-        places = sum(1 << place for place, other in enumerate(choices) if other is choice)
-        bits = number.like(places) >> number
-        with code.when(bits > bits / 2 * 2):
-            yield choice
 
 
 def _strip(code: Code, panel: Memory) -> tuple[int, int]:
@@ -115,7 +97,7 @@ def dense_products(
 @vectorised()
 def dense_totals(code: Code, measure: Value, *arguments: Any) -> None:
     """A measure's totals. The other arguments are those of `_dense_sums`."""
-    for add_term in _cases(code, measure, _TERMS):
+    for add_term in code.cases(measure, _TERMS):
         _dense_sums(code, add_term, *arguments)
 
 
@@ -194,33 +176,9 @@ def sparse_products(code: Code, *arguments: Any) -> None:
 
 @vectorised()
 def sparse_overlaps(code: Code, measure: Value, *arguments: Any) -> None:
-    for add_overlap in _cases(code, measure, _OVERLAPS):
+    for add_overlap in code.cases(measure, _OVERLAPS):
         for size in (1, GROUP):
             _sparse_sums(code, add_overlap, size, *arguments)
-
-
-@vectorised(types.boolean)
-def overlaps_to_distances(
-    code: Code,
-    tile: Memory,
-    count: Value,
-    used: Value,
-    row_sizes: Memory,
-    column_sizes: Memory,
-    first: Value,
-    factor: Value,
-) -> Value:
-    """Say whether any distance may be below MOST_CANCELLED of its sizes. Those that are become negative."""
-    least = Register(code.constant(tile.element, 0, min(PANEL, 4 * code.lanes(tile.element))))
-
-    def distance(entries: Entries) -> Value:
-        found = entries.total.times_plus(-2.0, entries.sizes)
-        found = (found < entries.sizes * MOST_CANCELLED).choose(found.like(-1.0), found)
-        least.value = found.at_most(least.value)
-        return found
-
-    _transform(code, distance, (), tile, count, used, row_sizes, column_sizes, first, factor)
-    return least.value.folded(Value.at_most) < 0.0
 
 
 @vectorised(types.float64)
@@ -253,106 +211,9 @@ def sparse_distance(
         with code.when(lowest >= heads[1].value):
             z.value = column_values[(other.value - group) * size + column].to(FLOAT64)
             other.value = other.value + 1
-        for add_term in _cases(code, measure, _TERMS):
+        for add_term in code.cases(measure, _TERMS):
             total.value = add_term(x.value, z.value, total.value)
     return total.value
-
-
-def _exp2(x: Value) -> Value:
-    """2**x for x < 128, to about two units in the last place. Tiny results and NaN become zero."""
-    single = x.element == FLOAT32
-    # The cut-offs keep later products clear of subnormal numbers, which are slow.
-    degree, fraction_bits, cutoff = (6, 23, -60.0) if single else (12, 52, -900.0)
-    # Adding this rounds x to a whole number, and leaves that number in the low bits.
-    rounder = 1.5 * 2.0**fraction_bits
-    shifted = x + rounder
-    rest = x - (shifted - rounder)
-    power = x.like(0.0)
-    for index, coefficient in enumerate(reversed(_exp2_series(degree))):
-        power = power.times_plus(rest, coefficient) if index else x.like(coefficient)
-    integer = ir.IntType(bit_width(x.element))
-    scaled = power.reinterpreted(integer) + (shifted.reinterpreted(integer) << fraction_bits)
-    return (x > cutoff).choose(scaled.reinterpreted(x.element), 0.0)
-
-
-def _exp2_series(degree: int) -> list[float]:
-    """Coefficients for 2**x on [-1/2, 1/2]: a Taylor series after Chebyshev economisation, exact at zero."""
-    slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 18)])
-    short = slope.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(degree).convert(kind=Polynomial)
-    return [1.0, *map(float, short.coef)]
-
-
-@dataclass(frozen=True)
-class Entries:
-    """What a kernel's formula works on: a vector of a tile's entries."""
-
-    code: Code
-    total: Value  # of the kernel's measure
-    sizes: Value  # the row's plus the column's
-    parameters: tuple[Value, ...]
-
-    exp2 = staticmethod(_exp2)
-
-    def power(self, base: Value, degree: Value) -> Value:
-        result = Register(base.like(1.0))
-        with self.code.loop(0, degree.whole_part()):
-            result.value = result.value * base
-        return result.value
-
-
-def _transform(
-    code: Code,
-    formula: Formula,
-    parameters: tuple[Value, ...],
-    tile: Memory,
-    count: Value,
-    used: Value,
-    row_sizes: Memory,
-    column_sizes: Memory,
-    first: Value,
-    factor: Value,
-) -> None:
-    """Apply a formula to each vector of the tile that has a used lane."""
-    lanes = min(PANEL, 4 * code.lanes(tile.element))
-    with code.loop(0, count) as column, code.loop(0, used, lanes) as lane:
-        index = column * PANEL + lane
-        sizes = row_sizes.load(factor * PANEL + lane, lanes) + column_sizes.row(first + column)[factor]
-        tile[index] = formula(Entries(code, tile.load(index, lanes), sizes, parameters))
-
-
-@vectorised()
-def gaussian(code: Code, *arguments: Any) -> None:
-    """The arguments are those of `_transform`, from its tile on."""
-    _transform(code, gaussian_formula, (), *arguments)
-
-
-@vectorised()
-def apply_formula(code: Code, number: Value, parameters: Memory, *arguments: Any) -> None:
-    """The other arguments are those of `_transform`, from its tile on."""
-    own = tuple(parameters[k] for k in range(PARAMETERS))
-    for formula in _cases(code, number, _FORMULAS):
-        _transform(code, formula, own, *arguments)
-
-
-def _combine(
-    code: Code, tile: Memory, other: Memory, count: Value, used: Value, join: Callable[[Value, Value], Value]
-) -> None:
-    lanes = min(PANEL, 4 * code.lanes(tile.element))
-    with code.loop(0, count) as column, code.loop(0, used, lanes) as lane:
-        index = column * PANEL + lane
-        tile[index] = join(tile.load(index, lanes), other.load(index, lanes))
-
-
-@vectorised()
-def add_tiles(code: Code, tile: Memory, other: Memory, count: Value, used: Value, weights: Memory) -> None:
-    """tile = weights[0] * tile + weights[1] * other"""
-    own_weight, other_weight = weights[0], weights[1]
-    _combine(code, tile, other, count, used, lambda a, b: b.times_plus(other_weight, a * own_weight))
-
-
-@vectorised()
-def multiply_tiles(code: Code, tile: Memory, other: Memory, count: Value, used: Value) -> None:
-    _combine(code, tile, other, count, used, Value.__mul__)
 
 
 @vectorised()

@@ -261,6 +261,14 @@ class Code:
         """A context whose code runs only if the condition holds."""
         return self.builder.if_then(condition.raw)
 
+    def cases(self, number: Value, choices: tuple[Any, ...]) -> Iterator[Any]:
+        """Yield each distinct choice inside a branch that runs if `number` is one of its places."""
+        for choice in dict.fromkeys(choices):
+            places = sum(1 << place for place, other in enumerate(choices) if other is choice)
+            bits = number.like(places) >> number
+            with self.when(bits > bits / 2 * 2):
+                yield choice
+
 
 def vectorised(returns: Any = types.void) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make `body(code, *arguments)` callable from compiled code as `body(*arguments)`."""

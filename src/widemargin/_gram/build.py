@@ -12,7 +12,8 @@ from .base import NOT_FINITE, Gram
 from .blockwise import BlockwiseGram
 from .linear import LinearGram
 from .stored import StoredGram, as_store
-from .tiled import TiledGram, tile
+from .tiled import TiledGram
+from .tiling import tile
 
 
 def build_gram(

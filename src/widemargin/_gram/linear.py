@@ -8,7 +8,8 @@ from .._core.threads import ThreadGroup
 from ..kernels import Linear
 from .design import MatrixDesign
 from .layout import is_very_wide, narrowed
-from .tiled import TiledGram, tile
+from .tiled import TiledGram
+from .tiling import tile
 from .weights import SparseWeights, weight_vectors
 
 # Below this many columns of K, their values cost less than a pass over all the rows.

@@ -16,7 +16,8 @@ from .active import add_stored_columns
 from .base import Gram, aligned, lengths_from, padded_width
 from .layout import read_only
 from .program import parameters_of
-from .tiled import LONGEST_EXPANDED, TiledGram, tile
+from .tiled import TiledGram
+from .tiling import LONGEST_EXPANDED, tile
 
 _VALUES_PER_BATCH = 2**17
 # Below this share of all rows, picking their values out is quicker than reading whole columns.

@@ -28,7 +28,7 @@ from .._core.labels import class_pairs
 from .._core.threads import ThreadGroup, cached_property
 from .._gram.blockwise import add_block, blas_limit, blocks, values_per_block
 from .._gram.layout import arrange
-from .._gram.tiled import Columns, Operand, Tiling, tile
+from .._gram.tiling import Columns, Operand, Tiling, tile
 from .._gram.weights import SparseWeights, linear_scores, weight_vectors
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Matrix
 from .._core.threads import ThreadGroup
-from .._gram.tiled import ERROR_OF_SUMS, Operand, Tiling, error_bounds, float32_errors
+from .._gram.tiled import ERROR_OF_SUMS, error_bounds, float32_errors
+from .._gram.tiling import Operand, Tiling
 
 # This factor covers the rounding of the bound itself, and of the float64 sums that the estimates replace.
 _SLACK = 1.01

@@ -14,7 +14,7 @@ import numpy as np
 from .._core.arrays import Array, Floats
 
 if TYPE_CHECKING:
-    from .._compiled.tiles import Entries
+    from .._compiled.formulas import Entries
     from .._compiled.vectors import Value
 
 LOG2_E = math.log2(math.e)

@@ -13,7 +13,7 @@ from ._form import LOG2_E, SQUARED_DISTANCE, CompiledForm, float32_of_distance, 
 from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
-    from .._compiled.tiles import Entries
+    from .._compiled.formulas import Entries
     from .._compiled.vectors import Value
 
 # For each nu, the coefficients of r and of r^2 in the polynomial that multiplies exp(-r).

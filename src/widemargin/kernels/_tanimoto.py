@@ -11,7 +11,7 @@ from ._form import PRODUCT, CompiledForm, formula
 from ._graph import Expression, RowPairs
 
 if TYPE_CHECKING:
-    from .._compiled.tiles import Entries
+    from .._compiled.formulas import Entries
     from .._compiled.vectors import Value
 
 

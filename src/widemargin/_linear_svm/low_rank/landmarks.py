@@ -15,7 +15,7 @@ from ..._core.threads import ThreadGroup, cached_property
 from ..._gram.base import NOT_FINITE, aligned, padded_width
 from ..._gram.blockwise import BlockwiseGram
 from ..._gram.layout import arrange
-from ..._gram.tiled import Tiled, tile
+from ..._gram.tiling import Tiled, tile
 from ...kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 
 _PIVOTS_AT_ONCE = 64
