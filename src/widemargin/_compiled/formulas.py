@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llvmlite import ir
@@ -12,7 +12,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from ..kernels._form import FORMULAS, PARAMETERS, Formula
 from ..kernels._rbf import gaussian as gaussian_formula
 from .tiles import PANEL
-from .vectors import FLOAT32, Code, Memory, Register, Value, bit_width, vectorised
+from .vectors import FLOAT32, INDEX, Code, Memory, Register, Value, bit_width, vectorised
 
 # A sparse distance below this share of the two rows' sizes has lost too many digits, and is summed again directly.
 MOST_CANCELLED = 2.0**-9
@@ -20,11 +20,14 @@ MOST_CANCELLED = 2.0**-9
 _FORMULAS = tuple(FORMULAS)
 
 
-def _exp2(x: Value) -> Value:
-    """2**x for x < 128, to about two units in the last place. Tiny results and NaN become zero."""
+def _exp2(x: Value, is_short: bool) -> Value:
+    """2**x for x < 128, to about two units in the last place or, if `is_short`, to ten digits of float64.
+
+    Tiny results and NaN become zero.
+    """
     single = x.element == FLOAT32
     # The cut-offs keep later products clear of subnormal numbers, which are slow.
-    degree, fraction_bits, cutoff = (6, 23, -60.0) if single else (12, 52, -900.0)
+    degree, fraction_bits, cutoff = (6, 23, -60.0) if single else (7, 52, -60.0) if is_short else (12, 52, -900.0)
     # Adding this rounds x to a whole number, and leaves that number in the low bits.
     rounder = 1.5 * 2.0**fraction_bits
     shifted = x + rounder
@@ -52,8 +55,10 @@ class Entries:
     total: Value  # of the kernel's measure
     sizes: Value  # the row's plus the column's
     parameters: tuple[Value, ...]
+    has_short_series: bool = False
 
-    exp2 = staticmethod(_exp2)
+    def exp2(self, x: Value) -> Value:
+        return _exp2(x, self.has_short_series)
 
     def power(self, base: Value, degree: Value) -> Value:
         result = Register(base.like(1.0))
@@ -83,9 +88,15 @@ def _transform(
 
 
 @vectorised()
-def gaussian(code: Code, *arguments: Any) -> None:
-    """The arguments are those of `_transform`, from its tile on."""
-    _transform(code, gaussian_formula, (), *arguments)
+def gaussian(code: Code, has_short_series: Value, tile: Memory, *arguments: Any) -> None:
+    """The other arguments are those of `_transform`, after its tile. Float32 has only one series."""
+    choices = (gaussian_formula, gaussian_formula if tile.element == FLOAT32 else _short_gaussian)
+    for formula in code.cases(has_short_series.choose(code.constant(INDEX, 1), 0), choices):
+        _transform(code, formula, (), tile, *arguments)
+
+
+def _short_gaussian(entries: Entries) -> Value:
+    return gaussian_formula(replace(entries, has_short_series=True))
 
 
 @vectorised()

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from functools import reduce
 
+import numpy as np
+from numba import types
+
 from .._core.arrays import Array, Floats, Indices
 from .jit import compiled
 from .tiles import GROUP
@@ -89,3 +92,38 @@ def merge_rows(
         _copy(starts, features, values, chosen, own_starts, own_features, own_values)
     else:
         _merge(starts, features, values, chosen, own_starts, own_features, own_values)
+
+
+@compiled
+def order_for_merging(
+    starts: Indices, features: Array, chosen: Indices, window: int, bits: Array, order: Indices
+) -> None:
+    """Permute `order`, which indexes `chosen`, so that the rows of each group have many features in common.
+
+    A group grows by the row, among the next `window`, that is most like it. `bits` is zeroed, and has a line for each
+    row, whose length is a multiple of 8. Features share bits if there are too few, which only makes the order worse.
+    """
+    words = np.uint64(bits.shape[1])
+    for k in range(len(chosen)):
+        for entry in range(starts[chosen[k]], starts[chosen[k] + 1]):
+            feature = np.uint32(features[entry])
+            bits[k, np.uint32(feature >> 6) % np.uint32(words)] |= np.uint64(1) << np.uint64(feature & 63)
+    for place in range(len(order)):
+        if place % GROUP:
+            group, best, least = bits[order[place - place % GROUP]], place, 2**62
+            for other in range(place, min(place + window, len(order))):
+                cost = _unlikeness(bits[order[other]], group)
+                if cost < least:
+                    best, least = other, cost
+            order[place], order[best] = order[best], order[place]
+            for word in range(words):
+                group[word] |= bits[order[place], word]
+
+
+@vectorised(types.int64)
+def _unlikeness(code: Code, row: Memory, group: Memory) -> Value:
+    """The features that only one of the two has."""
+    total = Register(code.constant(INDEX, 0, 8))
+    with code.loop(0, row.shape[0], 8) as word:
+        total.value = total.value + row.load(word, 8).differing_bits(group.load(word, 8))
+    return total.value.folded(Value.__add__)

@@ -8,6 +8,8 @@ With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two t
 The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. `ticket` is an atomic
 counter of panels: threads that pass the same one divide the rows between them, from its panel up to row `stop`.
 
+Unless `reach` is empty, sums leave out each tile in which no column's bit in `column_regions` is in any row's `reach`.
+
 A kernel is a *program*: steps that work on a few tiles, and leave the kernel's values in the first. Each elementary
 kernel in it is a *factor*, which has its own stretch of the features, and its own size for each row.
 """
@@ -39,7 +41,10 @@ def dense_sweep(
     rows: Indices,
     columns: Array,
     column_sizes: Floats,
+    reach: Indices,
+    column_regions: Indices,
     program: Steps,
+    has_short_series: bool,
     bounds: Indices,
     coef: Floats,
     out: Floats,
@@ -54,21 +59,27 @@ def dense_sweep(
     row_sizes, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
     tile = row_sizes[sizes.shape[1] * PANEL + _MARGIN :]
     panel = tile[(1 if program is None else program[2]) * TILE_ROOM - _MARGIN :]
+    may_skip, all_regions = len(reach) > 0 and len(slots) == 0, _union(column_regions)
     while True:
         offset = next_ticket(ticket) * PANEL
         if offset >= stop:
             return
         used = min(PANEL, stop - offset)
         wanted = PANEL if len(slots) else used  # A store takes whole panels.
+        within_reach = _regions_within_reach(reach, rows, offset, used) if may_skip else -1
+        if may_skip and not within_reach & all_regions:
+            continue
         for lane in range(used):
             tiles.pack_dense(X, rows[offset + lane], centre, scale, panel, lane)
             tiles.pack_sizes(sizes, rows[offset + lane], row_sizes, lane)
         for segment in range(len(bounds) - 1):
             for first in range(bounds[segment], bounds[segment + 1], TILE):
                 count = min(TILE, bounds[segment + 1] - first)
+                if may_skip and not within_reach & _union(column_regions[first : first + count]):
+                    continue
                 if program is None:
                     tiles.dense_products(panel, used, columns, first, count, tile)
-                    formulas.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
+                    formulas.gaussian(has_short_series, tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
                     for k in range(len(program[0])):
                         step = program[0][k]
@@ -97,7 +108,10 @@ def sparse_sweep(
     column_features: Array,
     column_values: Array,
     column_sizes: Floats,
+    reach: Indices,
+    column_regions: Indices,
     program: Steps,
+    has_short_series: bool,
     bounds: Indices,
     coef: Floats,
     out: Floats,
@@ -119,6 +133,7 @@ def sparse_sweep(
     row_sizes, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
     tile = row_sizes[sizes.shape[1] * PANEL + _MARGIN :]
     panel = tile[(1 if program is None else program[2]) * TILE_ROOM - _MARGIN :]
+    may_skip, all_regions = len(reach) > 0 and len(slots) == 0, _union(column_regions)
     tiles.clear_line(panel, 0)
     factors, height = sizes.shape[1], len(sizes)
     column_height = (len(column_starts) - 1) * column_values.shape[1] // factors
@@ -129,6 +144,9 @@ def sparse_sweep(
             return
         used, lines = min(PANEL, stop - offset), 1
         wanted = PANEL if len(slots) else used  # A store takes whole panels.
+        within_reach = _regions_within_reach(reach, rows, offset, used) if may_skip else -1
+        if may_skip and not within_reach & all_regions:
+            continue
         for lane in range(used):
             tiles.pack_sizes(sizes, rows[offset + lane], row_sizes, lane)
             for factor in range(factors):
@@ -140,11 +158,13 @@ def sparse_sweep(
         for segment in range(len(bounds) - 1):
             for first in range(bounds[segment], bounds[segment + 1], TILE):
                 count = min(TILE, bounds[segment + 1] - first)
+                if may_skip and not within_reach & _union(column_regions[first : first + count]):
+                    continue
                 if program is None:
                     tiles.sparse_products(
                         panel, line_of, used, column_starts, column_features, column_values, first, count, tile
                     )
-                    formulas.gaussian(tile, count, wanted, row_sizes, column_sizes, first, 0)
+                    formulas.gaussian(has_short_series, tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
                     for k in range(len(program[0])):
                         step = program[0][k]
@@ -198,6 +218,22 @@ def apply_to_stored(
                 values[k] = source[k]
         # A formula that suits stored products reads no sizes, so other arrays stand in for them.
         formulas.apply_formula(formula, parameters, values, len(values) // PANEL, PANEL, source, source[:0], 0, 0)
+
+
+@helper
+def _regions_within_reach(reach: Indices, rows: Indices, offset: int, used: int) -> int:
+    bits = 0
+    for lane in range(used):
+        bits |= reach[rows[offset + lane]]
+    return bits
+
+
+@helper
+def _union(regions: Indices) -> int:
+    bits = 0
+    for region in regions:
+        bits |= region
+    return bits
 
 
 @helper

@@ -78,7 +78,7 @@ class Value:
         return self._new(compare(relation, self.raw, self.like(other).raw))
 
     def _call(self, name: str, *others: "Value | float") -> "Value":
-        suffix = (f"v{self.lanes}" if self.lanes else "") + f"f{bit_width(self.element)}"
+        suffix = (f"v{self.lanes}" if self.lanes else "") + self.element.intrinsic_name
         arguments = [self.raw, *(self.like(other).raw for other in others)]
         signature = ir.FunctionType(self.raw.type, [self.raw.type] * len(arguments))
         function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
@@ -122,6 +122,10 @@ class Value:
 
     def square_root(self) -> "Value":
         return self._call("sqrt")
+
+    def differing_bits(self, other: "Value") -> "Value":
+        """In how many bits two integers differ."""
+        return self._apply("xor", "", other)._call("ctpop")
 
     def whole_part(self) -> "Value":
         """A scalar as an integer."""

@@ -33,6 +33,9 @@ class Gram(ABC):
     is_thread_safe = True
     # False where `add` is as quick as reading cached columns would be.
     gains_from_cache = True
+    # `add` may leave out values below this. It leaves out the most if rows and columns are sorted by their `regions`.
+    largest_skipped = 0.0
+    regions: Indices | None = None
 
     @abstractmethod
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
@@ -63,6 +66,15 @@ class Gram(ABC):
     def roundings(self) -> Floats:
         """For each row, the approximate rounding error of its float64 values, in units in the last place."""
         return np.ones(len(self.lengths))
+
+    @cached_property
+    def first_equals(self) -> Indices | None:
+        """For each row, the first with the same features; or None if that is not known."""
+        return None
+
+    def skipping_far_rows(self) -> "Gram":
+        """The same matrix with a `largest_skipped`, if that saves much."""
+        return self
 
     def by_direct_distances(self) -> "Gram | None":
         """The same matrix from directly summed distances, which is slower and has fewer `roundings`, or None."""

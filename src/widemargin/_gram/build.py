@@ -1,7 +1,5 @@
 """Choose how the training kernel matrix is computed."""
 
-from functools import partial
-
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Samples, take_rows
@@ -33,7 +31,7 @@ def build_gram(
     if isinstance(kernel, Precomputed) and (store := as_store(X, threads or ThreadGroup(1))) is not None:
         return StoredGram(store, np.arange(len(X)), np.arange(len(X)), None)
     if is_builtin(kernel) and (tiled := tile(kernel, X)):
-        gram = TiledGram(*tiled, partial(tile, kernel, X, may_expand=False))
+        gram = TiledGram(*tiled, X)
         if not gram.lengths.max() < 1e150:
             raise ValueError(NOT_FINITE)
         return gram

@@ -1,16 +1,18 @@
 """The kernel matrix of a built-in kernel, computed on demand in cache-sized tiles, in float64 or float32."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from .._compiled.tiles import PANEL, SUM_ROUNDINGS
-from .._core.arrays import Array, Floats, Indices, spans
+from .._core.arrays import Array, Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup, cached_property
 from ..kernels._form import TINY_EXPONENT, UNIT_ROUNDOFF
 from .base import Float32Gram, Gram
-from .tiling import Operand, SparseTiling, Tiled, Tiling
+from .duplicates import first_equal_rows
+from .regions import LARGEST_SKIPPED, find_regions
+from .tiling import Operand, SparseTiling, Tiling, tile
 
 # Columns are swept in batches whose data stays in the outer caches.
 _WORK_PER_BATCH = 2**19
@@ -24,9 +26,9 @@ def _mirror(store: Array, count: int, band: slice, _: ThreadGroup) -> None:
 
 
 class TiledGram(Gram):
-    def __init__(self, tiling: Tiling, operand: Operand, retile: Callable[[], Tiled | None] | None = None) -> None:
-        """`retile` gives the same kernel with its RBF factors by direct differences."""
-        self._tiling, self._operand, self._retile = tiling, operand, retile
+    def __init__(self, tiling: Tiling, operand: Operand, X: Matrix | None = None) -> None:
+        """X is the data from which the operand was made. Without it, the matrix has no other forms but float32."""
+        self._tiling, self._operand, self._X = tiling, operand, X
         self.cost = operand.cost
         self.lengths, self.roundings = tiling.bounds(operand)
 
@@ -40,13 +42,16 @@ class TiledGram(Gram):
         is_mirrored = is_large and np.array_equal(slots, np.arange(len(rows)))
         parts = spans(len(columns), _BAND) if is_mirrored else self._batches(len(columns))
         for part in parts:
-            batch = self._tiling.columns(self._operand, columns[part], self.dtype)
             own_rows = rows[: part.stop] if is_mirrored else rows
-            self._tiling.fill(self._operand, own_rows, batch, store, slots[part], threads)
+            order = self._tiling.quickest_order(self._operand, columns[part], len(own_rows))
+            batch = self._tiling.columns(self._operand, columns[part][order], self.dtype)
+            self._tiling.fill(self._operand, own_rows, batch, store, slots[part][order], threads)
         if is_mirrored:
             threads.map(partial(_mirror, store, len(rows)), parts[:-1], threads.size)
 
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
+        order = self._tiling.quickest_order(self._operand, columns, len(rows))
+        columns, coef = columns[order], coef[:, order]
         for part in self._batches(len(columns)):
             batch = self._tiling.columns(self._operand, columns[part], self.dtype)
             self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, threads)
@@ -59,8 +64,26 @@ class TiledGram(Gram):
 
     @cached_property
     def _by_direct_distances(self) -> Gram | None:
-        tiled = self._retile() if self._retile and self._tiling.program.expanded else None
+        program = self._tiling.program
+        tiled = tile(program.kernel, self._X, may_expand=False) if self._X is not None and program.expanded else None
         return tiled and TiledGram(*tiled)
+
+    @cached_property
+    def first_equals(self) -> Indices | None:
+        return None if self._X is None else first_equal_rows(self._X)
+
+    def skipping_far_rows(self) -> Gram:
+        return self._skipping_far_rows or self
+
+    @cached_property
+    def _skipping_far_rows(self) -> Gram | None:
+        if self._X is None or (found := find_regions(self._tiling.program, self._X)) is None:
+            return None
+        regions, placement, within_reach = found
+        operand = replace(regions.marked(self._operand, placement, placement), cost=within_reach * self.cost)
+        gram = TiledGram(self._tiling, operand, self._X)
+        gram.regions, gram.largest_skipped = placement.regions, LARGEST_SKIPPED
+        return gram
 
     def in_float32(self) -> Float32Gram | None:
         return self._in_float32

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from .._compiled import sweeps
 from .._compiled.algebra import dot_rows
 from .._compiled.formulas import MOST_CANCELLED
-from .._compiled.rows import merge_rows
+from .._compiled.rows import merge_rows, order_for_merging
 from .._compiled.tiles import GROUP, PANEL
 from .._core.arrays import Array, Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup
@@ -43,8 +43,10 @@ _COST_OF_FORMULA = 16
 _COST_OF_NONZERO = 2.0
 # Sparse columns are merged while a group of them has no more than this many times the features of one.
 _MOST_MERGED = 2.15
+# Each column of a group is the best of some candidates. Comparing one pays if this many rows are to be swept.
+_ROWS_PER_CANDIDATE, _MOST_CANDIDATES = 48, 192
 
-_NO_SLOTS = np.empty(0, np.intp)
+_NONE = np.empty(0, np.intp)
 _NO_NUMBERS = np.empty((0, 0))
 
 
@@ -57,6 +59,9 @@ class Operand:
     width: int
     cost: float
     make_workspace: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
+    # If `_gram.regions` has marked the rows: each one's region as a bit, and the bits of those within its reach.
+    regions: Indices | None = None
+    reach: Indices | None = None
 
     @property
     def lengths(self) -> Floats:
@@ -72,6 +77,9 @@ class Columns:
     count: int
     dtype: Any
     cost: float
+    regions: Indices | None
+    # Whether a Gaussian kernel in float64 stops at ten digits, and is zero where it would be in float32.
+    has_short_series: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,8 +91,17 @@ class Tiling(ABC):
     @abstractmethod
     def operand(self, X: Matrix) -> Operand: ...
 
+    def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
+        data = (*self._column_data(operand, chosen, dtype), operand.data[-1].take(chosen, axis=0))
+        regions = None if operand.regions is None else operand.regions[chosen]
+        return Columns(data, len(chosen), dtype, operand.cost, regions)
+
     @abstractmethod
-    def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns: ...
+    def _column_data(self, operand: Operand, chosen: Indices, dtype: Any) -> tuple[Array, ...]: ...
+
+    def quickest_order(self, operand: Operand, chosen: Indices, rows: int) -> Indices | slice:
+        """The order in which these columns are best swept against that many rows."""
+        return slice(None)
 
     @abstractmethod
     def terms_per_product(self, operand: Operand, rows: Indices) -> Sequence[Array | int]:
@@ -116,7 +133,7 @@ class Tiling(ABC):
         out: Floats,
         threads: ThreadGroup,
     ) -> None:
-        outputs = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NO_SLOTS)
+        outputs = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NONE)
         self._sweep(operand, rows, columns, outputs, threads)
 
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
@@ -129,7 +146,9 @@ class Tiling(ABC):
     def _sweep(
         self, operand: Operand, rows: Indices, columns: Columns, outputs: tuple[Any, ...], threads: ThreadGroup
     ) -> None:
-        arguments = (*operand.data, rows, *columns.data, self.program.compiled, *outputs)
+        marks = (_NONE, _NONE) if operand.reach is None or columns.regions is None else (operand.reach, columns.regions)
+        kernel = (self.program.compiled, columns.has_short_series)
+        arguments = (*operand.data, rows, *columns.data, *marks, *kernel, *outputs)
 
         def sweep(ticket: Indices, stop: int) -> None:
             self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs[1]))
@@ -169,12 +188,11 @@ class DenseTiling(Tiling):
         data = (read_only(X), self.centre, self.scales, sizes * program.size_weights)
         return Operand(data, sizes, width, cost, partial(dense_workspace, program.room, width))
 
-    def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
+    def _column_data(self, operand: Operand, chosen: Indices, dtype: Any) -> tuple[Array, ...]:
         scaled = operand.data[0].take(chosen, axis=0)
         scaled -= self.centre
         scaled *= self.scales
-        data = (scaled.astype(dtype, copy=False), operand.data[-1].take(chosen, axis=0))
-        return Columns(data, len(chosen), dtype, operand.cost)
+        return (scaled.astype(dtype, copy=False),)
 
     def terms_per_product(self, operand: Operand, rows: Indices) -> list[int]:
         return [factor.width for factor in self.program.factors]
@@ -218,7 +236,7 @@ class SparseTiling(Tiling):
         )
         return Operand(data, sizes, width, cost, partial(sparse_workspace, self.program.room, width, most_lines))
 
-    def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
+    def _column_data(self, operand: Operand, chosen: Indices, dtype: Any) -> tuple[Array, ...]:
         (starts, features, values, *_), size, stacked = operand.data, self.group, chosen
         if (factors := len(self.program.factors)) > 1:
             # Each factor's columns are padded to whole groups, so that no group holds two factors.
@@ -227,7 +245,15 @@ class SparseTiling(Tiling):
         most = int((starts[stacked + 1] - starts[stacked]).sum())
         own = (np.zeros(1 - -len(stacked) // size, np.intp), np.empty(most, np.int32), np.empty((most, size), dtype))
         merge_rows(starts, features, values, stacked, *own)
-        return Columns((*own, operand.data[-1].take(chosen, axis=0)), len(chosen), dtype, operand.cost)
+        return own
+
+    def quickest_order(self, operand: Operand, chosen: Indices, rows: int) -> Indices | slice:
+        window = min(rows // _ROWS_PER_CANDIDATE, _MOST_CANDIDATES)
+        if self.group == 1 or window < GROUP:
+            return slice(None)
+        order, bits = np.arange(len(chosen)), np.zeros((len(chosen), min(-(-operand.width // 512), 4) * 8), np.uint64)
+        order_for_merging(*operand.data[:2], chosen, window, bits, order)
+        return order
 
     def bounds(self, operand: Operand) -> tuple[Floats, Floats]:
         # A distance d is off by an ulp of the sizes, and is kept only above MOST_CANCELLED of them. A kernel's slope

@@ -265,7 +265,6 @@ class WorkingSetSelector:
 # A round ends when the gap has fallen to this share. The smaller share applies in a neighbourhood, whose progress later
 # rounds seldom undo, and on few variables, where most of a round's time is spent in Python.
 REDUCTION, SMALL_REDUCTION, FEW_VARIABLES = 0.15, 0.03, 5000
-ROUNDS_BETWEEN_SHRINKS = 3
 # A variable at a bound is shrunk if its residual is this far on the right side of its offset's limits.
 SHRINK_MARGIN = 0.02
 # Nothing is shrunk unless at most this share of the active variables would stay.
@@ -310,7 +309,7 @@ class Decomposition:
         self._newton_from = EXHAUSTED_BEFORE_WARM_NEWTON if settings.is_warm else EXHAUSTED_BEFORE_NEWTON
         self._whole_kernel: Array | None = None
         self._reduction = SMALL_REDUCTION if len(active.beta) <= FEW_VARIABLES else REDUCTION
-        self._next_shrink, self._newton = 0, NewtonSteps(FEWEST_FREE_FOR_PROJECTION)
+        self._newton = NewtonSteps(FEWEST_FREE_FOR_PROJECTION)
 
     def run(self, goal: Callable[[], float], at_checkpoint: Callable[[], None] = lambda: None) -> Status:
         """Take rounds until the gap meets `goal()`. On return all variables are active and up to date.
@@ -354,16 +353,15 @@ class Decomposition:
 
     def _restore(self) -> float:
         if not self._active.is_whole:
-            self._whole_kernel, self._next_shrink = None, 0
+            self._whole_kernel = None
             self._selector.before_restoring()
             self._active.restore()
         return self._active.measure()
 
     def _shrink(self) -> None:
-        active, rounds = self._active, self._stats.rounds
-        if not self._settings.shrinking or len(active.beta) <= LARGEST_WORKING_SET or rounds < self._next_shrink:
+        active = self._active
+        if not self._settings.shrinking or len(active.beta) <= LARGEST_WORKING_SET:
             return
-        self._next_shrink = rounds + ROUNDS_BETWEEN_SHRINKS
         stays = active.unsettled(SHRINK_MARGIN)
         if np.count_nonzero(stays) > SHRINK_BELOW * len(stays):
             return

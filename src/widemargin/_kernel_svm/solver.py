@@ -17,6 +17,7 @@ from .._gram.base import Float32Gram, Gram
 from .certificate import rounding_noise, summing_noise
 from .decomposition import EXHAUSTED_BEFORE_NEWTON, SHRINK_MARGIN, ActiveSet, Decomposition, SolverStats
 from .engine import widest_passing_gap
+from .merging import merge
 from .problems import DualProblem
 from .solution import Solution, SolverSettings
 from .subproblem import LARGEST_WORKING_SET
@@ -47,6 +48,11 @@ def solve(
 ) -> Solution:
     if guess is None or not guess.any():  # as for a new class
         settings = replace(settings, is_warm=False)
+    if len(problem.rows) > LARGEST_WORKING_SET:
+        gram = gram.skipping_far_rows()
+        if merging := merge(problem, gram):
+            guess = None if guess is None else merging.sums(np.clip(guess, problem.lower, problem.upper))
+            return merging.solution_of_whole(_Solve(merging.merged, gram, settings, reporter, threads, guess).run())
     return _Solve(problem, gram, settings, reporter, threads, guess).run()
 
 
@@ -136,7 +142,8 @@ class _Solve:
 
     def _rounding(self) -> float:
         """How far rounding may move the gap, once the scores are finished."""
-        return self._value_rounding() + min(self._sum_rounding(), _MOST_SUM_ROUNDING * self.settings.tol)
+        skipped = 2 * self.gram.largest_skipped * float(np.abs(self.beta).sum())
+        return self._value_rounding() + min(self._sum_rounding(), _MOST_SUM_ROUNDING * self.settings.tol) + skipped
 
     def _switch_to_direct_distances(self) -> bool:
         """Switch to direct distances, if the rounding of expanded ones would hide the gap. Say whether it did."""
