@@ -135,7 +135,7 @@ def test_each_model(model, classes):
 def test_many_blocks_and_any_threads_on_a_model_that_predicts_in_float32():
     X, y = data(rows=1500, columns=3, classes=0)
     model = SVR(epsilon=0, C=0.01).fit(X, y)
-    assert model._decision.expansion._tiled[1].dtype == np.float32
+    assert model._decision.expansion._tiled.columns.dtype == np.float32
     last = check(model, X[129:130], X[200:330])[0]
     one, three = (explain(model.set_params(n_jobs=n), X[:130], background=X[200:330])[-1] for n in (1, 3))
     np.testing.assert_array_equal(one.feature_contributions, three.feature_contributions)

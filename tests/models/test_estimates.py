@@ -14,6 +14,7 @@ from widemargin._gram.layout import arrange
 from widemargin._gram.tiling import tile
 from widemargin._models.estimates import Estimates
 from widemargin._models.pairs import has_clear_winner
+from widemargin._models.tiled_sums import TiledSums
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 0.05, 1, 10])
@@ -22,7 +23,8 @@ from widemargin._models.pairs import has_clear_winner
 def test_errors_stay_within_their_bound(gamma, stretch, X):
     kernel, vectors, new = kernels.RBF(gamma), X[:400], X[300:] * stretch
     coef, bounds = np.random.default_rng(0).lognormal(0, 3, (2, 400)) * [[1], [-1]], np.array([0, 150, 400])
-    sums, bound = Estimates(*tile(kernel, arrange(vectors)), bounds, coef)(new, ThreadGroup(2))
+    tiling, operand = tile(kernel, arrange(vectors))
+    sums, bound = Estimates(TiledSums.in_order(tiling, operand, bounds), operand, coef)(new, ThreadGroup(2))
     K = kernel(vectors, new)
     errors = np.abs(sums.reshape(2, 2, -1) - [coef[:, :150] @ K[:150], coef[:, 150:] @ K[150:]])
     assert (errors <= bound[:, None]).all()

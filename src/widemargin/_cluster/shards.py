@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_array
 
 from .._core.arrays import Array, Matrix, is_dask
 from .._core.monitor import add_workers_compiling, seconds_compiling
-from .._core.threads import ThreadGroup, one_blas_thread
+from .._core.threads import ONE_THREAD, ThreadGroup, one_blas_thread
 from .._linear_svm.low_rank.landmarks import Landmarks
 from .._linear_svm.parts import Partition
 from .._linear_svm.shard import LocalShards, Shards
@@ -110,7 +110,7 @@ def _call(function: Callable[..., Any], arguments: tuple[Any, ...], part: Any, s
     try:
         # The worker's own threads already run its pieces side by side.
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-            result = function(part if shard is None else replace(shard, design=part.design), ThreadGroup(1), *arguments)
+            result = function(part if shard is None else replace(shard, design=part.design), ONE_THREAD, *arguments)
     except ValueError as error:
         return PartitionError(str(error))
     piece, answer = (replace(result[0], design=None), result[1]) if isinstance(result, tuple) else (None, result)

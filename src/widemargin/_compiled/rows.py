@@ -15,16 +15,16 @@ _PAST_ALL_FEATURES = 2**31
 
 
 @compiled
-def compress_rows(X: Floats, starts: Indices, features: Array, values: Floats) -> None:
-    """Write X as CSR. `features` and `values` need one extra entry, which avoids a branch per cell."""
-    entry = 0
+def compress_rows(X: Floats, first: int, stop: int, starts: Indices, features: Array, values: Floats) -> None:
+    """Write X as the CSR entries from `first` up to `stop`, which must be as many as its non-zeros."""
+    entry, last = np.uint64(first), np.uint64(stop)
     for row in range(X.shape[0]):
         starts[row] = entry
         for feature in range(X.shape[1]):
-            value = X[row, feature]
-            features[entry], values[entry] = feature, value
-            entry += value != 0
-    starts[X.shape[0]] = entry
+            # Every cell is written, and a zero is then overwritten, which avoids an unpredictable branch.
+            if entry < last:
+                features[entry], values[entry] = feature, X[row, feature]
+                entry += np.uint64(X[row, feature] != 0)
 
 
 def _merger(size: int) -> Callable[..., None]:

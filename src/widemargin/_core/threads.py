@@ -222,6 +222,9 @@ class ThreadGroup:
         return [results[index] for index in range(len(items))]
 
 
+ONE_THREAD = ThreadGroup(1)
+
+
 # In Python 3.11, `cached_property` holds one lock for all instances, and a fork while it computes hangs the child.
 if TYPE_CHECKING or sys.version_info >= (3, 12):
     from functools import cached_property

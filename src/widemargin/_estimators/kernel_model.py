@@ -51,7 +51,7 @@ def kernel_rows(estimator: Any, kernel: Any, X: Any, reset: bool) -> Samples:
 def fit_kernel(estimator: Any, X: Samples, sample_weights: Floats) -> tuple[FittedKernel, Samples]:
     """The kernel that the estimator's parameters name on this data, and the data arranged for it."""
     if not (is_user_function(estimator.kernel) or is_precomputed(estimator.kernel)):
-        X = arrange(X)
+        X = arrange(X, estimator._threads())
     return kernel_for(estimator, getattr(X, "shape", (0,))[-1], lambda: variance(X, sample_weights)), X
 
 

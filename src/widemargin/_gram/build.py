@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Samples, take_rows
-from .._core.threads import ThreadGroup
+from .._core.threads import ONE_THREAD, ThreadGroup
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .base import NOT_FINITE, Gram
@@ -28,7 +28,7 @@ def build_gram(
 
     if type(kernel) is Linear:
         return LinearGram(X, may_centre)
-    if isinstance(kernel, Precomputed) and (store := as_store(X, threads or ThreadGroup(1))) is not None:
+    if isinstance(kernel, Precomputed) and (store := as_store(X, threads or ONE_THREAD)) is not None:
         return StoredGram(store, np.arange(len(X)), np.arange(len(X)), None)
     if is_builtin(kernel) and (tiled := tile(kernel, X)):
         gram = TiledGram(*tiled, X)

@@ -3,24 +3,30 @@
 The same numbers therefore take the same path, and give the same model, however they were stored.
 """
 
+from itertools import accumulate
+
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.arrays import Array, Floats, Indices, Matrix, spans, to_dense
+from .._core.threads import ONE_THREAD, ThreadGroup
 
 # Below this share of non-zeros, sparse tiles beat dense ones.
 _SPARSE_BELOW = 0.33
 _FEWEST_SPARSE_COLUMNS = 24
 _FEWEST_SPARSE_CELLS = 2**15
+_CELLS_PER_BAND = 2**18
 
 
-def arrange(X: Matrix) -> Matrix:
+def arrange(X: Matrix, threads: ThreadGroup = ONE_THREAD) -> Matrix:
     cells = X.shape[0] * X.shape[1]
-    if X.shape[1] >= _FEWEST_SPARSE_COLUMNS and cells >= _FEWEST_SPARSE_CELLS:
-        nonzeros = _count_nonzeros(X)
-        if nonzeros < _SPARSE_BELOW * cells:
-            return as_sparse(X, nonzeros)
-    return as_dense(X)
+    if X.shape[1] < _FEWEST_SPARSE_COLUMNS or cells < _FEWEST_SPARSE_CELLS:
+        return as_dense(X)
+    if sp.issparse(X):
+        return as_sparse(X) if np.count_nonzero(X.data) < _SPARSE_BELOW * cells else as_dense(X)
+    X = as_dense(X)
+    counts = _nonzeros_by_band(X, threads)
+    return _compressed(X, counts, threads) if sum(counts) < _SPARSE_BELOW * cells else X
 
 
 def is_very_wide(X: Matrix) -> bool:
@@ -34,18 +40,11 @@ def narrowed(X: Matrix) -> tuple[Array, Matrix]:
     return columns, sp.csr_array((X.data, places[: X.nnz], X.indptr), (X.shape[0], len(columns)))
 
 
-def _count_nonzeros(X: Matrix) -> int:
-    if sp.issparse(X):
-        return int(np.count_nonzero(X.data))
-    # Counting booleans is several times quicker than counting floats.
-    return sum(int(np.count_nonzero(X[part] != 0)) for part in spans(len(X), 2**16 // X.shape[1]))
-
-
 def as_dense(X: Matrix) -> Floats:
     return np.ascontiguousarray(to_dense(X))
 
 
-def as_sparse(X: Matrix, nonzeros: int | None = None) -> Matrix:
+def as_sparse(X: Matrix, threads: ThreadGroup = ONE_THREAD) -> Matrix:
     """CSR with sorted indices, no duplicates and no stored zeros. X itself is never changed."""
     if sp.issparse(X):
         if not (X.has_canonical_format and X.data.all()):
@@ -53,13 +52,30 @@ def as_sparse(X: Matrix, nonzeros: int | None = None) -> Matrix:
             X.sum_duplicates()
             X.eliminate_zeros()
         return X
+    X = as_dense(X)
+    return _compressed(X, _nonzeros_by_band(X, threads), threads)
+
+
+def _bands(X: Floats) -> list[slice]:
+    return spans(len(X), _CELLS_PER_BAND // X.shape[1])
+
+
+def _nonzeros_by_band(X: Floats, threads: ThreadGroup) -> list[int]:
+    # Counting booleans is several times quicker than counting floats.
+    return threads.map(lambda band, _: int(np.count_nonzero(X[band] != 0)), _bands(X), threads.size)
+
+
+def _compressed(X: Floats, counts: list[int], threads: ThreadGroup) -> Matrix:
     from .._compiled.rows import compress_rows
 
-    nonzeros = _count_nonzeros(X) if nonzeros is None else nonzeros
-    starts, features, values = (np.empty(len(X) + 1, np.intp), np.empty(nonzeros + 1, np.int32), np.empty(nonzeros + 1))
-    compress_rows(read_only(as_dense(X)), starts, features, values)
-    index = np.int32 if nonzeros < 2**31 else np.int64
-    return sp.csr_array((values[:-1], features[:-1], starts.astype(index)), shape=X.shape)
+    bands, ends, X = _bands(X), [0, *accumulate(counts)], read_only(X)
+    starts, features, values = np.full(len(X) + 1, ends[-1]), np.empty(ends[-1], np.int32), np.empty(ends[-1])
+
+    def compress(k: int, _: ThreadGroup) -> None:
+        compress_rows(X[bands[k]], ends[k], ends[k + 1], starts[bands[k]], features, values)
+
+    threads.map(compress, range(len(bands)), threads.size)
+    return sp.csr_array((values, features, starts.astype(np.int32 if ends[-1] < 2**31 else np.int64)), shape=X.shape)
 
 
 def read_only(array: Array) -> Array:

@@ -19,11 +19,11 @@ from .._compiled.formulas import MOST_CANCELLED
 from .._compiled.rows import merge_rows, order_for_merging
 from .._compiled.tiles import GROUP, PANEL
 from .._core.arrays import Array, Floats, Indices, Matrix, spans
-from .._core.threads import ThreadGroup
+from .._core.threads import ONE_THREAD, ThreadGroup
 from ..kernels._choice import FittedKernel
 from ..kernels._form import LOG2_E
 from .features import SparseRows, dense_features, sparse_features
-from .layout import is_very_wide, read_only
+from .layout import as_sparse, is_very_wide, read_only
 from .program import Program
 
 # Expanding |x - z|^2 into products loses about gamma * |x|^2 units in the last place. Past this many,
@@ -89,7 +89,7 @@ class Tiling(ABC):
     program: Program
 
     @abstractmethod
-    def operand(self, X: Matrix) -> Operand: ...
+    def operand(self, X: Matrix, threads: ThreadGroup = ONE_THREAD) -> Operand: ...
 
     def columns(self, operand: Operand, chosen: Indices, dtype: Any) -> Columns:
         data = (*self._column_data(operand, chosen, dtype), operand.data[-1].take(chosen, axis=0))
@@ -168,7 +168,7 @@ class DenseTiling(Tiling):
     centre: Floats
     scales: Floats
 
-    def operand(self, X: Matrix) -> Operand:
+    def operand(self, X: Matrix, threads: ThreadGroup = ONE_THREAD) -> Operand:
         return self.operand_of(dense_features(self.program, X))
 
     def operand_of(self, X: Floats) -> Operand:
@@ -208,8 +208,8 @@ class SparseTiling(Tiling):
     features: Array | None
     group: int  # Columns are merged this many at a time, which never changes a result.
 
-    def operand(self, X: Matrix) -> Operand:
-        return self.operand_of(sparse_features(self.program, X))
+    def operand(self, X: Matrix, threads: ThreadGroup = ONE_THREAD) -> Operand:
+        return self.operand_of(sparse_features(self.program, as_sparse(X, threads)))
 
     def operand_of(self, X: SparseRows) -> Operand:
         """X comes from `sparse_features`."""

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.arrays import EPSILON, Floats, recentred, squared_lengths
 from .._core.certificate import FEASIBLE_WITHIN, Certificate, CertificateSpec
 from .._core.monitor import Reporter
-from .._core.threads import ThreadGroup, one_blas_thread
+from .._core.threads import ONE_THREAD, ThreadGroup, one_blas_thread
 from .._gram.base import NOT_FINITE
 from .._gram.design import FARTHEST, MatrixDesign
 from .._gram.layout import arrange
@@ -51,7 +51,7 @@ def solve_sharded(
     shards = copy(rows.parts)
     shards.run(Partition.start, task)
     sharded = ShardedRows(shards, is_whole=False, basis=rows.basis)
-    return solve_by_newton(sharded, summary, goal, reporter, ThreadGroup(1), start), shards
+    return solve_by_newton(sharded, summary, goal, reporter, ONE_THREAD, start), shards
 
 
 def certify_sharded(

@@ -25,19 +25,22 @@ from .._core.arrays import (
     to_dense,
 )
 from .._core.labels import class_pairs
-from .._core.threads import ThreadGroup, cached_property
+from .._core.threads import ONE_THREAD, ThreadGroup, cached_property
 from .._gram.blockwise import add_block, blas_limit, blocks, values_per_block
 from .._gram.layout import arrange
-from .._gram.tiling import Columns, Operand, Tiling, tile
+from .._gram.tiling import Operand, Tiling, tile
 from .._gram.weights import SparseWeights, linear_scores, weight_vectors
 from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .estimates import Estimates
 from .pairs import all_pair_terms, has_clear_winner, pair_terms, sum_places
+from .tiled_sums import TiledSums
 
 _FEWEST_VECTORS_FOR_FLOAT32 = 1000
-# Float32 is used if its error stays within this share of tol on evenly spaced support vectors.
+# Float32, or else a short series, is used if its error stays within this share of tol on evenly spaced vectors.
 _PROBE_ROWS, _PROBE_ERROR = 256, 0.04
+# Whoever asks for a smaller tol expects all the digits of float64.
+_LEAST_TOL_FOR_SHORT_SERIES = 1e-6
 # An RBF kernel sums direct differences if expanding them would round one term by this share of tol.
 _MOST_EXPANSION_ROUNDING = 0.01
 # Estimates leave too many signs undecided if their median error bound exceeds this share of the margin, which is 1.
@@ -47,7 +50,10 @@ _PLAIN_BYTES = 2**25
 
 @dataclass(frozen=True)
 class Expansion:
-    """sums[s * outputs + o] is the sum of coef[o, j] * K(x, vectors[j]) over bounds[s] <= j < bounds[s + 1]."""
+    """sums[s * outputs + o] is the sum of coef[o, j] * K(x, vectors[j]) over bounds[s] <= j < bounds[s + 1].
+
+    Of two segments, only the total of their sums is defined.
+    """
 
     kernel: FittedKernel
     vectors: Samples
@@ -66,7 +72,7 @@ class Expansion:
 
     def sums(self, X: Samples, threads: ThreadGroup) -> Floats:
         if self._tiled is not None:
-            return self._tiled_sums(X, *self._tiled, threads)
+            return self._tiled(X, self.coef, threads)
         out, count = np.zeros((self.height, count_rows(X))), len(self.support)
         if isinstance(self.kernel, Precomputed):
             add_block(X, self.support, self.bounds, self.coef, out, 0, threads)
@@ -89,46 +95,39 @@ class Expansion:
             return np.hstack([self.values(X, chosen[part]) for part in parts])
         return checked_values(self.kernel, X, take_rows(self.vectors, chosen))
 
-    def _tiled_sums(self, X: Samples, tiling: Tiling, columns: Columns, threads: ThreadGroup) -> Floats:
-        # A kernel of many parts holds a copy of the rows' columns for each part, and its cost counts those.
-        if len(tiling.program.factors) > 1 and len(parts := spans(X.shape[0], int(2**23 / columns.cost))) > 1:
-            return np.hstack([self._tiled_sums(X[part], tiling, columns, threads) for part in parts])
-        out = np.zeros((self.height, X.shape[0]))
-        tiling.add(tiling.operand(X), np.arange(X.shape[0]), columns, self.bounds, self.coef, out, threads)
-        return out
-
     @cached_property
-    def _tiled(self) -> tuple[Tiling, Columns] | None:
-        count = len(self.support)
-        tiled = tile(self.kernel, arrange(self.vectors)) if is_builtin(self.kernel) and count else None
-        if tiled is None:
+    def _tiled(self) -> TiledSums | None:
+        if not (is_builtin(self.kernel) and len(self.support)):
+            return None
+        vectors = arrange(self.vectors)
+        if (tiled := tile(self.kernel, vectors)) is None:
             return None
         expansion_rounding = EPSILON * np.abs(self.coef * tiled[0].bounds(tiled[1])[1]).max()
         if tiled[0].program.expanded and 0 < _MOST_EXPANSION_ROUNDING * self.tol < expansion_rounding:
-            tiled = tile(self.kernel, arrange(self.vectors), may_expand=False) or tiled
+            tiled = tile(self.kernel, vectors, may_expand=False) or tiled
         tiling, operand = tiled
-        exact = tiling.columns(operand, np.arange(count), np.float64)
         if not self.tol or not self._suits_float32(tiling, operand):
-            return tiling, exact
-        in_float32 = tiling.columns(operand, np.arange(count), np.float32)
-        probe = self._probe()
-        errors = self._tiled_sums(probe, tiling, in_float32, ThreadGroup(1)) - self._tiled_sums(
-            probe, tiling, exact, ThreadGroup(1)
-        )
-        return tiling, in_float32 if np.abs(errors).max() <= _PROBE_ERROR * min(self.tol, 1e-3) else exact
+            return TiledSums.in_order(tiling, operand, self.bounds)
+        exact, probe = TiledSums.rearranged(tiling, operand, self.bounds, vectors), self._probe()
+        truth = exact(probe, self.coef, ONE_THREAD)
+        for dtype in (np.float32, np.float64)[: 1 + (self.tol >= _LEAST_TOL_FOR_SHORT_SERIES)]:
+            shorter = exact.shortened(operand, dtype)
+            if np.abs(shorter(probe, self.coef, ONE_THREAD) - truth).max() <= _PROBE_ERROR * min(self.tol, 1e-3):
+                return shorter
+        return exact
 
     @cached_property
     def estimates(self) -> Estimates | None:
         """A classifier's sums in float32 with error bounds, or None unless those decide most of the signs."""
-        if self._tiled is None or self._tiled[1].dtype == np.float32:
+        if self._tiled is None or self._tiled.columns.dtype == np.float32:
             return None
-        tiling = self._tiled[0]
+        tiling = self._tiled.tiling
         operand = tiling.operand(self.vectors)
         if not self._suits_float32(tiling, operand):
             return None
-        estimates = Estimates(tiling, operand, self.bounds, self.coef)
-        errors = estimates(self._probe(), ThreadGroup(1))[1]
-        return estimates if 2 * np.median(errors.max(axis=0)) <= _MOST_ESTIMATE_ERROR else None
+        estimates = Estimates(self._tiled, operand, self.coef)
+        errors = estimates(self._probe(), ONE_THREAD)[1]
+        return estimates if np.median(np.sort(errors, axis=0)[-2:].sum(axis=0)) <= _MOST_ESTIMATE_ERROR else None
 
     def _suits_float32(self, tiling: Tiling, operand: Operand) -> bool:
         is_large, is_in_range = len(self.support) >= _FEWEST_VECTORS_FOR_FLOAT32, 1e-20 < np.abs(self.coef).max() < 1e20
