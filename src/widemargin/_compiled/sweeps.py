@@ -8,7 +8,7 @@ With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two t
 The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. `ticket` is an atomic
 counter of panels: threads that pass the same one divide the rows between them, from its panel up to row `stop`.
 
-Unless `reach` is empty, sums leave out each tile in which no column's bit in `column_regions` is in any row's `reach`.
+Unless `reach` is empty, sums may leave out a column whose bit in `column_regions` is not in the row's `reach`.
 
 A kernel is a *program*: steps that work on a few tiles, and leave the kernel's values in the first. Each elementary
 kernel in it is a *factor*, which has its own stretch of the features, and its own size for each row.
@@ -73,12 +73,14 @@ def dense_sweep(
             tiles.pack_dense(X, rows[offset + lane], centre, scale, panel, lane)
             tiles.pack_sizes(sizes, rows[offset + lane], row_sizes, lane)
         for segment in range(len(bounds) - 1):
-            for first in range(bounds[segment], bounds[segment + 1], TILE):
-                count = min(TILE, bounds[segment + 1] - first)
-                if may_skip and not within_reach & _union(column_regions[first : first + count]):
-                    continue
+            for left in range(bounds[segment], bounds[segment + 1], TILE):
+                first, count = left, min(TILE, bounds[segment + 1] - left)
+                if may_skip:
+                    first, count = _trimmed(column_regions, within_reach, first, count)
+                    if not count:
+                        continue
                 if program is None:
-                    tiles.dense_products(panel, used, columns, first, count, tile)
+                    tiles.dense_products(panel, used, columns, first, count, tile, store, slots, offset)
                     formulas.gaussian(has_short_series, tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
                     for k in range(len(program[0])):
@@ -156,10 +158,12 @@ def sparse_sweep(
                     clear += 1
                 lines = tiles.pack_sparse(starts, features, values, row, line_of, feature_of, lines, panel, lane)
         for segment in range(len(bounds) - 1):
-            for first in range(bounds[segment], bounds[segment + 1], TILE):
-                count = min(TILE, bounds[segment + 1] - first)
-                if may_skip and not within_reach & _union(column_regions[first : first + count]):
-                    continue
+            for left in range(bounds[segment], bounds[segment + 1], TILE):
+                first, count = left, min(TILE, bounds[segment + 1] - left)
+                if may_skip:
+                    first, count = _trimmed(column_regions, within_reach, first, count)
+                    if not count:
+                        continue
                 if program is None:
                     tiles.sparse_products(
                         panel, line_of, used, column_starts, column_features, column_values, first, count, tile
@@ -234,6 +238,18 @@ def _union(regions: Indices) -> int:
     for region in regions:
         bits |= region
     return bits
+
+
+@helper
+def _trimmed(column_regions: Indices, within_reach: int, first: int, count: int) -> tuple[int, int]:
+    """A tile less the columns at either end that are out of reach. Those that stay keep their even or odd places."""
+    start, stop = first, first + count
+    while start < stop and not column_regions[stop - 1] & within_reach:
+        stop -= 1
+    while start < stop and not column_regions[start] & within_reach:
+        start += 1
+    start -= (start - first) % 2
+    return start, stop - start
 
 
 @helper

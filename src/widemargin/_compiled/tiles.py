@@ -7,12 +7,13 @@ Every lane sees the same operations in the same order, so a row's result never d
 neighbours or on the number of threads.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
 
 from ..kernels._form import MEASURES, PRODUCT, Accumulate
-from .vectors import FLOAT64, INDEX, Code, Memory, Register, Value, vectorised
+from .vectors import FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
 
 PANEL = 64
 TILE = 48
@@ -21,6 +22,7 @@ GROUP = 4
 # The most roundings that a term meets in `add_weighted`: line 8 of "The float32 error bound" in docs/solver.md.
 SUM_ROUNDINGS = TILE // 2 + 2
 _COLUMNS_AT_ONCE = 6
+_CACHE_LINE_BITS = 512
 # The kernels' own code, in tuples, which the compile cache's digest follows. Each is known by its place.
 _TERMS, _OVERLAPS = tuple(one.add_term for one in MEASURES), tuple(one.add_overlap for one in MEASURES)
 _ADD_PRODUCT = PRODUCT.add_term
@@ -67,6 +69,7 @@ def _dense_sums(
     tile: Memory,
     start: Value | int,
     stop: Value,
+    before_column: Callable[[Value, Value, int], None] = lambda *_: None,
 ) -> None:
     """Sum a term over the features from `start` to `stop`, for each lane and each of some columns."""
     lanes, vectors = _strip(code, panel)
@@ -74,7 +77,10 @@ def _dense_sums(
     with code.loop(0, used, lanes * vectors) as lane, code.loop(0, count, _COLUMNS_AT_ONCE) as column:
         strip = panel.after(lane * features)
         # Past the end, the last column is repeated into tile rows that are never read.
-        sources = [columns.row(first + (column + k).at_most(count - 1)) for k in range(_COLUMNS_AT_ONCE)]
+        numbers = [first + (column + k).at_most(count - 1) for k in range(_COLUMNS_AT_ONCE)]
+        for number in numbers:
+            before_column(number, lane, lanes * vectors)
+        sources = [columns.row(number) for number in numbers]
         sums = [[Register(zero) for _ in range(vectors)] for _ in sources]
         with code.loop(start, stop) as feature:
             parts = [strip.load((feature * vectors + v) * lanes, lanes) for v in range(vectors)]
@@ -89,9 +95,25 @@ def _dense_sums(
 
 @vectorised()
 def dense_products(
-    code: Code, panel: Memory, used: Value, columns: Memory, first: Value, count: Value, tile: Memory
+    code: Code,
+    panel: Memory,
+    used: Value,
+    columns: Memory,
+    first: Value,
+    count: Value,
+    tile: Memory,
+    store: Memory,
+    slots: Memory,
+    offset: Value,
 ) -> None:
-    _dense_sums(code, _ADD_PRODUCT, panel, used, columns, first, count, tile, 0, columns.shape[1])
+    """Meanwhile fetch the memory that `store_tile` will write, for which a cheap kernel would otherwise wait."""
+
+    def prefetch(column: Value, lane: Value, lanes: int) -> None:
+        with code.when(slots.shape[0] > 0):
+            for step in range(0, lanes, _CACHE_LINE_BITS // bit_width(store.element)):
+                store.row(slots[column]).prefetch(offset + lane + step)
+
+    _dense_sums(code, _ADD_PRODUCT, panel, used, columns, first, count, tile, 0, columns.shape[1], prefetch)
 
 
 @vectorised()

@@ -94,18 +94,19 @@ def _grow_tree(factor: CompiledFactor, sample: Floats) -> Regions:
 
     splits = _MOST_REGIONS - 1
     features, thresholds, children = np.empty(splits, np.intp), np.empty(splits), np.empty((splits, 2), np.intp)
-    members, all_gains = [sample], np.zeros((_MOST_REGIONS, factor.width))
-    all_gains[0] = gains(sample)
+    members, all_gains = [sample], [gains(sample)]
     for node in range(splits):
-        region, features[node] = divmod(int(all_gains.argmax()), factor.width)
+        region, features[node] = divmod(int(np.argmax(all_gains)), factor.width)
         rows = members[region]
         thresholds[node] = rows[:, features[node]].sum() / max(1, len(rows))
         is_above = rows[:, features[node]] > thresholds[node]
-        members[region] = rows[~is_above]
-        members.append(rows[is_above])
-        all_gains[region], all_gains[node + 1] = gains(members[region]), gains(members[-1])
-        children[:node][children[:node] == -1 - region] = node
-        children[node] = -1 - region, -2 - node
+        # The halves get neighbouring numbers, since they are the likeliest to be within each other's reach.
+        members[region : region + 1] = halves = [rows[~is_above], rows[is_above]]
+        all_gains[region : region + 1] = map(gains, halves)
+        earlier = children[:node]
+        earlier[earlier < -1 - region] -= 1
+        earlier[earlier == -1 - region] = node
+        children[node] = -1 - region, -2 - region
     return Regions(factor, features, thresholds, children)
 
 

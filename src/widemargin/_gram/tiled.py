@@ -57,7 +57,14 @@ class TiledGram(Gram):
             self._tiling.add(self._operand, rows, batch, np.array([0, batch.count]), coef[:, part], out, threads)
 
     def closeness(self, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats | None:
-        return self._tiling.closeness(self._operand, rows, centre, threads) if self._tiling.program.is_radial else None
+        operand = self._operand
+        if not self._tiling.program.is_radial:
+            return None
+        if operand.regions is None or operand.reach is None:
+            return self._tiling.closeness(operand, rows, centre, threads)
+        closeness, near = np.full(len(rows), -np.inf), np.flatnonzero(operand.regions[rows] & operand.reach[centre])
+        closeness[near] = self._tiling.closeness(operand, rows[near], centre, threads)
+        return closeness
 
     def by_direct_distances(self) -> Gram | None:
         return self._by_direct_distances

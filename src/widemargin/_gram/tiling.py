@@ -43,8 +43,8 @@ _COST_OF_FORMULA = 16
 _COST_OF_NONZERO = 2.0
 # Sparse columns are merged while a group of them has no more than this many times the features of one.
 _MOST_MERGED = 2.15
-# Each column of a group is the best of some candidates. Comparing one pays if this many rows are to be swept.
-_ROWS_PER_CANDIDATE, _MOST_CANDIDATES = 48, 192
+# Each column of a group is the best of some candidates. Comparing one pays if a column takes this much work.
+_WORK_PER_CANDIDATE, _MOST_CANDIDATES = 15_000, 192
 
 _NONE = np.empty(0, np.intp)
 _NO_NUMBERS = np.empty((0, 0))
@@ -248,7 +248,7 @@ class SparseTiling(Tiling):
         return own
 
     def quickest_order(self, operand: Operand, chosen: Indices, rows: int) -> Indices | slice:
-        window = min(rows // _ROWS_PER_CANDIDATE, _MOST_CANDIDATES)
+        window = min(int(rows * operand.cost / _WORK_PER_CANDIDATE), _MOST_CANDIDATES)
         if self.group == 1 or window < GROUP:
             return slice(None)
         order, bits = np.arange(len(chosen)), np.zeros((len(chosen), min(-(-operand.width // 512), 4) * 8), np.uint64)

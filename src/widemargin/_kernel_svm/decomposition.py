@@ -16,7 +16,7 @@ from .._core.arrays import Array, Floats, Indices, Mask
 from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
-from .._gram.active import ActiveGram, activate
+from .._gram.active import ActiveGram, activate, add_stored_columns
 from .._gram.base import Float32Gram, Gram
 from .certificate import running_objectives
 from .problems import DualProblem
@@ -392,7 +392,10 @@ class Decomposition:
         new = active.beta[chosen] = block.beta
         moved, coef = active.changes(places, old, new)
         before = active.scores[0, moved]
-        active.view.add(moved, coef, active.scores)
+        if covers_all and len(places) == len(active.view.rows):  # the block then holds all the rows, in order
+            add_stored_columns(kernel, moved, coef, active.scores, active.view.threads)
+        else:
+            active.view.add(moved, coef, active.scores)
         halfway = 0.5 * (before + active.scores[0, moved])
         stats.dual += float(active.target[chosen] @ (new - old) - coef[0] @ halfway)
         stats.total_movement += float(np.abs(coef[0]) @ active.view.gram.lengths[active.view.rows[moved]])

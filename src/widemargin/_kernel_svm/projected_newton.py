@@ -1,17 +1,19 @@
 """One Newton step on many variables of a working set, projected again at each bound that it meets.
 
-With the inverse of their kernel block at hand, holding one more variable at its bound is a change of rank one. So a
-hundred variables reach their bounds for the price of a few of the plain steps in `_kernel_svm.newton`.
+With a column of their kernel block's inverse at hand, holding one more variable at its bound is a change of rank one.
+So a hundred variables reach their bounds for the price of a few of the plain steps in `_kernel_svm.newton`.
 """
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from .._core.arrays import Floats, Indices
 
 # Far above rounding, so that the inverse keeps some digits. It only shortens the step.
 _RIDGE = 1e-10
 _MOST_HELD = 512
+# Columns of the inverse are solved for in batches, for the variables that are nearest to their bounds.
+_COLUMNS_AT_ONCE = 48
 
 
 def projected_newton_step(
@@ -22,25 +24,26 @@ def projected_newton_step(
     It is `beta` if the system is indefinite. `system` is overwritten.
     """
     system[np.diag_indices(len(beta))] *= 1 + _RIDGE
-    factor, failed = dpotrf(system.T, lower=True, overwrite_a=True)
+    factor, failed = dpotrf(system.T, lower=True, overwrite_a=True, clean=False)
     if failed:
         return beta
-    half = dpotri(factor, lower=True, overwrite_c=True)[0]  # the inverse's lower triangle
 
-    def times_inverse(x: Floats) -> Floats:
-        return half @ x + x @ half - half.diagonal() * x
+    def times_inverse(lines: Floats) -> Floats:
+        return dpotrs(factor, lines.T, lower=True)[0].T
 
+    normals = (group == np.unique(group)[:, None]).astype(np.float64)
+    step, *inverse_normals = times_inverse(np.vstack([violation, normals]))
+    point, moves, inverse_columns = beta.copy(), np.ones(len(beta), bool), dict[int, Floats]()
     # The inverse under the constraints so far is the first one less held' held.
     held, count = np.empty((_MOST_HELD, len(beta))), 0
-    step, point, moves = times_inverse(violation), beta.copy(), np.ones(len(beta), bool)
 
     def hold(column: Floats, curvature: float, excess: float) -> None:
         nonlocal count, step
         held[count], count = column / np.sqrt(curvature), count + 1
         step = (step - excess / curvature * column) * moves
 
-    for normal in (group == np.unique(group)[:, None]).astype(np.float64):
-        column = times_inverse(normal) - held[:count] @ normal @ held[:count]
+    for normal, inverse_normal in zip(normals, inverse_normals, strict=True):
+        column = inverse_normal - held[:count] @ normal @ held[:count]
         hold(column, float(normal @ column), float(normal @ step))
     while count < _MOST_HELD:
         bounds = np.where(step > 0, upper, lower)
@@ -52,7 +55,12 @@ def projected_newton_step(
         point += lengths[k] * step
         step *= 1 - lengths[k]
         point[k], moves[k] = bounds[k], False
-        column = np.concatenate([half[k, :k], half[k:, k]]) - held[:count, k] @ held[:count]
+        if k not in inverse_columns:
+            lengths[list(inverse_columns)] = np.inf
+            nearest = np.argsort(lengths, kind="stable")[:_COLUMNS_AT_ONCE]
+            units = (nearest[:, None] == np.arange(len(beta))).astype(np.float64)
+            inverse_columns.update(zip(nearest.tolist(), times_inverse(units), strict=True))
+        column = inverse_columns[k] - held[:count, k] @ held[:count]
         if not column[k] > 0:
             break
         hold(column, column[k], step[k])
