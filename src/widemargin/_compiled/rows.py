@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 
 from .._core.arrays import Array, Floats, Indices
 from .jit import compiled
 from .tiles import GROUP
-from .vectors import INDEX, Code, Memory, Register, Value, vectorised
+from .vectors import INDEX, Code, Memory, Register, Value, bit_width, vectorised
 
 _PAST_ALL_FEATURES = 2**31
 
@@ -66,7 +67,7 @@ def _merger(size: int) -> Callable[..., None]:
 
 def _value_if(condition: Value, value: Value) -> Value:
     """`value` or zero, chosen as an integer, since LLVM would branch to choose a float."""
-    return condition.choose(value.reinterpreted(INDEX), 0).reinterpreted(value.element)
+    return condition.choose(value.reinterpreted(ir.IntType(bit_width(value.element))), 0).reinterpreted(value.element)
 
 
 _copy, _merge = _merger(1), _merger(GROUP)

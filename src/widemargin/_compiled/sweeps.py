@@ -28,7 +28,7 @@ OPERATION, TARGET, OPERAND, MEASURE, FORMULA, START, STOP = range(7)
 # None stands for one Gaussian factor, whose sweeps then compile without the other kernels.
 Steps = tuple[Indices, Floats, int] | None
 
-# A sweep's `workspace` holds a panel's sizes for each factor, the tiles with a margin on each side, and then the panel.
+# A sweep's `workspace` holds a panel's sizes for each factor, the tiles with a margin on each side, and a dense panel.
 _MARGIN, TILE_ROOM = GROUP * PANEL, (TILE + 2 * GROUP) * PANEL
 
 
@@ -103,6 +103,7 @@ def sparse_sweep(
     starts: Indices,
     features: Array,
     values: Floats,
+    squared_unit: float,
     most_lines: int,
     sizes: Floats,
     rows: Indices,
@@ -123,6 +124,7 @@ def sparse_sweep(
     stop: int,
     workspace: Array,
     sums: Floats,
+    panel: Array,
     line_of: Array,
     feature_of: Array,
 ) -> None:
@@ -131,10 +133,11 @@ def sparse_sweep(
     The panel gets a line for each feature that its rows use, at most `most_lines`. All other features
     share line 0, which is zero, so the cost follows the non-zeros however wide the matrix is.
     The matrix and the columns both hold all the rows for one factor, then all the rows for the next.
+    Values of type int32 are pairs of 16-bit integers, as `_gram/integers.py` packs them.
     """
     row_sizes, sums = workspace[alignment_gap(workspace) :], sums[alignment_gap(sums) :]
     tile = row_sizes[sizes.shape[1] * PANEL + _MARGIN :]
-    panel = tile[(1 if program is None else program[2]) * TILE_ROOM - _MARGIN :]
+    panel = panel[alignment_gap(panel) :]
     may_skip, all_regions = len(reach) > 0 and len(slots) == 0, _union(column_regions)
     tiles.clear_line(panel, 0)
     factors, height = sizes.shape[1], len(sizes)
@@ -166,8 +169,9 @@ def sparse_sweep(
                         continue
                 if program is None:
                     tiles.sparse_products(
-                        panel, line_of, used, column_starts, column_features, column_values, first, count, tile
-                    )
+                        squared_unit, panel, line_of, used,
+                        column_starts, column_features, column_values, first, count, tile,
+                    )  # fmt: skip
                     formulas.gaussian(has_short_series, tile, count, wanted, row_sizes, column_sizes, first, 0)
                 else:
                     for k in range(len(program[0])):

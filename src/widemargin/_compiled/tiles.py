@@ -13,7 +13,7 @@ from typing import Any
 from numba import types
 
 from ..kernels._form import MEASURES, PRODUCT, Accumulate
-from .vectors import FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
+from .vectors import FLOAT32, FLOAT64, INDEX, Code, Memory, Register, Value, bit_width, vectorised
 
 PANEL = 64
 TILE = 48
@@ -159,6 +159,7 @@ def pack_sparse(
 def _sparse_sums(
     code: Code,
     add_overlap: Accumulate,
+    finish: Callable[[Value], Value],
     size: int,
     panel: Memory,
     line_of: Memory,
@@ -186,21 +187,30 @@ def _sparse_sums(
         # A group may extend past either end of the tile, so the tile has a margin there.
         for k, totals in enumerate(sums):
             for v, total in enumerate(totals):
-                tile[(group * size + k - first) * PANEL + lane + v * lanes] = total.value
+                tile[(group * size + k - first) * PANEL + lane + v * lanes] = finish(total.value)
 
 
 @vectorised()
-def sparse_products(code: Code, *arguments: Any) -> None:
-    """The arguments are those of `_sparse_sums`, from its panel on."""
+def sparse_products(code: Code, squared_unit: Value, panel: Memory, *arguments: Any) -> None:
+    """The other arguments are those of `_sparse_sums`, after its panel."""
+
+    def scaled(total: Value) -> Value:
+        return total.as_float(arguments[-1].element) * squared_unit
+
+    steps = (_ADD_PRODUCT, _unchanged) if panel.element in (FLOAT32, FLOAT64) else (Value.pair_products_plus, scaled)
     for size in (1, GROUP):
-        _sparse_sums(code, _ADD_PRODUCT, size, *arguments)
+        _sparse_sums(code, *steps, size, panel, *arguments)
+
+
+def _unchanged(total: Value) -> Value:
+    return total
 
 
 @vectorised()
 def sparse_overlaps(code: Code, measure: Value, *arguments: Any) -> None:
     for add_overlap in code.cases(measure, _OVERLAPS):
         for size in (1, GROUP):
-            _sparse_sums(code, add_overlap, size, *arguments)
+            _sparse_sums(code, add_overlap, _unchanged, size, *arguments)
 
 
 @vectorised(types.float64)

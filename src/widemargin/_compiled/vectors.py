@@ -120,6 +120,16 @@ class Value:
     def times_plus(self, factor: "Value | float", term: "Value | float") -> "Value":
         return self._call("fmuladd", factor, term)
 
+    def pair_products_plus(self, other: "Value", term: "Value") -> "Value":
+        """Read each lane of both as two 16-bit integers, and add the two products to `term`."""
+        halves = ir.VectorType(ir.IntType(16), 2 * self.lanes)
+        own, others = (self._new(self.builder.bitcast(one.raw, halves)).to(self.element) for one in (self, other))
+        products = own * others
+        return products.shuffled([*range(0, halves.count, 2)]) + products.shuffled([*range(1, halves.count, 2)]) + term
+
+    def as_float(self, element: Any) -> "Value":
+        return self._new(self.builder.sitofp(self.raw, self._shaped(element)))
+
     def square_root(self) -> "Value":
         return self._call("sqrt")
 

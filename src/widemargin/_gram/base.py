@@ -33,7 +33,7 @@ class Gram(ABC):
     is_thread_safe = True
     # False where `add` is as quick as reading cached columns would be.
     gains_from_cache = True
-    # `add` may leave out values below this. It leaves out the most if rows and columns are sorted by their `regions`.
+    # `add` may leave out values below this. It leaves out the most if rows and columns are sorted by `regions`.
     largest_skipped = 0.0
     regions: Indices | None = None
 
@@ -85,7 +85,10 @@ class Gram(ABC):
         return None
 
     def closeness(self, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats | None:
-        """Numbers that rank the rows by nearness to the one row in `centre`, or None unless the kernel is radial."""
+        """Numbers that rank the rows by nearness to the one row in `centre`, or None unless the kernel is radial.
+
+        A row that `add` would skip gets minus infinity.
+        """
         return None
 
     def new_store(self, slots: int, rows: int) -> Array:

@@ -8,6 +8,7 @@ from ..kernels import Linear
 from ..kernels._choice import FittedKernel, Precomputed, checked_values, is_builtin
 from .base import NOT_FINITE, Gram
 from .blockwise import BlockwiseGram
+from .integers import tile_integers
 from .linear import LinearGram
 from .stored import StoredGram, as_store
 from .tiled import TiledGram
@@ -30,7 +31,7 @@ def build_gram(
         return LinearGram(X, may_centre)
     if isinstance(kernel, Precomputed) and (store := as_store(X, threads or ONE_THREAD)) is not None:
         return StoredGram(store, np.arange(len(X)), np.arange(len(X)), None)
-    if is_builtin(kernel) and (tiled := tile(kernel, X)):
+    if is_builtin(kernel) and (tiled := tile_integers(kernel, X) or tile(kernel, X)):
         gram = TiledGram(*tiled, X)
         if not gram.lengths.max() < 1e150:
             raise ValueError(NOT_FINITE)

@@ -29,7 +29,8 @@ class TiledGram(Gram):
     def __init__(self, tiling: Tiling, operand: Operand, X: Matrix | None = None) -> None:
         """X is the data from which the operand was made. Without it, the matrix has no other forms but float32."""
         self._tiling, self._operand, self._X = tiling, operand, X
-        self.cost = operand.cost
+        self.cost, self.regions = operand.cost, operand.regions
+        self.largest_skipped = 0.0 if operand.reach is None else LARGEST_SKIPPED
         self.lengths, self.roundings = tiling.bounds(operand)
 
     def _batches(self, count: int) -> list[slice]:
@@ -88,9 +89,7 @@ class TiledGram(Gram):
             return None
         regions, placement, within_reach = found
         operand = replace(regions.marked(self._operand, placement, placement), cost=within_reach * self.cost)
-        gram = TiledGram(self._tiling, operand, self._X)
-        gram.regions, gram.largest_skipped = placement.regions, LARGEST_SKIPPED
-        return gram
+        return TiledGram(self._tiling, operand, self._X)
 
     def in_float32(self) -> Float32Gram | None:
         return self._in_float32

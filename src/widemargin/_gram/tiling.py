@@ -58,7 +58,7 @@ class Operand:
     sizes: Floats  # [row, factor], as `kernels._form` defines them
     width: int
     cost: float
-    make_workspace: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
+    make_workspace: Callable[[Array, Array], tuple[Array, ...]]  # the sweep's last arguments, from `coef` and `columns`
     # If `_gram.regions` has marked the rows: each one's region as a bit, and the bits of those within its reach.
     regions: Indices | None = None
     reach: Indices | None = None
@@ -151,7 +151,7 @@ class Tiling(ABC):
         arguments = (*operand.data, rows, *columns.data, *marks, *kernel, *outputs)
 
         def sweep(ticket: Indices, stop: int) -> None:
-            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs[1]))
+            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs[1], columns.data[-2]))
 
         # Packing a row costs about as much as sweeping it against a few columns.
         row_work = (columns.count + 16) * columns.cost
@@ -213,28 +213,31 @@ class SparseTiling(Tiling):
 
     def operand_of(self, X: SparseRows) -> Operand:
         """X comes from `sparse_features`."""
-        factors, starts, features, width = self.program.factors, X.indptr.astype(np.intp), X.indices, X.shape[1]
-        counts = np.diff(starts).reshape(len(factors), -1)
-        sizes, cost = np.zeros(counts.shape[::-1]), 0.0
+        factors = self.program.factors
+        sizes = np.zeros((X.shape[0] // len(factors), len(factors)))
         for k, factor in enumerate(factors):
-            own = starts[k * len(sizes) : (k + 1) * len(sizes) + 1]
+            own = X.indptr[k * len(sizes) : (k + 1) * len(sizes) + 1]
+            is_used = own[1:] > own[:-1]
             with np.errstate(over="ignore"):
                 terms = factor.form.measure.size_terms(X.data[own[0] : own[-1]])
-                sizes[counts[k] > 0, k] = np.add.reduceat(terms, own[:-1][counts[k] > 0] - own[0])
-            cost += _COST_OF_NONZERO * factor.form.measure.cost * len(terms) / max(1, len(sizes)) + _COST_OF_FORMULA
+                sizes[is_used, k] = np.add.reduceat(terms, own[:-1][is_used] - own[0])
+        return self.operand_with_sizes(X, sizes)
+
+    def operand_with_sizes(self, X: SparseRows, sizes: Floats, squared_unit: float = 1.0) -> Operand:
+        """The products of integer values are multiplied by `squared_unit`."""
+        factors, starts, features, width = self.program.factors, X.indptr.astype(np.intp), X.indices, X.shape[1]
+        counts = np.diff(starts).reshape(len(factors), -1)
+        terms = sum(factor.form.measure.cost * int(own.sum()) for factor, own in zip(factors, counts, strict=True))
+        cost = _COST_OF_NONZERO * terms / max(1, len(sizes)) + _COST_OF_FORMULA * len(factors)
         if self.features is not None:
             width = len(self.features) + 1
             positions = np.searchsorted(self.features, features)
             features = np.where(np.append(self.features, -1)[positions] == features, positions + 1, 0)
         most_lines = min(width, PANEL * int(counts.sum(axis=0).max(initial=0)))
-        data = (
-            starts,
-            read_only(np.ascontiguousarray(features, np.int32)),
-            X.data,
-            most_lines,
-            sizes * self.program.size_weights,
-        )
-        return Operand(data, sizes, width, cost, partial(sparse_workspace, self.program.room, width, most_lines))
+        features = read_only(np.ascontiguousarray(features, np.int32))
+        data = (starts, features, X.data, squared_unit, most_lines, sizes * self.program.size_weights)
+        make_workspace = partial(sparse_workspace, self.program.room, width, most_lines)
+        return Operand(data, sizes, width, cost, make_workspace)
 
     def _column_data(self, operand: Operand, chosen: Indices, dtype: Any) -> tuple[Array, ...]:
         (starts, features, values, *_), size, stacked = operand.data, self.group, chosen
@@ -272,7 +275,7 @@ class SparseTiling(Tiling):
         dot_rows(starts, features, read_only(values), rows, dense_row, products)
         return products - 0.5 * operand.lengths[rows]
 
-    def terms_per_product(self, operand: Operand, rows: Indices) -> list[Array]:
+    def terms_per_product(self, operand: Operand, rows: Indices) -> Sequence[Array | int]:
         starts = operand.data[0]
         return [starts[rows + top + 1] - starts[rows + top] for top in range(0, len(starts) - 1, len(operand.sizes))]
 
@@ -281,7 +284,7 @@ class SparseTiling(Tiling):
         return sweeps.sparse_sweep
 
 
-def _group_size(X: SparseRows) -> int:
+def group_size(X: SparseRows) -> int:
     """How many sparse columns to merge, from how many features a sample of rows has in common."""
     rows = np.arange(0, X.shape[0], 1 + X.shape[0] // (8 * GROUP))
     features = [set(X.indices[X.indptr[row] : X.indptr[row + 1]].tolist()) for row in rows]
@@ -327,17 +330,17 @@ def _tile_dense(program: Program, X: Matrix) -> Tiled:
 
 def _tile_sparse(program: Program, X: Matrix) -> Tiled:
     rows = sparse_features(program, X)
-    tiling = SparseTiling(program, np.unique(rows.indices) if is_very_wide(X) else None, _group_size(rows))
+    tiling = SparseTiling(program, np.unique(rows.indices) if is_very_wide(X) else None, group_size(rows))
     return tiling, tiling.operand_of(rows)
 
 
-def dense_workspace(room: int, lines: int, coef: Array) -> tuple[Array, ...]:
+def dense_workspace(room: int, lines: int, coef: Array, columns: Array) -> tuple[Array, ...]:
     """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
-    return np.zeros(room + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
+    return np.zeros(room + (lines + 1) * PANEL, columns.dtype), np.zeros((len(coef) + 1) * PANEL)
 
 
-def sparse_workspace(room: int, features: int, lines: int, coef: Array) -> tuple[Array, ...]:
+def sparse_workspace(room: int, features: int, lines: int, coef: Array, columns: Array) -> tuple[Array, ...]:
     """The same for `sparse_sweep`, which itself clears the lines of the panel that it uses."""
-    workspace = np.empty(room + (lines + 3) * PANEL, coef.dtype)
-    workspace[: room + PANEL] = 0
-    return workspace, np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32), np.empty(lines + 2, np.int32)
+    panel, line_of = np.empty((lines + 3) * PANEL, columns.dtype), np.zeros(features, np.int32)
+    sums = np.zeros((len(coef) + 1) * PANEL)
+    return np.zeros(room + PANEL, coef.dtype), sums, panel, line_of, np.empty(lines + 2, np.int32)

@@ -52,6 +52,7 @@ class ActiveSet:
         self._view: ActiveGram | None = None
         self.largest = np.empty((len(problem.groups), 2))
         self.gap: float = np.inf
+        self.has_regions = gram.regions is not None
         self._activate_all()
 
     def _activate_all(self) -> None:
@@ -196,6 +197,8 @@ NEIGHBOURHOODS_FROM = 1.25
 CYCLE = 4
 # This share of a neighbourhood goes to the worst violators anywhere, which tie its offset to the others'.
 FAR_SHARE = 0.2
+# Where far rows are skipped, a round costs less the fewer places its variables come from.
+CYCLE_IN_REGIONS, FAR_SHARE_IN_REGIONS = 16, 0.02
 
 
 class WorkingSetSelector:
@@ -206,6 +209,9 @@ class WorkingSetSelector:
         self._size, self._stride = FIRST_SIZE if is_first_run else self._full_size, 1
         self._random: np.random.Generator | None = None
         self._global_rounds = 0
+        self._cycle, self._far_share = (
+            (CYCLE_IN_REGIONS, FAR_SHARE_IN_REGIONS) if active.has_regions else (CYCLE, FAR_SHARE)
+        )
         self.is_local = False
 
     @property
@@ -214,7 +220,7 @@ class WorkingSetSelector:
         return self._stride > 1 and not self.is_local
 
     def choose(self, round_number: int) -> Indices:
-        near = self._neighbourhood() if round_number % CYCLE else None
+        near = self._neighbourhood() if round_number % self._cycle else None
         self.is_local = near is not None
         if near is not None:
             return self._active.choose(near, self._size, 0, 1)
@@ -222,13 +228,19 @@ class WorkingSetSelector:
         return self._active.choose(self._kept, self._size, skipped, self._stride)
 
     def _neighbourhood(self) -> Indices | None:
-        active, count = self._active, int((1 - FAR_SHARE) * self._size)
+        active, count = self._active, int((1 - self._far_share) * self._size)
         if self._size < self._full_size or active.count_free() < NEIGHBOURHOODS_FROM * self._size:
             return None
         violations_at_middle = active.violations_at_middle()
         candidates = np.flatnonzero(violations_at_middle >= 0)
         closeness = active.closeness(candidates, violations_at_middle.argmax())
-        return None if closeness is None else candidates[closeness > np.partition(closeness, -count)[-count]]
+        if closeness is None:
+            return None
+        is_near = closeness > -np.inf
+        candidates, closeness = candidates[is_near], closeness[is_near]
+        return (
+            candidates[closeness > np.partition(closeness, -count)[-count]] if len(candidates) > count else candidates
+        )
 
     def record_round(self, moved_share: float, free: Indices, is_stiff: bool) -> None:
         """Take note of a round: the share of its variables that moved, and those that ended free."""
