@@ -11,7 +11,9 @@ from .base import Gram, aligned, padded_width
 
 # Reading a cached value takes about as long as this many multiply-adds.
 _COST_OF_READING = 8.0
-# Writing it takes far longer, so values that cost less than this to compute are not cached.
+# Picking scattered values costs this much for each one in the processor's cache lines that hold them.
+_COST_OF_GATHERING, _VALUES_PER_LINE = 16.0, 16
+# Writing a value takes far longer, so values that cost less than this to compute are not cached.
 _CHEAPEST_CACHED = 56.0
 _FEWEST_SLOTS = 32
 _VALUES_PER_THREAD = 2**18
@@ -80,6 +82,10 @@ class CachedGram(ActiveGram):
         return self._slot[positions]
 
     def block(self, positions: Indices) -> Array:
+        if self.gram.cost * len(positions) < _COST_OF_GATHERING * min(
+            len(self.rows), _VALUES_PER_LINE * len(positions)
+        ):
+            return super().block(positions)
         block, slots = self.gram.new_store(len(positions), len(positions)), self._slot[positions]
         cached, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         gather = partial(

@@ -102,7 +102,7 @@ def _pack_pairs(
             feature = np.int64(features[entry]) if len(features) else np.int64(entry) - starts[row]
             fits &= (abs(multiple) <= _LARGEST_MULTIPLE) & (abs(multiple * unit - value) <= _MOST_ROUNDING * abs(value))
             is_new = feature >> 1 != last_pair
-            place, last_pair = min(place + is_new, len(pairs) - 1), feature >> 1
+            place, last_pair = min(place + is_new, np.int64(len(pairs) - 1)), feature >> 1
             cell = (0 if is_new else cell) | (np.int64(multiple) & 0xFFFF) << 16 * (feature & 1)
             pairs[np.uint64(place)], packed[np.uint64(place)], total = last_pair, cell, total + multiple * multiple
         if not (fits and total <= _LARGEST_PRODUCT and place < len(pairs) - 1):

@@ -16,7 +16,7 @@ from .._core.arrays import Array, Floats, Indices, Mask
 from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
-from .._gram.active import ActiveGram, activate, add_stored_columns
+from .._gram.active import ActiveGram, CachedGram, activate, add_stored_columns
 from .._gram.base import Float32Gram, Gram
 from .certificate import running_objectives
 from .problems import DualProblem
@@ -187,6 +187,9 @@ FIRST_SIZE = 256
 # A working set grows to this share of the variables, or to this size if that is more.
 FULL_SHARE, LEAST_FULL_SIZE = 0.15, 512
 KEPT_SHARE = 0.5
+# With a cache, a variable that does not move costs more than one that moves again. So a working set is at most this
+# many times the number that last moved.
+SIZE_PER_MOVE = 2.0
 # A stiff warm start keeps all the free variables, if that leaves room for this many violators.
 FEWEST_VIOLATORS = 48
 # If less than this share of a working set moves, the next is drawn from every 2nd, 4th ... variable only.
@@ -246,6 +249,8 @@ class WorkingSetSelector:
         """Take note of a round: the share of its variables that moved, and those that ended free."""
         if not (self.is_local or self._is_warm):  # a warm start's violators are few, and lie apart
             self._widen_stride(moved_share)
+        growth = min(2.0, SIZE_PER_MOVE * moved_share) if isinstance(self._active.view, CachedGram) else 2.0
+        self._size = min(self._full_size, max(LEAST_FULL_SIZE, int(growth * self._size)))
         self._carry_over(free)
         if self._is_warm and is_stiff and self._active.count_free() <= self._size - FEWEST_VIOLATORS:
             self._kept = np.flatnonzero(self._active.is_free())
@@ -260,7 +265,6 @@ class WorkingSetSelector:
 
     def _carry_over(self, free: Indices) -> None:
         """Keep the free variables for the next round, which damps zigzagging between working sets."""
-        self._size = min(self._full_size, 2 * self._size)
         most = int(KEPT_SHARE * self._size)
         if len(free) > most:
             self._random = self._random or np.random.default_rng(0)
