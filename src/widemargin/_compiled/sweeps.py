@@ -2,7 +2,8 @@
 
 With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two things:
 
-- given `slots`, store[slots[j], i] = K[i, j]. The store's width is a multiple of PANEL;
+- given `slots`, store[slots[j], i] = K[i, j]. The store's width is a multiple of PANEL. If `is_symmetric`,
+  column j is rows[slots[j]], the slots are consecutive, and half the values are mirrored from the other half;
 - otherwise out[s * outputs + o, i] += the sum of K[i, j] * coef[o, j] over bounds[s] <= j < bounds[s + 1].
 
 The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. `ticket` is an atomic
@@ -50,6 +51,7 @@ def dense_sweep(
     out: Floats,
     store: Array,
     slots: Indices,
+    is_symmetric: bool,
     ticket: Indices,
     stop: int,
     workspace: Array,
@@ -75,6 +77,8 @@ def dense_sweep(
         for segment in range(len(bounds) - 1):
             for left in range(bounds[segment], bounds[segment + 1], TILE):
                 first, count = left, min(TILE, bounds[segment + 1] - left)
+                if is_symmetric and slots[first] >= offset + PANEL:
+                    break
                 if may_skip:
                     first, count = _trimmed(column_regions, within_reach, first, count)
                     if not count:
@@ -93,6 +97,8 @@ def dense_sweep(
                         _finish_step(step, program[1][k], tile, count, wanted, row_sizes, column_sizes, first)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
+                    if is_symmetric and slots[first] < offset:
+                        tiles.store_mirrored(tile, count, used, store, slots[first], offset)
                 else:
                     tiles.add_weighted(tile, count, used, coef, first, sums)
             tiles.flush_sums(sums, len(coef), out, segment * len(coef), offset, used)
@@ -120,6 +126,7 @@ def sparse_sweep(
     out: Floats,
     store: Array,
     slots: Indices,
+    is_symmetric: bool,
     ticket: Indices,
     stop: int,
     workspace: Array,
@@ -163,6 +170,8 @@ def sparse_sweep(
         for segment in range(len(bounds) - 1):
             for left in range(bounds[segment], bounds[segment + 1], TILE):
                 first, count = left, min(TILE, bounds[segment + 1] - left)
+                if is_symmetric and slots[first] >= offset + PANEL:
+                    break
                 if may_skip:
                     first, count = _trimmed(column_regions, within_reach, first, count)
                     if not count:
@@ -196,6 +205,8 @@ def sparse_sweep(
                         _finish_step(step, program[1][k], tile, count, wanted, row_sizes, column_sizes, first)
                 if len(slots):
                     tiles.store_tile(tile, count, store, slots, first, offset)
+                    if is_symmetric and slots[first] < offset:
+                        tiles.store_mirrored(tile, count, used, store, slots[first], offset)
                 else:
                     tiles.add_weighted(tile, count, used, coef, first, sums)
             tiles.flush_sums(sums, len(coef), out, segment * len(coef), offset, used)

@@ -304,6 +304,23 @@ def store_tile(
 
 
 @vectorised()
+def store_mirrored(
+    code: Code, tile: Memory, count: Value, used: Value, store: Memory, first_slot: Value, offset: Value
+) -> None:
+    """store[offset + lane, first_slot + column] = tile[column, lane], in whole vectors of columns."""
+    size = code.lanes(tile.element)
+    with code.loop(0, used, size) as lane, code.loop(0, count, size) as column:
+        square = [tile.load((column + k) * PANEL + lane, size) for k in range(size)]
+        # Each perfect shuffle of the square's two halves moves one bit of an entry's row number to its column number.
+        for _ in range(size.bit_length() - 1):
+            pairs = zip(square[: size // 2], square[size // 2 :], strict=True)
+            square = [half for upper, lower in pairs for half in upper.interleaved(lower)]
+        # Backwards, so that an unused lane, which goes to the last used one's place, is overwritten.
+        for k in reversed(range(size)):
+            store.row(offset + (lane + k).at_most(used - 1))[first_slot + column] = square[k]
+
+
+@vectorised()
 def flush_sums(code: Code, sums: Memory, outputs: Value, out: Memory, top: Value, offset: Value, used: Value) -> None:
     """out[top:top + outputs, offset:offset + used] += sums, and clear those sums.
 

@@ -54,9 +54,15 @@ class Value:
         first = self.builder.insert_element(empty, self.raw, ir.IntType(32)(0))
         return self._new(first).shuffled([0] * lanes)
 
-    def shuffled(self, order: list[int]) -> "Value":
+    def shuffled(self, order: list[int], other: "Value | None" = None) -> "Value":
+        """The lanes of `other` are numbered after this value's own."""
         mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
-        return self._new(self.builder.shuffle_vector(self.raw, self.raw, mask))
+        return self._new(self.builder.shuffle_vector(self.raw, (other or self).raw, mask))
+
+    def interleaved(self, other: "Value") -> tuple["Value", "Value"]:
+        """The lanes of both in turn, as two vectors."""
+        order = [lane + side * self.lanes for lane in range(self.lanes) for side in range(2)]
+        return self.shuffled(order[: self.lanes], other), self.shuffled(order[self.lanes :], other)
 
     def to(self, element: Any) -> "Value":
         """Convert between widths of float, or between widths of integer."""

@@ -1,11 +1,10 @@
 """The kernel matrix of a built-in kernel, computed on demand in cache-sized tiles, in float64 or float32."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from .._compiled.tiles import PANEL, SUM_ROUNDINGS
+from .._compiled.tiles import SUM_ROUNDINGS
 from .._core.arrays import Array, Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup, cached_property
 from ..kernels._form import TINY_EXPONENT, UNIT_ROUNDOFF
@@ -16,13 +15,6 @@ from .tiling import Operand, SparseTiling, Tiling, tile
 
 # Columns are swept in batches whose data stays in the outer caches.
 _WORK_PER_BATCH = 2**19
-# From this cost of a value, mirroring half of a square block is quicker than computing it. It goes by bands of columns.
-_CHEAPEST_MIRRORED, _BAND = 64, 4 * PANEL
-
-
-def _mirror(store: Array, count: int, band: slice, _: ThreadGroup) -> None:
-    for part in spans(count, _BAND)[band.stop // _BAND :]:
-        store[band, part] = store[part, band].T
 
 
 class TiledGram(Gram):
@@ -38,17 +30,13 @@ class TiledGram(Gram):
 
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         # K[i, j] and K[j, i] have the same bits, so mirroring changes no result.
-        cost = self.cost * store.itemsize / 8 / threads.size**0.5  # Copying gains less from threads or float32.
-        is_large = rows is columns and len(rows) > 2 * _BAND and cost >= _CHEAPEST_MIRRORED
-        is_mirrored = is_large and np.array_equal(slots, np.arange(len(rows)))
-        parts = spans(len(columns), _BAND) if is_mirrored else self._batches(len(columns))
-        for part in parts:
-            own_rows = rows[: part.stop] if is_mirrored else rows
-            order = self._tiling.quickest_order(self._operand, columns[part], len(own_rows))
-            batch = self._tiling.columns(self._operand, columns[part][order], self.dtype)
-            self._tiling.fill(self._operand, own_rows, batch, store, slots[part][order], threads)
-        if is_mirrored:
-            threads.map(partial(_mirror, store, len(rows)), parts[:-1], threads.size)
+        is_symmetric = rows is columns and np.array_equal(slots, np.arange(len(rows)))
+        if not is_symmetric:
+            order = self._tiling.quickest_order(self._operand, columns, len(rows))
+            columns, slots = columns[order], slots[order]
+        for part in self._batches(len(columns)):
+            batch = self._tiling.columns(self._operand, columns[part], self.dtype)
+            self._tiling.fill(self._operand, rows, batch, store, slots[part], threads, is_symmetric)
 
     def add(self, rows: Indices, columns: Indices, coef: Floats, out: Floats, threads: ThreadGroup) -> None:
         order = self._tiling.quickest_order(self._operand, columns, len(rows))

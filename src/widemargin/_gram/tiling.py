@@ -116,12 +116,17 @@ class Tiling(ABC):
     def _compiled_sweep() -> Callable[..., None]: ...
 
     def fill(
-        self, operand: Operand, rows: Indices, columns: Columns, store: Array, slots: Indices, threads: ThreadGroup
+        self,
+        operand: Operand,
+        rows: Indices,
+        columns: Columns,
+        store: Array,
+        slots: Indices,
+        threads: ThreadGroup,
+        is_symmetric: bool = False,
     ) -> None:
-        bounds = np.array([0, columns.count])
-        self._sweep(
-            operand, rows, columns, (bounds, np.empty((0, 0), columns.dtype), _NO_NUMBERS, store, slots), threads
-        )
+        sums = (np.array([0, columns.count]), np.empty((0, 0), columns.dtype), _NO_NUMBERS)
+        self._sweep(operand, rows, columns, (*sums, store, slots, is_symmetric), threads)
 
     def add(
         self,
@@ -133,8 +138,8 @@ class Tiling(ABC):
         out: Floats,
         threads: ThreadGroup,
     ) -> None:
-        outputs = (bounds, np.ascontiguousarray(coef, columns.dtype), out, np.empty((0, 0), columns.dtype), _NONE)
-        self._sweep(operand, rows, columns, outputs, threads)
+        sums = (bounds, np.ascontiguousarray(coef, columns.dtype), out)
+        self._sweep(operand, rows, columns, (*sums, np.empty((0, 0), columns.dtype), _NONE, False), threads)
 
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         """For a kernel that falls with distance, numbers in the order of its values against the one row in `centre`."""
