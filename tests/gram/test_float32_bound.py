@@ -91,7 +91,7 @@ def test_lines_2_to_7_the_code_keeps_the_higher_order_terms(features, length):
     X[0, 0] = length
     delta = (gamma(features + 3) + gamma(3)) * Fraction(length) ** 2
     rho = 2 ** (Decimal(delta.numerator) / delta.denominator) * (1 + 4 * Decimal(U)) - 1
-    assert float32_errors(*unscaled(X), np.arange(1), length**2)[0] >= rho / (1 - rho)
+    assert float32_errors(*unscaled(X), length**2)[0] >= rho / (1 - rho)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -100,7 +100,7 @@ def test_line_7_each_value_is_within_its_bound(name, layout):
     X = HARD_ROWS[name]
     tiling, operand = unscaled(layout(X))
     values = float32_values(Float32TiledGram(tiling, operand))
-    relative = float32_errors(tiling, operand, np.arange(len(X)), operand.lengths.max())
+    relative = float32_errors(tiling, operand, operand.lengths.max())
     shares = np.abs(values - exact_values(X)) / (relative[:, None] * values + TAU)
     # The absorbed terms show that the factor n is needed.
     assert (0.9 if name == "absorbed terms" else 0) < shares.max() <= 1

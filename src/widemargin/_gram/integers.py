@@ -42,7 +42,7 @@ class IntegerTiling(SparseTiling):
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         return Tiling.closeness(self, operand, rows, centre, threads)
 
-    def terms_per_product(self, operand: Operand, rows: Indices) -> list[int]:
+    def terms_per_product(self, operand: Operand) -> list[int]:
         """Converting the exact product, and scaling it, round as often as one term does."""
         return [1]
 

@@ -20,7 +20,7 @@ _WORK_PER_BATCH = 2**19
 class TiledGram(Gram):
     def __init__(self, tiling: Tiling, operand: Operand, X: Matrix | None = None) -> None:
         """X is the data from which the operand was made. Without it, the matrix has no other forms but float32."""
-        self._tiling, self._operand, self._X = tiling, operand, X
+        self._tiling, self._operand, self._data = tiling, operand, X
         self.cost, self.regions = operand.cost, operand.regions
         self.largest_skipped = 0.0 if operand.reach is None else LARGEST_SKIPPED
         self.lengths, self.roundings = tiling.bounds(operand)
@@ -61,23 +61,25 @@ class TiledGram(Gram):
     @cached_property
     def _by_direct_distances(self) -> Gram | None:
         program = self._tiling.program
-        tiled = tile(program.kernel, self._X, may_expand=False) if self._X is not None and program.expanded else None
+        tiled = (
+            tile(program.kernel, self._data, may_expand=False) if self._data is not None and program.expanded else None
+        )
         return tiled and TiledGram(*tiled)
 
     @cached_property
     def first_equals(self) -> Indices | None:
-        return None if self._X is None else first_equal_rows(self._X)
+        return None if self._data is None else first_equal_rows(self._data)
 
     def skipping_far_rows(self) -> Gram:
         return self._skipping_far_rows or self
 
     @cached_property
     def _skipping_far_rows(self) -> Gram | None:
-        if self._X is None or (found := find_regions(self._tiling.program, self._X)) is None:
+        if self._data is None or (found := find_regions(self._tiling.program, self._data)) is None:
             return None
         regions, placement, within_reach = found
         operand = replace(regions.marked(self._operand, placement, placement), cost=within_reach * self.cost)
-        return TiledGram(self._tiling, operand, self._X)
+        return TiledGram(self._tiling, operand, self._data)
 
     def in_float32(self) -> Float32Gram | None:
         return self._in_float32
@@ -105,8 +107,8 @@ class Float32TiledGram(TiledGram, Float32Gram):
 
     @cached_property
     def _typical_error(self) -> float:
-        rows = np.arange(0, len(self.lengths), 1 + len(self.lengths) // 256)
-        return min(max(float(np.median(self._relative_errors(rows))), ERROR_OF_SUMS), _MOST_TYPICAL_ERROR)
+        sample = self._relative_errors[:: 1 + len(self.lengths) // 256]
+        return min(max(float(np.median(sample)), ERROR_OF_SUMS), _MOST_TYPICAL_ERROR)
 
     @property
     def movement_weight(self) -> float:
@@ -114,19 +116,20 @@ class Float32TiledGram(TiledGram, Float32Gram):
         return ERROR_OF_SUMS / self._typical_error
 
     def error_bounds(self, rows: Indices, magnitudes: Floats, total: float) -> Floats:
-        relative = np.maximum(self._relative_errors(rows), self._typical_error)
+        relative = np.maximum(self._relative_errors[rows], self._typical_error)
         # Line 14: each factor's tiny values count by its weight, and K(x, x) is the sum of the weights.
         weight = 1.0 if len(self._tiling.program.steps) == 1 else 2 * self.lengths[0] ** 2
         return error_bounds(relative, np.abs(magnitudes), weight * total)
 
-    def _relative_errors(self, rows: Indices) -> Floats:
-        return float32_errors(self._tiling, self._operand, rows, self._operand.sizes.max(axis=0))
+    @cached_property
+    def _relative_errors(self) -> Floats:
+        return float32_errors(self._tiling, self._operand, self._operand.sizes.max(axis=0))
 
 
-def float32_errors(tiling: Tiling, operand: Operand, rows: Indices, largest: Floats | float) -> Floats:
+def float32_errors(tiling: Tiling, operand: Operand, largest: Floats | float) -> Floats:
     """Each row's r of line 7, against columns of sizes up to `largest`. It is at least 1 if there is none."""
-    terms = tiling.terms_per_product(operand, rows)
-    log_errors = tiling.program.float32_log_errors(operand.sizes[rows], np.atleast_1d(largest), terms)
+    terms = tiling.terms_per_product(operand)
+    log_errors = tiling.program.float32_log_errors(operand.sizes, np.atleast_1d(largest), terms)
     # Any error above 1/2 gives no bound, so capping its logarithm loses nothing and avoids overflow.
     relative = np.expm1(np.minimum(log_errors, 0.5))  # line 5
     return relative / (1 - relative)

@@ -104,8 +104,8 @@ class Tiling(ABC):
         return slice(None)
 
     @abstractmethod
-    def terms_per_product(self, operand: Operand, rows: Indices) -> Sequence[Array | int]:
-        """For each factor, the most non-zero terms in a total for each of these rows."""
+    def terms_per_product(self, operand: Operand) -> Sequence[Array | int]:
+        """For each factor, the most non-zero terms in a total for each row."""
 
     def bounds(self, operand: Operand) -> tuple[Floats, Floats]:
         """The `lengths` and `roundings` of a `Gram` on these rows."""
@@ -199,7 +199,7 @@ class DenseTiling(Tiling):
         scaled *= self.scales
         return (scaled.astype(dtype, copy=False),)
 
-    def terms_per_product(self, operand: Operand, rows: Indices) -> list[int]:
+    def terms_per_product(self, operand: Operand) -> list[int]:
         return [factor.width for factor in self.program.factors]
 
     @staticmethod
@@ -280,9 +280,8 @@ class SparseTiling(Tiling):
         dot_rows(starts, features, read_only(values), rows, dense_row, products)
         return products - 0.5 * operand.lengths[rows]
 
-    def terms_per_product(self, operand: Operand, rows: Indices) -> Sequence[Array | int]:
-        starts = operand.data[0]
-        return [starts[rows + top + 1] - starts[rows + top] for top in range(0, len(starts) - 1, len(operand.sizes))]
+    def terms_per_product(self, operand: Operand) -> Sequence[Array | int]:
+        return list(np.diff(operand.data[0]).reshape(len(self.program.factors), -1))
 
     @staticmethod
     def _compiled_sweep() -> Callable[..., None]:

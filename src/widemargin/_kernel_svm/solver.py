@@ -19,6 +19,7 @@ from .decomposition import EXHAUSTED_BEFORE_NEWTON, SHRINK_MARGIN, ActiveSet, De
 from .engine import widest_passing_gap
 from .merging import merge
 from .problems import DualProblem
+from .selection import measure_violations
 from .solution import Solution, SolverSettings
 from .subproblem import LARGEST_WORKING_SET
 
@@ -83,19 +84,26 @@ class _Solve:
         self.stats = SolverStats(exhausted_rounds=EXHAUSTED_BEFORE_NEWTON if self.is_small else 0)
 
     def run(self) -> Solution:
-        status = self._decompose(None if self.is_small else self._in_float32())
+        status, tol = self._begin(None if self.is_small else self._in_float32()), self.settings.tol
+        rounding = self._rounding()
+        is_solved = rounding <= _MOST_EXPANSION_ROUNDING * tol and self._gap() <= widest_passing_gap(rounding, tol)
+        if not (is_solved and status == Status.OPTIMAL):
+            status = self._go_on_in_float64(status)
+            rounding = self._rounding()
         steps, is_concave = self.stats.steps, self.stats.met_negative_curvature
-        return Solution(self.beta, self.scores, status, steps, is_concave, rounding=self._rounding())
+        return Solution(self.beta, self.scores, status, steps, is_concave, rounding=rounding)
 
-    def _decompose(self, in_float32: Float32Gram | None) -> Status:
-        if in_float32 is not None:
-            status = self._solve_in_float32(in_float32)
-            status = Status.OPTIMAL if status == Status.STALLED else status  # float64 may yet get further
-            self._finish()
-        else:
+    def _begin(self, in_float32: Float32Gram | None) -> Status:
+        """Go as far as float32 can, and leave the scores finished. OPTIMAL says only that nothing stopped the fit."""
+        if in_float32 is None:
             if self.beta.any():
                 self._recompute(np.arange(len(self.scores)))
-            status = Status.OPTIMAL
+            return Status.OPTIMAL
+        status = self._solve_in_float32(in_float32)
+        self._finish()
+        return Status.OPTIMAL if status == Status.STALLED else status
+
+    def _go_on_in_float64(self, status: Status) -> Status:
         for _ in range(_MOST_FINISHES):
             if status != Status.OPTIMAL:
                 break
@@ -215,13 +223,14 @@ class _Solve:
     def _finish(self) -> bool:
         """Recompute scores until none that bears on the gap or the offsets is in doubt. Say if any was."""
         problem, beta, has_recomputed = self.problem, self.beta, False
+        box = (problem.lower, problem.upper, problem.group_bounds)
+        violations, largest = np.empty((2, len(beta))), np.empty((len(problem.groups), 2))
         while self.errors.any():
-            residual, error = problem.residuals(self.scores), self.errors[problem.position]
-            doubtful = np.zeros(len(beta), bool)
-            for group, *limits in zip(problem.groups, *problem.offset_limits(beta, residual), strict=True):
-                could_rise = (beta[group] < problem.upper[group]) & (residual[group] + error[group] >= min(limits))
-                could_fall = (beta[group] > problem.lower[group]) & (residual[group] - error[group] <= max(limits))
-                doubtful[group] = could_rise | could_fall
+            measure_violations(problem.target, self.scores[None], problem.position, beta, *box, violations, largest)
+            # In each direction, the nearer of the two limits on the group's offset.
+            limits = np.minimum(largest, -largest[:, ::-1]).T.repeat(problem.group_sizes, axis=1)
+            error = self.errors[problem.position]
+            doubtful = (violations + error > limits).any(axis=0)
             if np.count_nonzero(beta) ** 2 * self.gram.cost <= _CHEAP_WORK:
                 doubtful |= beta != 0
             places = np.bincount(problem.position[doubtful & (error > 0)]).nonzero()[0]

@@ -21,11 +21,11 @@ class Estimates:
 
     def __call__(self, X: Matrix, threads: ThreadGroup) -> tuple[Floats, Floats]:
         """The sums, laid out as an expansion's, and errors[segment, row], which holds for each of its outputs."""
-        tiling, coef, rows = self._sums.tiling, self._sums.by_column(self._coef), np.arange(X.shape[0])
+        tiling, coef = self._sums.tiling, self._sums.by_column(self._coef)
         # An extra row of coefficients, as large as any other, gives the sum of magnitudes that the bound multiplies.
         operand, coef = tiling.operand(X, threads), np.vstack([coef, np.abs(coef).max(axis=0)])
-        out = self._sums.sweep(X, operand, coef, threads).reshape(-1, len(coef), len(rows))
+        out = self._sums.sweep(X, operand, coef, threads).reshape(-1, len(coef), X.shape[0])
         with np.errstate(over="ignore", invalid="ignore"):
-            relative = float32_errors(tiling, operand, rows, self._longest) + ERROR_OF_SUMS
+            relative = float32_errors(tiling, operand, self._longest) + ERROR_OF_SUMS
             errors = error_bounds(relative, _SLACK * out[:, -1], coef[-1].sum())
-        return out[:, :-1].reshape(-1, len(rows)), errors
+        return out[:, :-1].reshape(-1, X.shape[0]), errors
