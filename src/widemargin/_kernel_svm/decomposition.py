@@ -408,7 +408,7 @@ class Decomposition:
         new = active.beta[chosen] = block.beta
         moved, coef = active.changes(places, old, new)
         before = active.scores[0, moved]
-        if covers_all and len(places) == len(active.view.rows):  # the block then holds all the rows, in order
+        if covers_all and np.array_equal(places, np.arange(len(active.view.rows))):  # the block has every row
             add_stored_columns(kernel, moved, coef, active.scores, active.view.threads)
         else:
             active.view.add(moved, coef, active.scores)
