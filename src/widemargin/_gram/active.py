@@ -128,9 +128,14 @@ def add_stored_columns(store: Array, slots: Indices, coef: Floats, out: Floats, 
     threads.share(work, count * out.shape[1] // _VALUES_PER_THREAD)
 
 
+def is_costly(gram: Gram) -> bool:
+    """Whether its values take longer to compute than to cache."""
+    return gram.cost >= _CHEAPEST_CACHED and gram.gains_from_cache
+
+
 def cache_bytes_wanted(gram: Gram, rows: int, cache_bytes: float) -> int:
     """The most memory that `activate` will take for this many rows."""
-    if gram.cost < _CHEAPEST_CACHED or not gram.gains_from_cache:
+    if not is_costly(gram):
         return 0
     return int(min(cache_bytes, rows * padded_width(rows) * np.dtype(gram.dtype).itemsize))
 

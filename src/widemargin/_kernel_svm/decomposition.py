@@ -16,7 +16,7 @@ from .._core.arrays import Array, Floats, Indices, Mask
 from .._core.certificate import Status
 from .._core.monitor import Reporter
 from .._core.threads import ThreadGroup
-from .._gram.active import ActiveGram, CachedGram, activate, add_stored_columns
+from .._gram.active import ActiveGram, activate, add_stored_columns, is_costly
 from .._gram.base import Float32Gram, Gram
 from .certificate import running_objectives
 from .problems import DualProblem
@@ -52,7 +52,7 @@ class ActiveSet:
         self._view: ActiveGram | None = None
         self.largest = np.empty((len(problem.groups), 2))
         self.gap: float = np.inf
-        self.has_regions = gram.regions is not None
+        self.has_regions, self.is_costly = gram.regions is not None, is_costly(gram)
         self._activate_all()
 
     def _activate_all(self) -> None:
@@ -184,8 +184,9 @@ class ActiveSet:
 
 
 FIRST_SIZE = 256
-# A working set grows to this share of the variables, or to this size if that is more.
-FULL_SHARE, LEAST_FULL_SIZE = 0.15, 512
+# A working set grows to this share of the variables, or to this size if that is more. Costly kernels take the larger
+# share, since each of their rounds reads or packs all the rows.
+FULL_SHARE, COSTLY_FULL_SHARE, LEAST_FULL_SIZE = 0.25, 0.5, 512
 KEPT_SHARE = 0.5
 # With a cache, a variable that does not move costs more than one that moves again. So a working set is at most this
 # many times the number that last moved.
@@ -208,7 +209,8 @@ class WorkingSetSelector:
     def __init__(self, active: ActiveSet, is_first_run: bool, is_warm: bool) -> None:
         self._active, self._is_warm = active, is_warm
         self._kept: Indices = np.empty(0, np.intp)
-        self._full_size = min(max(int(FULL_SHARE * len(active.beta)), LEAST_FULL_SIZE), LARGEST_WORKING_SET)
+        share = COSTLY_FULL_SHARE if active.is_costly else FULL_SHARE
+        self._full_size = min(max(int(share * len(active.beta)), LEAST_FULL_SIZE), LARGEST_WORKING_SET)
         self._size, self._stride = FIRST_SIZE if is_first_run else self._full_size, 1
         self._random: np.random.Generator | None = None
         self._global_rounds = 0
@@ -249,7 +251,7 @@ class WorkingSetSelector:
         """Take note of a round: the share of its variables that moved, and those that ended free."""
         if not (self.is_local or self._is_warm):  # a warm start's violators are few, and lie apart
             self._widen_stride(moved_share)
-        growth = min(2.0, SIZE_PER_MOVE * moved_share) if isinstance(self._active.view, CachedGram) else 2.0
+        growth = min(2.0, SIZE_PER_MOVE * moved_share) if self._active.is_costly else 2.0
         self._size = min(self._full_size, max(LEAST_FULL_SIZE, int(growth * self._size)))
         self._carry_over(free)
         if self._is_warm and is_stiff and self._active.count_free() <= self._size - FEWEST_VIOLATORS:

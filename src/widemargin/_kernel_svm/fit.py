@@ -15,7 +15,7 @@ from .._core.arrays import EPSILON, Floats, Indices, Mask, joined_ranges
 from .._core.certificate import Certificate, Status
 from .._core.monitor import Monitor, Reporter
 from .._core.threads import ThreadGroup, one_blas_thread
-from .._gram.active import cache_bytes_wanted
+from .._gram.active import cache_bytes_wanted, is_costly
 from .._gram.base import NOT_FINITE, Gram
 from .._gram.stored import StoredGram, matrices_that_fit
 from .._models.decision_function import DecisionFunction
@@ -93,19 +93,14 @@ class FitContext:
         most_rows = self.largest_stored_problem if fits and is_user_function(self.kernel) else LARGEST_SMALL_PROBLEM
         if self.solver == "qp" or largest_problem > most_rows:
             return self
-        is_worth_sharing = reuses or self.is_costly or len(rows) <= _MOST_ROWS_OF_CHEAP_MATRIX
+        is_worth_sharing = reuses or is_costly(self.gram) or len(rows) <= _MOST_ROWS_OF_CHEAP_MATRIX
         if len(rows) > largest_problem and not (is_worth_sharing and fits):
             return self
         return replace(self, stored=StoredGram.of(self.gram, rows, self.row_count, self.threads))
 
     @property
-    def is_costly(self) -> bool:
-        """Whether the kernel's values take longer to compute than to read."""
-        return cache_bytes_wanted(self.gram, 1, np.inf) > 0
-
-    @property
     def _quickest_gram(self) -> Gram:
-        return self.stored if self.stored is not None and self.is_costly else self.gram
+        return self.stored if self.stored is not None and is_costly(self.gram) else self.gram
 
     def fit(self, batch: DualProblem, guess: Floats | None, names: Names, blocks: Indices | None = None) -> BatchFit:
         """The arguments are those of `solve`."""
