@@ -16,6 +16,7 @@ from .._core.certificate import Status
 from .._core.monitor import Monitor
 from .._core.progress import ProgressBar
 from .._core.threads import ThreadGroup, one_blas_thread
+from .._gram.active import is_costly
 from .._gram.stored import SharedStore, StoredGram, matrices_that_fit
 from .._kernel_svm.fit import FitContext
 from .._kernel_svm.held_out import MOST_VALUES_AT_ONCE, HeldOutScorer
@@ -173,10 +174,10 @@ class Sweep:
         if isinstance(first.gram, StoredGram):
             yield {0: replace(first, stored=first.gram)}
             return
-        is_useful = first.is_costly or folds.problem_rows <= first.largest_stored_problem
+        is_useful = is_costly(first.gram) or folds.problem_rows <= first.largest_stored_problem
         room = matrices_that_fit(len(folds.rows), first.settings.cache_bytes) if is_useful else 0
         # Distances that are cheap to compute again must not take the room of a second matrix, which the threads need.
-        keeps_products = self._has_many_gammas and room >= (2 if first.is_costly else 3)
+        keeps_products = self._has_many_gammas and room >= (2 if is_costly(first.gram) else 3)
         store = SharedStore(arranged, folds.rows, keeps_products, first.threads)
         at_once = -(-_BATCHES_PER_THREAD * first.threads.size // batches)
         for part in spans(len(kernels), min(at_once, room - keeps_products) if room else at_once):
