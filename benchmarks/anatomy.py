@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from unittest.mock import patch
 
@@ -51,6 +51,18 @@ def floor_seconds(values: int, X: Any) -> float:
     return values * (nonzeros / X.shape[0] * multiply_add + exponential)
 
 
+def _values_swept(operand: Any, rows: np.ndarray, columns: Any, slots: np.ndarray, is_symmetric: bool) -> int:
+    """Less the mirrored half of a block, and the columns that are out of a whole panel's reach."""
+    from widemargin._compiled.tiles import PANEL
+
+    if len(slots) or operand.reach is None or not len(rows):
+        return len(rows) * columns.count // (1 + is_symmetric)
+    reach, panels = np.unique(
+        np.bitwise_or.reduceat(operand.reach[rows], range(0, len(rows), PANEL)), return_counts=True
+    )
+    return PANEL * int(panels @ np.count_nonzero(reach[:, None] & columns.regions, axis=1))
+
+
 @contextmanager
 def watched() -> Iterator[Counter[str]]:
     """The seconds in each phase, and the "values" computed, for fits on one thread."""
@@ -78,7 +90,7 @@ def watched() -> Iterator[Counter[str]]:
         return call
 
     def counted(tiling: Any, operand: Any, rows: Any, columns: Any, *others: Any, sweep: Any = Tiling._sweep) -> None:
-        totals["values"] += len(rows) * columns.count
+        totals["values"] += _values_swept(operand, rows, columns, *others[0][-2:])
         sweep(tiling, operand, rows, columns, *others)
 
     with ExitStack() as stack:
@@ -111,3 +123,41 @@ def seconds_in_compiled_code() -> Iterator[list[float]]:
                 if isinstance(value, Dispatcher):
                     stack.enter_context(patch.object(module, name, clocked(value)))
         yield seconds
+
+
+def serial_share_and_speedup(fit: Callable[[], object]) -> tuple[float, float]:
+    """Of a fit that asks for many threads: its serial share, and the speed-up predicted if each had a core.
+
+    The calling thread does all the work. A step that threads would share is taken to scale perfectly, except that the
+    Python in tasks that would run side by side counts as serial, since it holds the GIL.
+    """
+    from widemargin._core.threads import ONE_THREAD, ThreadGroup
+
+    parallel = saved = 0.0
+
+    def share(threads: Any, work: Callable[[], object], most: int) -> None:
+        nonlocal parallel, saved
+        seconds, width = _seconds_of(work)[0], min(threads.size, most)
+        if width > 1:
+            parallel, saved = parallel + seconds, saved + seconds * (1 - 1 / width)
+
+    def map_tasks(threads: Any, task: Callable[..., Any], items: Any, at_once: int) -> list[Any]:
+        nonlocal parallel, saved
+        if (lanes := min(at_once, threads.size, len(items))) <= 1:
+            return [task(item, threads) for item in items]
+        calls_before = len(compiled)
+        seconds, results = zip(*(_seconds_of(partial(task, item, ONE_THREAD)) for item in items), strict=True)
+        in_python = sum(seconds) - sum(compiled[calls_before:])
+        parallel += sum(seconds) - in_python
+        saved += sum(seconds) - max(sum(seconds) / lanes, max(seconds), in_python)
+        return list(results)
+
+    with seconds_in_compiled_code() as compiled, patch.multiple(ThreadGroup, share=share, map=map_tasks):
+        whole = _seconds_of(fit)[0]
+    return 1 - parallel / whole, whole / (whole - saved)
+
+
+def _seconds_of(work: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result

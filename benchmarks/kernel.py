@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import accuracy_score, r2_score
 
-from .anatomy import PHASES, floor_seconds, least_values, watched
+from .anatomy import PHASES, floor_seconds, least_values, serial_share_and_speedup, watched
 from .cases import CASES, GROUPS, Case
 from .measure import heading, in_fresh_process, mean_ratio, peak_megabytes, reset_peak_memory, row, timed, times
 from .truth import true_gap_and_dual
@@ -23,6 +23,7 @@ ENTRANTS = ("widemargin", "scikit-learn", "intelex-64", "intelex-32")
 _MODULES = {"widemargin": "widemargin", "scikit-learn": "sklearn.svm"}
 TOL = 1e-3
 PREDICTED_ROWS = 16_000
+MANY_CORES = 16
 
 
 def measure(folder: Path, name: str, entrant: str) -> dict[str, float]:
@@ -65,7 +66,9 @@ def dissect(model: Any, X: Any, y: np.ndarray) -> dict[str, float]:
     data = (X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes) / 2**20
     shares = {phase: totals[phase] / totals["whole"] for phase in PHASES}
     sizes = {"least": least, "values": totals["values"], "allowed": data + model.cache_size + 400}
-    return {"alone": alone, "floor": floor_seconds(least, X), **sizes, **shares}
+    serial, predicted = serial_share_and_speedup(lambda: model.set_params(n_jobs=MANY_CORES).fit(X, y))
+    threads = {"alone": alone, "serial": serial, "predicted": predicted}
+    return {"floor": floor_seconds(least, X), **threads, **sizes, **shares}
 
 
 def speedup(entrants: dict[str, dict[str, float]], what: str) -> float:
@@ -119,17 +122,13 @@ def report(results: dict[str, Any], entrants: list[str]) -> None:
 
 
 def report_anatomy(results: dict[str, dict[str, float]]) -> None:
-    columns = (
-        "Floor, s",
-        "Fit over floor",
-        "Values, millions",
-        "Over the least",
-        "Speed-up from threads",
-        "MB allowed",
-    )
-    heading("The floor, and the time on one thread", "Case", *columns, *map(str.capitalize, PHASES))
+    columns = ("Floor, s", "Fit over floor", "Values, millions", "Over the least", "MB allowed")
+    heading("The floor", "Case", *columns)
     for name, ours in results.items():
-        ratios = (ours["fit"] / ours["floor"], ours["values"] / ours["least"], ours["alone"] / ours["fit"])
-        over_floor, over_least, threads = map(times, ratios)
-        figures = (ours["floor"], over_floor, ours["values"] / 1e6, over_least, threads, f"{ours['allowed']:,.0f}")
-        row(name, *figures, *(f"{ours[phase]:.0%}" for phase in PHASES))
+        floor, values = (ours["floor"], times(ours["fit"] / ours["floor"])), ours["values"]
+        row(name, *floor, values / 1e6, times(values / ours["least"]), f"{ours['allowed']:,.0f}")
+    columns = ("One thread, s", "Speed-up from threads", "Serial share", f"Predicted on {MANY_CORES} cores")
+    heading("Threads, and the time on one", "Case", *columns, *map(str.capitalize, PHASES))
+    for name, ours in results.items():
+        threads = (times(ours["alone"] / ours["fit"]), f"{ours['serial']:.0%}", times(ours["predicted"]))
+        row(name, ours["alone"], *threads, *(f"{ours[phase]:.0%}" for phase in PHASES))
