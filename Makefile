@@ -16,6 +16,7 @@ test: $(VENV)/installed-test
 # The vector code differs with the processor. Between them, these tests run every `@vectorised` function.
 test-generic: $(VENV)/installed-test
 	NUMBA_CPU_NAME=generic $(BIN)/python -m pytest --quiet tests/kernels tests/linear_svm/test_l1.py \
+		tests/gram/test_blocks.py tests/gram/test_integers.py tests/models/test_tiled_sums.py \
 		$(patsubst %,tests/kernel_svm/test_%.py,formulations properties rounding)
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint

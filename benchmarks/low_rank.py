@@ -18,6 +18,7 @@ from .cases import CASES
 from .measure import heading, in_fresh_process, peak_megabytes, reset_peak_memory, row, timed, times
 
 _RANKS = (100, 300, 1000)
+_SIZES = (10_000, 30_000, 100_000, 300_000, 1_000_000)
 
 
 def against_nystroem(folder: Path) -> dict[str, Any]:
@@ -74,5 +75,30 @@ def by_rank(folder: Path) -> dict[str, Any]:
     return results
 
 
+def against_exact() -> dict[str, Any]:
+    columns = ("`SVC`, s", "Support vectors", "Accuracy", "`LowRankSVC`, s", "Accuracy", "Speed-up")
+    heading("From what size low rank pays", "Rows", *columns)
+    X = np.random.default_rng(0).normal(size=(_SIZES[-1] + 50_000, 8))
+    y, test, results = noisy_rule(X), slice(_SIZES[-1], None), {}
+    for count in _SIZES:
+        own = results[count] = {}
+        for name, model in (("exact", SVC()), ("low rank", LowRankSVC())):
+            model.fit(X[:5000], y[:5000])
+            seconds = timed(partial(model.fit, X[:count], y[:count]))[0]
+            assert model.certificate_.optimal
+            own[name] = {"seconds": seconds, "vectors": len(model.support_), "score": model.score(X[test], y[test])}
+        exact, low = own.values()
+        figures = (
+            exact["seconds"],
+            f"{exact['vectors']:,}",
+            f"{exact['score']:.4f}",
+            low["seconds"],
+            f"{low['score']:.4f}",
+        )
+        row(f"{count:,}", *figures, times(exact["seconds"] / low["seconds"]))
+    return results
+
+
 def run(options: Namespace) -> dict[str, Any]:
-    return {"ijcnn1": against_nystroem(options.data), "growth": growth(), "ranks": by_rank(options.data)}
+    results = {"ijcnn1": against_nystroem(options.data), "growth": growth(), "ranks": by_rank(options.data)}
+    return results | {"sizes": against_exact()}

@@ -49,3 +49,10 @@ def svc_optimum(K, y, penalties):
     signs = np.where(y == y.max(), 1.0, -1.0)
     zeros = np.zeros(len(y))
     return -clarabel_minimum(K * np.outer(signs, signs), zeros - 1, zeros, zeros + penalties, signs, [0.0])[1]
+
+
+def islands(rows=6000, count=12, seed=0):
+    """Two numbers and a one-hot category, whose rows a narrow kernel does not connect; and a noisy wave as target."""
+    random = np.random.default_rng(seed)
+    X = np.hstack([random.random((rows, 2)), np.eye(count)[random.integers(count, size=rows)]])
+    return X, np.sin(9 * X[:, 0] + X[:, 2:].argmax(axis=1)) + X[:, 1] - 0.5 + 0.4 * random.normal(size=rows)

@@ -21,7 +21,7 @@ _FORMULAS = tuple(FORMULAS)
 
 
 def _exp2(x: Value, is_short: bool) -> Value:
-    """2**x for x < 128, to about two units in the last place or, if `is_short`, to ten digits of float64.
+    """2**x for x < 128, to about two units in the last place or, if `is_short`, to 33 bits of float64.
 
     Tiny results and NaN become zero.
     """

@@ -78,7 +78,7 @@ class Columns:
     dtype: Any
     cost: float
     regions: Indices | None
-    # Whether a Gaussian kernel in float64 stops at ten digits, and is zero where it would be in float32.
+    # Whether a Gaussian kernel in float64 stops at 33 bits, and is zero where it would be in float32.
     has_short_series: bool = False
 
 

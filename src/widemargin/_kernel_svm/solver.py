@@ -28,6 +28,8 @@ _FLOAT32_EPSILON, _FLOAT32_RANGE = 2.0**-23, 1e20
 _NEGLIGIBLE = 1e-4
 # Up to this much work, in multiply-adds, all support vectors are recomputed, for exact objectives.
 _CHEAP_WORK = 5e7
+# Otherwise only those with this many times the mean multiplier are, as many equal rows may have once they are merged.
+_HEAVY = 16
 _MOST_FINISHES = 8
 # Float32 scores are corrected if the errors of about this many of them span more than this many times tol.
 _SAMPLED_ERRORS, _MOST_ERROR = 64, 2
@@ -225,14 +227,15 @@ class _Solve:
         problem, beta, has_recomputed = self.problem, self.beta, False
         box = (problem.lower, problem.upper, problem.group_bounds)
         violations, largest = np.empty((2, len(beta))), np.empty((len(problem.groups), 2))
+        count, sizes = max(1, int(np.count_nonzero(beta))), np.abs(beta)
+        weighs_on_objectives = sizes > (0 if count**2 * self.gram.cost <= _CHEAP_WORK else _HEAVY * sizes.sum() / count)
         while self.errors.any():
             measure_violations(problem.target, self.scores[None], problem.position, beta, *box, violations, largest)
             # In each direction, the nearer of the two limits on the group's offset.
             limits = np.minimum(largest, -largest[:, ::-1]).T.repeat(problem.group_sizes, axis=1)
             error = self.errors[problem.position]
             doubtful = (violations + error > limits).any(axis=0)
-            if np.count_nonzero(beta) ** 2 * self.gram.cost <= _CHEAP_WORK:
-                doubtful |= beta != 0
+            doubtful |= weighs_on_objectives
             places = np.bincount(problem.position[doubtful & (error > 0)]).nonzero()[0]
             if not len(places):
                 break

@@ -55,7 +55,7 @@ class TiledSums:
         return cls(tiling, columns, chosen, bounds, places, found and found[:2])
 
     def shortened(self, operand: Operand, dtype: Any) -> Self:
-        """In float32, or to ten digits of float64. Values out of reach are then zero, so skipping changes no bit."""
+        """In float32, or to 33 bits of float64. Values out of reach are then zero, so skipping changes no bit."""
         columns = self.columns if dtype == np.float64 else self.tiling.columns(operand, self.chosen, dtype)
         regions = self.regions and 1 << self.regions[1].regions[self.chosen]
         return replace(self, columns=replace(columns, regions=regions, has_short_series=True))
