@@ -51,12 +51,12 @@ def floor_seconds(values: int, X: Any) -> float:
     return values * (nonzeros / X.shape[0] * multiply_add + exponential)
 
 
-def _values_swept(operand: Any, rows: np.ndarray, columns: Any, slots: np.ndarray, is_symmetric: bool) -> int:
+def _values_swept(operand: Any, rows: np.ndarray, columns: Any, outputs: Any) -> int:
     """Less the mirrored half of a block, and the columns that are out of a whole panel's reach."""
     from widemargin._compiled.tiles import PANEL
 
-    if len(slots) or operand.reach is None or not len(rows):
-        return len(rows) * columns.count // (1 + is_symmetric)
+    if len(outputs.slots) or operand.reach is None or not len(rows):
+        return len(rows) * columns.count // (1 + outputs.is_symmetric)
     reach, panels = np.unique(
         np.bitwise_or.reduceat(operand.reach[rows], range(0, len(rows), PANEL)), return_counts=True
     )
@@ -90,7 +90,7 @@ def watched() -> Iterator[Counter[str]]:
         return call
 
     def counted(tiling: Any, operand: Any, rows: Any, columns: Any, *others: Any, sweep: Any = Tiling._sweep) -> None:
-        totals["values"] += _values_swept(operand, rows, columns, *others[0][-2:])
+        totals["values"] += _values_swept(operand, rows, columns, others[0])
         sweep(tiling, operand, rows, columns, *others)
 
     with ExitStack() as stack:

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from samples import blobs, mostly_zeros
 
+from widemargin import SVC, certify
 from widemargin._compiled.tiles import GROUP
 from widemargin._core.threads import ONE_THREAD, ThreadGroup
 from widemargin._gram import layout, tiled
@@ -22,11 +23,12 @@ def families(rows=700):
     return random.random((rows, 400)) * own * (random.random((rows, 400)) < 0.9)
 
 
+@pytest.mark.parametrize("batch", [256, 259, 325, 10**6])
 @pytest.mark.parametrize("kernel", [RBF(0.05), Laplacian(0.05) + RBF(0.1), Polynomial(2, 0.1)], ids=str)
 @pytest.mark.parametrize("X", [blobs(700, 5)[0], mostly_zeros(700)[0], families()], ids=["dense", "sparse", "merged"])
-def test_a_mirrored_block_has_the_bits_of_a_whole_one(kernel, X, monkeypatch):
-    monkeypatch.setattr(tiled, "_WORK_PER_BATCH", 1)  # so that the columns come in several batches
+def test_a_mirrored_block_has_the_bits_of_a_whole_one(kernel, X, batch, monkeypatch):
     exact = build_gram(kernel, arrange(X), 1e8, False)
+    monkeypatch.setattr(tiled, "_WORK_PER_BATCH", batch * exact.cost)
     for gram in filter(None, (exact, exact.in_float32())):
         for count in (1, 63, 64, 65, 97, 257, 700):
             rows, whole = np.random.default_rng(count).permutation(700)[:count], gram.new_store(count, count)
@@ -34,6 +36,12 @@ def test_a_mirrored_block_has_the_bits_of_a_whole_one(kernel, X, monkeypatch):
             block = gram.block(rows, ThreadGroup(3))
             assert_array_equal(block[:, :count], whole[:, :count])
             assert not block[:, count:].any()
+
+
+@pytest.mark.parametrize("shape", [(1000, 784), (1400, 491), (600, 1000)], ids=str)
+def test_a_wide_matrix_that_is_stored_in_batches_gives_the_optimum(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    assert certify(SVC().fit(X, X[:, 0] > 0), X, X[:, 0] > 0).optimal
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 700])

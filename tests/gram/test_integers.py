@@ -77,3 +77,7 @@ def test_a_fit_on_integers_is_optimal_on_any_threads_and_scores_other_rows():
     new = X[:50] * np.pi / 3
     expected = RBF(0.02)(new, first.support_vectors_) @ first.dual_coef_[0] + first.intercept_
     assert_allclose(first.decision_function(new), expected, atol=1e-4)
+
+
+def test_multiples_near_the_largest_float_are_left_alone_in_silence():
+    assert tile_integers(RBF(1.0), pixels() * 1e305) is None

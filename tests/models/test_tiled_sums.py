@@ -26,7 +26,7 @@ def test_rearranged_vectors_in_regions_give_the_same_sums(bounds, count):
     if len(bounds) == 3:
         expected = np.array([expected.sum(axis=0), np.zeros_like(expected[0])])
     exact = TiledSums.rearranged(tiling, operand, bounds, arrange(vectors))
-    assert exact.regions and (exact.columns.count < 4000) == (len(bounds) <= 3)
+    assert exact.division and (exact.columns.count < 4000) == (len(bounds) <= 3)
     for dtype, error in ((None, 1e-11), (np.float64, 1e-8), (np.float32, 3e-4)):
         sums = exact.shortened(operand, dtype) if dtype else exact
         found = sums(new, coef, ONE_THREAD)

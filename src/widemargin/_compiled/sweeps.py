@@ -3,7 +3,9 @@
 With K[i, j] the kernel value of rows[i] and column j, a sweep does one of two things:
 
 - given `slots`, store[slots[j], i] = K[i, j]. The store's width is a multiple of PANEL. If `is_symmetric`,
-  column j is rows[slots[j]], the slots are consecutive, and half the values are mirrored from the other half;
+  column j is rows[slots[j]], and half the values are mirrored from the other half. Mirroring writes whole vectors, so
+  the slots must be consecutive, start at a multiple of PANEL, and end at one or with the rows. Either way, the store's
+  padding may be overwritten;
 - otherwise out[s * outputs + o, i] += the sum of K[i, j] * coef[o, j] over bounds[s] <= j < bounds[s + 1].
 
 The dtype of `store` sets the precision of the kernel values, and is that of `coef` too. `ticket` is an atomic

@@ -50,10 +50,11 @@ class IntegerTiling(SparseTiling):
 def tile_integers(kernel: FittedKernel, X: Matrix) -> Tiled | None:
     """As `tile`, for an RBF kernel with one gamma. None unless the data allows it, and it pays."""
     values = X.data if sp.issparse(X) else X.reshape(-1)
-    if len(values) < _FEWEST_VALUES * X.shape[0] or is_very_wide(X) or not (unit := _unit_of(values)):
+    if len(values) < _FEWEST_VALUES * X.shape[0] or is_very_wide(X):
         return None
     program = Program(kernel, X.shape[1], may_expand=True)
-    if not program.is_gaussian or program.factors[0].columns is not None or program.factors[0].scale.ndim:
+    is_plain = program.is_gaussian and program.factors[0].columns is None and not program.factors[0].scale.ndim
+    if not (is_plain and (unit := _unit_of(values))):
         return None
     width = (X.shape[1] + 1) // 2
     most = min(int(_MOST_PAIRS_PER_VALUE * len(values)), X.shape[0] * width)
@@ -74,7 +75,7 @@ def tile_integers(kernel: FittedKernel, X: Matrix) -> Tiled | None:
 def _unit_of(values: Floats) -> float:
     """The step between a sample's values, if they are all multiples of it; otherwise zero."""
     levels = np.unique(np.append(np.abs(values[:: 1 + 2 * (len(values) // (2 * _SAMPLED_VALUES))]), 0.0))
-    if len(levels) < 2 or not levels[-1] <= _LARGEST_MULTIPLE * (step := np.diff(levels).min()):
+    if len(levels) < 2 or not levels[-1] / _LARGEST_MULTIPLE <= (step := np.diff(levels).min()):
         return 0.0
     unit = levels[-1] / round(levels[-1] / step)
     return float(unit) if np.allclose(np.rint(levels / unit) * unit, levels, _MOST_ROUNDING, 0.0) else 0.0

@@ -64,8 +64,16 @@ class Regions:
         return replace(operand, regions=1 << rows.regions, reach=reach[rows.regions])
 
 
-def find_regions(program: Program, X: Matrix) -> tuple[Regions, Placement, float] | None:
-    """Regions, X's rows in them, and the share of pairs within reach. None unless that saves enough."""
+class Division(NamedTuple):
+    """The rows from which the regions were made."""
+
+    regions: Regions
+    placement: Placement
+    within_reach: float  # the share of all their pairs
+
+
+def find_regions(program: Program, X: Matrix) -> Division | None:
+    """None unless regions would save enough."""
     factor, count = program.factors[0], X.shape[0]
     if not program.is_gaussian or count < _FEWEST_ROWS or factor.width > _MOST_FEATURES:
         return None
@@ -77,7 +85,7 @@ def find_regions(program: Program, X: Matrix) -> tuple[Regions, Placement, float
     placement = regions.place(X)
     shares = np.bincount(placement.regions, minlength=_MOST_REGIONS) / count
     within_reach = float(shares @ regions.are_within_reach(placement, placement) @ shares)
-    return (regions, placement, within_reach) if within_reach <= _MOST_WITHIN_REACH else None
+    return Division(regions, placement, within_reach) if within_reach <= _MOST_WITHIN_REACH else None
 
 
 def _features(factor: CompiledFactor, X: Matrix) -> Floats:

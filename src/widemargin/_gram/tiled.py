@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._compiled.tiles import SUM_ROUNDINGS
+from .._compiled.tiles import PANEL, SUM_ROUNDINGS
 from .._core.arrays import Array, Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup, cached_property
 from ..kernels._form import TINY_EXPONENT, UNIT_ROUNDOFF
@@ -26,7 +26,8 @@ class TiledGram(Gram):
         self.lengths, self.roundings = tiling.bounds(operand)
 
     def _batches(self, count: int) -> list[slice]:
-        return spans(count, max(256, int(_WORK_PER_BATCH / self.cost)))
+        """Whole panels of columns, as a symmetric sweep needs."""
+        return spans(count, PANEL * max(4, int(_WORK_PER_BATCH / self.cost / PANEL)))
 
     def fill(self, rows: Indices, columns: Indices, store: Array, slots: Indices, threads: ThreadGroup) -> None:
         # K[i, j] and K[j, i] have the same bits, so mirroring changes no result.

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -58,7 +58,7 @@ class Operand:
     sizes: Floats  # [row, factor], as `kernels._form` defines them
     width: int
     cost: float
-    make_workspace: Callable[[Array, Array], tuple[Array, ...]]  # the sweep's last arguments, from `coef` and `columns`
+    make_workspace: Callable[[Array], tuple[Array, ...]]  # the sweep's last arguments, from its `coef`
     # If `_gram.regions` has marked the rows: each one's region as a bit, and the bits of those within its reach.
     regions: Indices | None = None
     reach: Indices | None = None
@@ -80,6 +80,17 @@ class Columns:
     regions: Indices | None
     # Whether a Gaussian kernel in float64 stops at 33 bits, and is zero where it would be in float32.
     has_short_series: bool = False
+
+
+class Outputs(NamedTuple):
+    """What a sweep does with its values, as `_compiled.sweeps` describes."""
+
+    bounds: Indices
+    coef: Array
+    out: Floats
+    store: Array
+    slots: Indices
+    is_symmetric: bool
 
 
 @dataclass(frozen=True)
@@ -126,7 +137,7 @@ class Tiling(ABC):
         is_symmetric: bool = False,
     ) -> None:
         sums = (np.array([0, columns.count]), np.empty((0, 0), columns.dtype), _NO_NUMBERS)
-        self._sweep(operand, rows, columns, (*sums, store, slots, is_symmetric), threads)
+        self._sweep(operand, rows, columns, Outputs(*sums, store, slots, is_symmetric), threads)
 
     def add(
         self,
@@ -139,7 +150,7 @@ class Tiling(ABC):
         threads: ThreadGroup,
     ) -> None:
         sums = (bounds, np.ascontiguousarray(coef, columns.dtype), out)
-        self._sweep(operand, rows, columns, (*sums, np.empty((0, 0), columns.dtype), _NONE, False), threads)
+        self._sweep(operand, rows, columns, Outputs(*sums, np.empty((0, 0), columns.dtype), _NONE, False), threads)
 
     def closeness(self, operand: Operand, rows: Indices, centre: Indices, threads: ThreadGroup) -> Floats:
         """For a kernel that falls with distance, numbers in the order of its values against the one row in `centre`."""
@@ -148,15 +159,13 @@ class Tiling(ABC):
         self.add(operand, rows, column, np.array([0, 1]), np.ones((1, 1)), values, threads)
         return values[0]
 
-    def _sweep(
-        self, operand: Operand, rows: Indices, columns: Columns, outputs: tuple[Any, ...], threads: ThreadGroup
-    ) -> None:
+    def _sweep(self, operand: Operand, rows: Indices, columns: Columns, outputs: Outputs, threads: ThreadGroup) -> None:
         marks = (_NONE, _NONE) if operand.reach is None or columns.regions is None else (operand.reach, columns.regions)
         kernel = (self.program.compiled, columns.has_short_series)
         arguments = (*operand.data, rows, *columns.data, *marks, *kernel, *outputs)
 
         def sweep(ticket: Indices, stop: int) -> None:
-            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs[1], columns.data[-2]))
+            self._compiled_sweep()(*arguments, ticket, stop, *operand.make_workspace(outputs.coef))
 
         # Packing a row costs about as much as sweeping it against a few columns.
         row_work = (columns.count + 16) * columns.cost
@@ -241,7 +250,7 @@ class SparseTiling(Tiling):
         most_lines = min(width, PANEL * int(counts.sum(axis=0).max(initial=0)))
         features = read_only(np.ascontiguousarray(features, np.int32))
         data = (starts, features, X.data, squared_unit, most_lines, sizes * self.program.size_weights)
-        make_workspace = partial(sparse_workspace, self.program.room, width, most_lines)
+        make_workspace = partial(sparse_workspace, self.program.room, width, most_lines, X.data.dtype == np.int32)
         return Operand(data, sizes, width, cost, make_workspace)
 
     def _column_data(self, operand: Operand, chosen: Indices, dtype: Any) -> tuple[Array, ...]:
@@ -338,13 +347,13 @@ def _tile_sparse(program: Program, X: Matrix) -> Tiled:
     return tiling, tiling.operand_of(rows)
 
 
-def dense_workspace(room: int, lines: int, coef: Array, columns: Array) -> tuple[Array, ...]:
+def dense_workspace(room: int, lines: int, coef: Array) -> tuple[Array, ...]:
     """One thread's last arguments to `dense_sweep`, with slack so that they can be aligned."""
-    return np.zeros(room + (lines + 1) * PANEL, columns.dtype), np.zeros((len(coef) + 1) * PANEL)
+    return np.zeros(room + (lines + 1) * PANEL, coef.dtype), np.zeros((len(coef) + 1) * PANEL)
 
 
-def sparse_workspace(room: int, features: int, lines: int, coef: Array, columns: Array) -> tuple[Array, ...]:
+def sparse_workspace(room: int, features: int, lines: int, is_integer: bool, coef: Array) -> tuple[Array, ...]:
     """The same for `sparse_sweep`, which itself clears the lines of the panel that it uses."""
-    panel, line_of = np.empty((lines + 3) * PANEL, columns.dtype), np.zeros(features, np.int32)
-    sums = np.zeros((len(coef) + 1) * PANEL)
+    panel = np.empty((lines + 3) * PANEL, np.int32 if is_integer else coef.dtype)
+    sums, line_of = np.zeros((len(coef) + 1) * PANEL), np.zeros(features, np.int32)
     return np.zeros(room + PANEL, coef.dtype), sums, panel, line_of, np.empty(lines + 2, np.int32)

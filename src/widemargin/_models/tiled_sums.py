@@ -9,7 +9,7 @@ import numpy as np
 from .._core.arrays import Floats, Indices, Matrix, spans
 from .._core.threads import ThreadGroup
 from .._gram.duplicates import first_equal_rows
-from .._gram.regions import Placement, Regions, find_regions
+from .._gram.regions import Division, find_regions
 from .._gram.tiling import Columns, Operand, Tiling
 
 # On fewer rows, placing them in regions costs more than it saves.
@@ -27,7 +27,7 @@ class TiledSums:
     chosen: Indices
     bounds: Indices
     places: Indices | None = None  # each vector's column, unless that is its own number
-    regions: tuple[Regions, Placement] | None = None  # and where the vectors lie in them
+    division: Division | None = None  # of the vectors into regions
 
     @classmethod
     def in_order(cls, tiling: Tiling, operand: Operand, bounds: Indices) -> Self:
@@ -37,28 +37,27 @@ class TiledSums:
     @classmethod
     def rearranged(cls, tiling: Tiling, operand: Operand, bounds: Indices, vectors: Matrix) -> Self:
         """With equal vectors as one column, in the order that is quickest. Two segments come as their sum, and zero."""
-        count, found = int(bounds[-1]), find_regions(tiling.program, vectors)
-        order, firsts = np.arange(count), np.arange(count)
-        if len(bounds) <= 3:
+        count, division = int(bounds[-1]), find_regions(tiling.program, vectors)
+        if len(bounds) > 3:  # each of three or more classes keeps its own sums
+            firsts, segments = np.arange(count), [np.arange(start, stop) for start, stop in pairwise(bounds)]
+        else:
             # In random order, terms of either sign cancel as they come, and a sum in float32 keeps more digits.
-            bounds, firsts = np.array([0, count, count])[: len(bounds)], first_equal_rows(vectors)
-            order = np.random.default_rng(0).permutation(np.unique(firsts))
-        segments = [order[(order >= start) & (order < stop)] for start, stop in pairwise(bounds)]
-        if found:
-            segments = [own[np.argsort(found[1].regions[own], kind="stable")] for own in segments]
+            firsts = first_equal_rows(vectors)
+            segments = [np.random.default_rng(0).permutation(np.unique(firsts)), firsts[:0]][: len(bounds) - 1]
+        if division:
+            segments = [own[np.argsort(division.placement.regions[own], kind="stable")] for own in segments]
         chosen = np.concatenate([own[tiling.quickest_order(operand, own, _MANY_ROWS)] for own in segments])
-        places = None if np.array_equal(chosen, np.arange(count)) else np.empty(count, np.intp)
-        if places is not None:
-            places[chosen] = np.arange(len(chosen))
-            places = places[firsts]
-        columns, bounds = tiling.columns(operand, chosen, np.float64), np.cumsum([0, *map(len, segments)])
-        return cls(tiling, columns, chosen, bounds, places, found and found[:2])
+        places = np.empty(count, np.intp)
+        places[chosen] = np.arange(len(chosen))
+        own_bounds, is_in_order = np.cumsum([0, *map(len, segments)]), np.array_equal(chosen, np.arange(count))
+        columns = tiling.columns(operand, chosen, np.float64)
+        return cls(tiling, columns, chosen, own_bounds, None if is_in_order else places[firsts], division)
 
     def shortened(self, operand: Operand, dtype: Any) -> Self:
         """In float32, or to 33 bits of float64. Values out of reach are then zero, so skipping changes no bit."""
         columns = self.columns if dtype == np.float64 else self.tiling.columns(operand, self.chosen, dtype)
-        regions = self.regions and 1 << self.regions[1].regions[self.chosen]
-        return replace(self, columns=replace(columns, regions=regions, has_short_series=True))
+        regions = self.division and 1 << self.division.placement.regions[self.chosen]
+        return replace(self, columns=replace(columns, regions=regions, has_short_series=dtype == np.float64))
 
     def by_column(self, coef: Floats) -> Floats:
         """coef[output, vector] as [output, column]."""
@@ -74,10 +73,10 @@ class TiledSums:
     def sweep(self, X: Matrix, operand: Operand, coef: Floats, threads: ThreadGroup) -> Floats:
         """The same from X's operand and coef[output, column]."""
         rows, out = np.arange(X.shape[0]), np.zeros(((len(self.bounds) - 1) * len(coef), X.shape[0]))
-        if self.regions is None or self.columns.regions is None or len(rows) < _FEWEST_ROWS_TO_PLACE:
+        if self.division is None or self.columns.regions is None or len(rows) < _FEWEST_ROWS_TO_PLACE:
             self.tiling.add(operand, rows, self.columns, self.bounds, coef, out, threads)
             return out
-        regions, of_vectors = self.regions
+        regions, of_vectors, _ = self.division
         placement = regions.place(X)
         rows = np.argsort(placement.regions.astype(np.int8), kind="stable")
         operand = regions.marked(operand, placement, of_vectors)

@@ -100,7 +100,7 @@ def train_low_rank(
         for task, start in zip(tasks, starts_for(1.0), strict=True):
             found, certificate = finish(task, start)
             if dtype == np.float32 and not certificate.optimal and found.status in (Status.OPTIMAL, Status.STALLED):
-                dtype = np.float64
+                dtype = np.float64  # for the later classes too, since the cache holds the values in one precision
                 full_set = rows(1.0)
                 found, certificate = finish(task, found)
             solutions.append(found)
