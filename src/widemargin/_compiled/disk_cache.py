@@ -19,7 +19,7 @@ from uuid import uuid4
 import llvmlite
 import numba
 import numpy as np
-from numba.core.caching import CompileResultCacheImpl, NullCache, UserProvidedCacheLocator
+from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
@@ -78,7 +78,8 @@ def _folder_in(locator: Any) -> Path:
 @cache
 def _readable_folders() -> list[Path]:
     """NUMBA_CACHE_DIR is read even if it cannot be written, as in a container's image."""
-    locator = UserProvidedCacheLocator(_checksum, _checksum.__code__.co_filename)
+    # Numba tries that folder's class first, and has renamed it.
+    locator = CompileResultCacheImpl._locator_classes[0](_checksum, _checksum.__code__.co_filename)
     named = _folder_in(locator) if numba.config.CACHE_DIR else None
     return [folder for folder in dict.fromkeys([named, _writable_folder()]) if folder]
 
