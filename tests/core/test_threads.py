@@ -1,6 +1,7 @@
 """Threads change no result, wait for each other only briefly, and leave BLAS as they found it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import numpy as np
 import pytest
@@ -54,3 +55,18 @@ def test_another_thread_can_limit_blas_after_a_fit():
         assert blas_threads() == {1}
         pool.submit(second.__exit__, None, None, None).result()
     assert blas_threads() == before
+
+
+def test_ctrl_c_while_the_threads_start_stops_those_that_have(monkeypatch):
+    started, taken, submit, may_go_on = [], [], threads.submit, Event()
+
+    def submit_and_interrupt(work):
+        started.append(submit(work))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threads, "submit", submit_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        threads.ThreadGroup(2).map(lambda item, _: taken.append(item) or may_go_on.wait(), range(9), 2)
+    may_go_on.set()
+    started[0].result()
+    assert len(taken) <= 1

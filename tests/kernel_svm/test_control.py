@@ -132,6 +132,8 @@ def test_ctrl_c_stops_every_thread_and_leaves_no_model(classes, hears_ctrl_c):
         if len(rounds) == 1:
             _thread.interrupt_main()
 
+    # Unlike a real Ctrl-C, this one would not wake a main thread that was waiting for the compiler.
+    SVC().fit(*blobs(6000, 8, classes))
     model = SVC(callback=interrupt_once, n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*blobs(6000, 8, classes))

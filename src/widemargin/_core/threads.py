@@ -210,8 +210,8 @@ class ThreadGroup:
                 failures.append(failure)
                 cancelled.set()
 
-        helpers = [submit(work) for _ in range(lanes - 1)]
         try:
+            helpers = [submit(work) for _ in range(lanes - 1)]
             work()
             wait([helper for helper in helpers if not helper.cancel()])
         except BaseException:
