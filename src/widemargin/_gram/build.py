@@ -16,7 +16,7 @@ from .tiling import tile
 
 
 def build_gram(
-    kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool, threads: ThreadGroup | None = None
+    kernel: FittedKernel, X: Samples, cache_bytes: float, may_centre: bool, threads: ThreadGroup = ONE_THREAD
 ) -> Gram:
     """For a built-in kernel, X comes from `arrange`. With `may_centre`, a linear kernel may centre the rows."""
 
@@ -29,7 +29,7 @@ def build_gram(
 
     if type(kernel) is Linear:
         return LinearGram(X, may_centre)
-    if isinstance(kernel, Precomputed) and (store := as_store(X, threads or ONE_THREAD)) is not None:
+    if isinstance(kernel, Precomputed) and (store := as_store(X, threads)) is not None:
         return StoredGram(store, np.arange(len(X)), np.arange(len(X)), None)
     if is_builtin(kernel) and (tiled := tile_integers(kernel, X) or tile(kernel, X)):
         gram = TiledGram(*tiled, X)

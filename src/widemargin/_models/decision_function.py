@@ -110,7 +110,8 @@ class Expansion:
             return TiledSums.in_order(tiling, operand, self.bounds)
         exact, probe = TiledSums.rearranged(tiling, operand, self.bounds, vectors), self._probe()
         truth = exact(probe, self.coef, ONE_THREAD)
-        for dtype in (np.float32, np.float64)[: 1 + (self.tol >= _LEAST_TOL_FOR_SHORT_SERIES)]:
+        dtypes = (np.float32, np.float64) if self.tol >= _LEAST_TOL_FOR_SHORT_SERIES else (np.float32,)
+        for dtype in dtypes:
             shorter = exact.shortened(operand, dtype)
             if np.abs(shorter(probe, self.coef, ONE_THREAD) - truth).max() <= _PROBE_ERROR * min(self.tol, 1e-3):
                 return shorter
